@@ -1,0 +1,16 @@
+"""The one exception that the explorer raises on purpose."""
+
+
+class ExplorerError(ValueError):
+    """The explorer cannot do its job; the message names the cause and what to do about it."""
+
+    def _render_traceback_(self) -> list[str]:
+        # IPython shows this in place of a traceback, whose frames would all be ours.
+        return [f"{type(self).__name__}: {self}"]
+
+
+def first_line(error: BaseException, limit: int = 300) -> str:
+    """The exception's type and the first line of its message."""
+    lines = [line.strip() for line in str(error).splitlines() if line.strip()]
+    text = f"{type(error).__name__}: {lines[0]}" if lines else type(error).__name__
+    return text if len(text) <= limit else text[: limit - 1] + "…"

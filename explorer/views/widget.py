@@ -1,0 +1,35 @@
+"""A report as a notebook output: JSON that outlives the kernel, and a widget while there is one."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from explorer.report import irx
+from explorer.report.model import Report
+from explorer.views import assets
+
+REPORT_MIME = "application/vnd.ir-explorer.report+json"
+WIDGET_MIME = "application/vnd.jupyter.widget-view+json"
+
+
+def mimebundle(
+    report: Report, choices: list[str], rerun: Callable[[str], Report] | None
+) -> dict[str, Any]:
+    """The interactive entries of a report's display data.
+
+    The view's picker offers the lowerings named in `choices` and calls `rerun` with one of them.
+    """
+    data = irx.to_json(report)
+    bundle: dict[str, Any] = {REPORT_MIME: data}
+    if _in_kernel() and assets.built():
+        # Imported late: a script or a terminal should not pay for ipywidgets.
+        from explorer.views.live import ReportWidget
+
+        widget = ReportWidget(data, choices, rerun)
+        bundle[WIDGET_MIME] = {"version_major": 2, "version_minor": 1, "model_id": widget.model_id}
+    return bundle
+
+
+def _in_kernel() -> bool:
+    ipython = sys.modules.get("IPython")
+    return ipython is not None and getattr(ipython.get_ipython(), "kernel", None) is not None

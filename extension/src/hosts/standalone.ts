@@ -1,0 +1,13 @@
+/** The view in a page of its own. explorer/views/html.py writes the page. */
+import { fromJson } from "../report/read";
+import { mount } from "../view/mount";
+
+/** Draw the report that the page embeds, if it is such a page. */
+export function mountPage(): void {
+  const data = document.querySelector("body > main > script#ir-explorer-report");
+  if (!data?.parentElement) return;
+  const kernel = { off: "Changing the lowerings needs a kernel, and this page has none." };
+  mount(data.parentElement, { kernel, fill: true }).show(() =>
+    fromJson(JSON.parse(data.textContent), "This page's report"),
+  );
+}

@@ -1,0 +1,42 @@
+/** The view in a live widget. explorer/views/widget.py is the other end. */
+import type { AnyModel } from "@anywidget/types";
+
+import { fromJson } from "../report/read";
+import { mount } from "../view/mount";
+
+interface Done {
+  type: string;
+  id?: string;
+  error?: string | null;
+}
+
+function rerun(model: AnyModel, lowerings: string): Promise<void> {
+  // Every view of a widget hears every reply.
+  const id = Math.random().toString(36).slice(2);
+  return new Promise((resolve, reject) => {
+    const receive = (message: Done) => {
+      if (message.type !== "done" || message.id !== id) return;
+      model.off("msg:custom", receive);
+      if (message.error) reject(new Error(message.error));
+      else resolve();
+    };
+    model.on("msg:custom", receive);
+    model.send({ type: "rerun", id, lowerings });
+  });
+}
+
+export function mountWidget(element: HTMLElement, model: AnyModel): () => void {
+  const choices = model.get("choices") as string[];
+  const view = mount(element, {
+    kernel: choices.length
+      ? { choices, rerun: (name) => rerun(model, name) }
+      : { off: "This report was loaded from a file, so there is no program to convert again." },
+  });
+  const draw = () => view.show(() => fromJson(model.get("report")));
+  model.on("change:report", draw);
+  draw();
+  return () => {
+    model.off("change:report", draw);
+    view.dispose();
+  };
+}

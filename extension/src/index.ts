@@ -1,0 +1,8 @@
+/** The view bundle: what the JupyterLab extension, the widget and the standalone page all load. */
+import { mountPage } from "./hosts/standalone";
+
+export { mountWidget } from "./hosts/widget";
+export { fromBytes, fromJson } from "./report/read";
+export { mount } from "./view/mount";
+
+mountPage();

@@ -1,0 +1,85 @@
+/** A report as a cell's output: the live widget while its kernel holds it, else the saved JSON. */
+import type { JupyterFrontEndPlugin } from "@jupyterlab/application";
+import { IConsoleTracker } from "@jupyterlab/console";
+import { INotebookTracker, type NotebookPanel } from "@jupyterlab/notebook";
+import { type IRenderMime, IRenderMimeRegistry } from "@jupyterlab/rendermime";
+import { Panel, Widget } from "@lumino/widgets";
+
+const REPORT = "application/vnd.ir-explorer.report+json";
+const WIDGET = "application/vnd.jupyter.widget-view+json";
+// The lowest rank wins. ipywidgets, at -10, would show "model not found" in a reopened notebook.
+const RANK = -20;
+const POLL_MS = 500;
+const NO_KERNEL = "Changing the lowerings needs a kernel. Run this cell again.";
+
+/** The registry that can draw a widget, if some kernel still holds it. */
+type FindOwner = (modelId: string) => IRenderMimeRegistry | undefined;
+
+class ReportOutput extends Panel implements IRenderMime.IRenderer {
+  private timer?: number;
+
+  constructor(private readonly findOwner: FindOwner) {
+    super();
+  }
+
+  renderModel(model: IRenderMime.IMimeModel): Promise<void> {
+    const id = (model.data[WIDGET] as { model_id?: string } | undefined)?.model_id;
+    const owner = () => (id && model.trusted ? this.findOwner(id) : undefined);
+    let current = owner();
+    window.clearInterval(this.timer);
+    if (id) {
+      // No signal says that a comm was restored after a reload, or lost in a restart.
+      this.timer = window.setInterval(() => {
+        if (owner() === current) return;
+        current = owner();
+        void this.draw(model, current);
+      }, POLL_MS);
+    }
+    return this.draw(model, current);
+  }
+
+  override dispose(): void {
+    window.clearInterval(this.timer);
+    super.dispose();
+  }
+
+  private async draw(model: IRenderMime.IMimeModel, owner?: IRenderMimeRegistry): Promise<void> {
+    for (const child of [...this.widgets]) child.dispose();
+    if (owner) {
+      const live = owner.createRenderer(WIDGET);
+      this.addWidget(live);
+      return live.renderModel(model);
+    }
+    const saved = new Widget();
+    this.addWidget(saved);
+    const { mount, fromJson } = await import("../index.js");
+    if (saved.isDisposed) return;
+    const view = mount(saved.node, { kernel: { off: NO_KERNEL } });
+    saved.disposed.connect(view.dispose);
+    view.show(() => fromJson(model.data[REPORT], "This output"));
+  }
+}
+
+export const outputPlugin: JupyterFrontEndPlugin<void> = {
+  id: "ir-explorer:output",
+  description: "Shows IR Explorer reports in notebooks and consoles.",
+  autoStart: true,
+  requires: [IRenderMimeRegistry],
+  optional: [INotebookTracker, IConsoleTracker],
+  activate(
+    _app,
+    registry: IRenderMimeRegistry,
+    notebooks: INotebookTracker | null,
+    consoles: IConsoleTracker | null,
+  ) {
+    const findOwner: FindOwner = (id) => {
+      const holds = (panel: Pick<NotebookPanel, "sessionContext">) =>
+        panel.sessionContext.session?.kernel?.hasComm(id) ?? false;
+      const owner = notebooks?.find(holds)?.content ?? consoles?.find(holds)?.console;
+      return owner?.rendermime.getFactory(WIDGET) ? owner.rendermime : undefined;
+    };
+    const createRenderer = () => new ReportOutput(findOwner);
+    // Safe in untrusted notebooks: the view shows a report's strings only as text.
+    registry.addFactory({ safe: true, mimeTypes: [REPORT], createRenderer }, RANK);
+  },
+};

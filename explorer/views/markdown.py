@@ -1,0 +1,58 @@
+"""A report as Markdown, to paste into an issue or a pull request."""
+
+import re
+
+from explorer.report.model import Node, Report
+from explorer.report.shape import ValueType
+from explorer.views import wording
+
+MAX_ROWS = 50  # GitHub refuses a comment of more than 65,536 characters
+
+# Markup, HTML, table cells, maths and mentions anywhere; a list or a rule at the start.
+_MARKUP = re.compile(r"[\\`*\[\]<>&|~#$@]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=\d)[.)](?= |$)")
+
+
+def render(report: Report) -> str:
+    blocks = [f"## {_text(wording.verdict(report))}", _text(wording.context(report))]
+    if lowerings := wording.lowerings(report):
+        blocks.append(f"> {_text(lowerings)}")
+    for number, finding in enumerate(report.findings, 1):
+        blocks += [f"### {number}. {_text(wording.heading(finding))}", _text(finding.message)]
+        if evidence := wording.evidence(finding, report.converter.ir):
+            blocks.append(_fenced(evidence))
+    if nodes := [node for node in report.nodes if node.indexing]:
+        blocks += ["### Indexing ops", *_table(nodes, report.converter.ir)]
+    for title, items in ("Not checked", wording.unchecked(report)), ("Notes", report.notes):
+        if items:
+            blocks += [f"### {title}", "\n".join(f"- {_text(item)}" for item in items)]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _table(nodes: list[Node], ir: str) -> list[str]:
+    kept = {node.name for node in sorted(nodes, key=lambda n: n.status == "ok")[:MAX_ROWS]}
+    rows = [["Node", "Expression", "Place", "PyTorch", ir, "Status"]]
+    for node in nodes:
+        if node.name in kept:
+            source = node.source
+            expression = (source and source.expression) or node.call
+            place = f"{source.label}:{source.line}" if source else ""
+            types = _types(node.expected), _types(node.actual)
+            rows.append([node.name, expression, place, *types, node.status])
+    lines = [f"| {' | '.join(map(_text, row))} |" for row in rows]
+    lines.insert(1, "|---" * len(rows[0]) + "|")
+    more = [f"{len(nodes) - len(kept):,} more are left out."] if len(nodes) > len(kept) else []
+    return ["\n".join(lines), *more]
+
+
+def _types(types: list[ValueType] | None) -> str:
+    return ", ".join(map(str, types or ()))
+
+
+def _text(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", wording.plain(text).strip())
+
+
+def _fenced(lines: list[str]) -> str:
+    body = "\n".join(lines)
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
+    return f"{fence}text\n{body}\n{fence}"

@@ -1,0 +1,66 @@
+"""Writing a report to a file, in the format that the suffix names."""
+
+import contextlib
+import os
+import secrets
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from explorer.errors import ExplorerError
+from explorer.report import irx
+from explorer.report.model import Report
+from explorer.views import html, markdown, svg
+
+FORMATS: dict[str, Callable[[Report], str]] = {
+    ".irx": irx.dumps,
+    ".html": html.render,
+    ".svg": svg.render,
+    ".md": markdown.render,
+}
+
+
+def save(report: Report, path: str | os.PathLike[str]) -> None:
+    """Write the whole file or nothing: on any failure, a file already there stays as it was."""
+    target = destination(path)
+    content = FORMATS[target.suffix.lower()](report).encode()
+    try:
+        # Resolved, so that saving through a symbolic link keeps the link.
+        _replace(Path(os.path.realpath(target)), content)
+    except OSError as error:
+        raise ExplorerError(f"Cannot write {target}: {error.strerror}.") from None
+
+
+def destination(path: str | os.PathLike[str]) -> Path:
+    """`path`, checked as far as it can be before there is a report to write."""
+    try:
+        target = Path(path).expanduser()
+    except (TypeError, RuntimeError):
+        raise ExplorerError(f'Cannot save to {path!r}: give a path such as "a.irx".') from None
+    if target.suffix.lower() not in FORMATS:
+        raise ExplorerError(
+            f"Cannot tell what to write to {target}: end its name in one of {', '.join(FORMATS)}."
+        )
+    try:
+        if target.is_dir():
+            raise ExplorerError(f"Cannot write {target}: it is a folder.")
+        if not target.parent.is_dir():
+            raise ExplorerError(f"Cannot write {target}: there is no folder {target.parent}.")
+    except OSError as error:
+        raise ExplorerError(f"Cannot write {target}: {error.strerror}.") from None
+    return target
+
+
+def _replace(target: Path, content: bytes) -> None:
+    # Not `tempfile`, whose files are private whatever the umask says.
+    draft = target.with_name(f".ir-explorer-{secrets.token_hex(8)}.tmp")
+    try:
+        with draft.open("xb") as file:
+            with contextlib.suppress(OSError):  # no file yet, or a file system without modes
+                shutil.copymode(target, draft)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,235 @@
+"""A report as one small picture, for viewers that run no script.
+
+It paints its own background, so that it reads the same on light and dark pages. It has no style
+sheet and no ids, which would leak into a page that inlines it.
+"""
+
+import math
+from dataclasses import dataclass
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+import wcwidth
+
+from explorer.report.model import Binding, Node, Report
+from explorer.report.shape import ValueType
+from explorer.views import wording
+from explorer.views.excerpt import Excerpt, excerpt
+from explorer.views.layout import Layout, Route, lay_out
+
+FONT = "ui-monospace, Menlo, Consolas, 'DejaVu Sans Mono', monospace"
+FONT_SIZE = 12
+COLUMN = 7.3  # the widest character of those fonts
+LINE = 17
+MARGIN = 16
+MIN_PANE = 370
+LABEL_COLUMNS = 48
+LISTED_FINDINGS = 5
+
+INK, MUTED, RULE, PAPER = "#1f2328", "#59636e", "#d1d9e0", "#ffffff"
+RED, AMBER, GREEN = "#b4121f", "#7d4e00", "#116329"
+STATE_COLOURS = {"ok": GREEN, "incomplete": AMBER, "findings": RED}
+# The mark, outline and fill of a box.
+LOOKS = {
+    "finding": ("✗ ", RED, "#ffebe9"),
+    "downstream": ("↓ ", AMBER, "#fff8c5"),
+    "ok": ("✓ ", GREEN, "#dafbe1"),
+    "unchecked": ("? ", MUTED, PAPER),
+    "other": ("", MUTED, "#f6f8fa"),
+}
+
+
+@dataclass(frozen=True)
+class _Box:
+    name: str
+    inputs: list[str]
+    lines: list[str]
+    look: str
+    dashed: bool = False
+
+
+@dataclass(frozen=True)
+class _Pane:
+    title: str
+    boxes: list[_Box]
+    layout: Layout
+
+    @property
+    def width(self) -> float:
+        return max(self.layout.size[0] + 2 * MARGIN, MIN_PANE)
+
+
+def render(report: Report) -> str:
+    part = excerpt(report)
+    panes = _panes(report, part) if part else []
+    page = _Page(max(sum(pane.width for pane in panes), 2 * MIN_PANE))
+    page.prose(wording.verdict(report), STATE_COLOURS[report.summary.state], bold=True)
+    page.prose(wording.context(report), MUTED)
+    if lowerings := wording.lowerings(report):
+        page.prose(lowerings, AMBER, bold=report.lowerings.replay)
+    if panes:
+        page.graphs(panes)
+    page.y += LINE / 2
+    _findings(page, report)
+    if gaps := wording.unchecked(report):
+        more = f" (and {len(gaps) - 1:,} more)" if len(gaps) > 1 else ""
+        page.prose(f"Not checked{more}: {gaps[0]}", AMBER)
+    return page.finish(wording.verdict(report))
+
+
+def _findings(page: "_Page", report: Report) -> None:
+    for number, finding in enumerate(report.findings[:LISTED_FINDINGS], 1):
+        page.prose(f"{number}. {wording.heading(finding)}", RED, bold=True)
+        if number == 1:
+            page.prose(finding.message, INK)
+            for line in wording.evidence(finding, report.converter.ir):
+                page.line(f"   {line}", INK)
+            page.y += LINE / 2
+    if len(report.findings) > LISTED_FINDINGS:
+        page.prose(f"and {len(report.findings) - LISTED_FINDINGS:,} more findings", RED)
+
+
+def _panes(report: Report, part: Excerpt) -> list[_Pane]:
+    nodes = {node.name: node for node in part.nodes}
+    left = [_node_box(node) for node in part.nodes]
+    right = [_binding_box(binding, nodes[binding.node]) for binding in part.bindings]
+    return [
+        _pane("PyTorch", left, sum(node.role != "guard" for node in report.nodes)),
+        _pane(report.converter.ir, right, len(report.bindings)),
+    ]
+
+
+def _look(node: Node) -> str:
+    notable = node.indexing or node.status in ("finding", "downstream")
+    return node.status if notable else "other"
+
+
+def _node_box(node: Node) -> _Box:
+    look = _look(node)
+    expression = node.source.expression if node.source and node.indexing else ""
+    lines = [LOOKS[look][0] + node.name, expression, _types(node.expected)]
+    return _Box(node.name, node.inputs, _label(lines), look)
+
+
+def _binding_box(binding: Binding, node: Node) -> _Box:
+    look = _look(node)
+    mark = LOOKS[look][0] if binding.name in node.result else ""
+    what = "not converted" if binding.stand_in else binding.op
+    title = binding.name if what == "input" else f"{binding.name}: {what}"
+    # A stand-in has PyTorch's type, which must not pass for something the converter inferred.
+    lines = [mark + title, "" if binding.stand_in else _types(binding.types)]
+    return _Box(binding.name, binding.inputs, _label(lines), look, dashed=binding.stand_in)
+
+
+def _types(types: list[ValueType]) -> str:
+    return ", ".join(map(str, types))
+
+
+def _label(lines: list[str]) -> list[str]:
+    return [_fit(line, LABEL_COLUMNS) for line in lines if line] or [""]
+
+
+def _fit(text: str, columns: int) -> str:
+    text = wording.plain(text)
+    return text if wcwidth.width(text) <= columns else wcwidth.clip(text, 0, columns - 1) + "…"
+
+
+def _size(box: _Box) -> tuple[float, float]:
+    return max(map(wcwidth.width, box.lines)) * COLUMN + 16, len(box.lines) * LINE + 8
+
+
+def _pane(title: str, boxes: list[_Box], total: int) -> _Pane:
+    index = {box.name: i for i, box in enumerate(boxes)}
+    edges = [
+        (index[name], i) for i, box in enumerate(boxes) for name in box.inputs if name in index
+    ]
+    if len(boxes) < total:
+        title += f" ({len(boxes)} of {total:,} nodes)"
+    return _Pane(title, boxes, lay_out([_size(box) for box in boxes], edges))
+
+
+class _Page:
+    """The picture, written from top to bottom."""
+
+    def __init__(self, width: float) -> None:
+        self.width = math.ceil(width)
+        self.y = MARGIN / 2
+        self._columns = int((width - 2 * MARGIN) / COLUMN)
+        self._root = Element("svg", xmlns="http://www.w3.org/2000/svg", role="img")
+        self._paper = _add(self._root, "rect", x=0.5, y=0.5, rx=6, fill=PAPER, stroke=RULE)
+        self._body = _add(self._root, "g", font_family=FONT, font_size=FONT_SIZE)
+
+    def line(self, text: str, colour: str, bold: bool = False) -> None:
+        self.y += LINE
+        _text(self._body, _fit(text, self._columns), MARGIN, self.y, colour, bold)
+
+    def prose(self, text: str, colour: str, bold: bool = False) -> None:
+        for line in wcwidth.wrap(wording.plain(text), self._columns, max_lines=4, placeholder="…"):
+            self.line(line, colour, bold)
+
+    def graphs(self, panes: list[_Pane]) -> None:
+        top = self.y + LINE * 0.75
+        height = max(pane.layout.size[1] for pane in panes) + 2 * LINE + MARGIN
+        left = 0.0
+        for pane in panes:
+            frame = {"x": left + 0.5, "y": top, "width": pane.width - 1, "height": height}
+            _add(self._body, "rect", fill="none", stroke=RULE, **frame)
+            _text(self._body, _fit(pane.title, LABEL_COLUMNS), left + MARGIN, top + LINE, INK, True)
+            x = left + (pane.width - pane.layout.size[0]) / 2
+            graph = _add(self._body, "g", transform=f"translate({x:.1f} {top + 2 * LINE:.1f})")
+            for route in pane.layout.routes:
+                _arrow(graph, route)
+            for box, centre in zip(pane.boxes, pane.layout.centres, strict=True):
+                _box(graph, box, *centre)
+            left += pane.width - 1
+        self.y = top + height
+
+    def finish(self, description: str) -> str:
+        width, height = self.width, math.ceil(self.y + MARGIN / 2)
+        self._root.attrib |= {
+            "width": str(width),
+            "height": str(height),
+            "viewBox": f"0 0 {width} {height}",
+            "style": "max-width:100%;height:auto",
+            "aria-label": wording.plain(description),
+        }
+        self._paper.attrib |= {"width": str(width - 1), "height": str(height - 1)}
+        return tostring(self._root, encoding="unicode") + "\n"
+
+
+def _add(parent: Element, tag: str, **attributes: str | float) -> Element:
+    element = SubElement(parent, tag)
+    for name, value in attributes.items():
+        element.set(name.replace("_", "-"), value if isinstance(value, str) else f"{value:.5g}")
+    return element
+
+
+def _text(parent: Element, text: str, x: float, y: float, colour: str, bold: bool) -> None:
+    element = _add(parent, "text", x=x, y=y, fill=colour)
+    element.text = text
+    element.set("xml:space", "preserve")
+    if bold:
+        element.set("font-weight", "bold")
+
+
+def _box(parent: Element, box: _Box, x: float, y: float) -> None:
+    _, outline, fill = LOOKS[box.look]
+    width, height = _size(box)
+    left, top = x - width / 2, y - height / 2
+    group = _add(parent, "g", text_anchor="middle")
+    frame = _add(group, "rect", x=left, y=top, width=width, height=height, rx=4)
+    frame.attrib |= {"fill": fill, "stroke": outline}
+    if box.look == "finding":
+        frame.set("stroke-width", "2.5")
+    if box.dashed:
+        frame.set("stroke-dasharray", "5 3")
+    for row, line in enumerate(box.lines):
+        _text(group, line, x, top + (row + 1) * LINE, INK, bold=row == 0)
+
+
+def _arrow(parent: Element, route: Route) -> None:
+    start, *rest = (f"{x:.1f},{y:.1f}" for x, y in route.curve)
+    _add(parent, "path", d=f"M{start}C{' '.join(rest)}", fill="none", stroke=MUTED)
+    (x, y), (tip_x, tip_y) = route.curve[-1], route.tip
+    dx, dy = (tip_y - y) * 0.4, (x - tip_x) * 0.4
+    corners = [(x + dx, y + dy), route.tip, (x - dx, y - dy)]
+    _add(parent, "polygon", points=" ".join(f"{x:.1f},{y:.1f}" for x, y in corners), fill=MUTED)

@@ -1,0 +1,35 @@
+"""A report as plain text, for terminals and logs."""
+
+from wcwidth import wrap
+
+from explorer.report.model import Report
+from explorer.views import wording
+
+COLUMNS = 100
+
+
+def render(report: Report) -> str:
+    lines = _paragraph(wording.verdict(report), "")
+    lines += _paragraph(wording.context(report), "  ")
+    if lowerings := wording.lowerings(report):
+        lines += _paragraph(lowerings, "  ")
+    for number, finding in enumerate(report.findings, 1):
+        lines += ["", f"{number}. {wording.plain(wording.heading(finding))}"]
+        lines += _paragraph(finding.message, "   ")
+        lines += [f"     {line}" for line in wording.evidence(finding, report.converter.ir)]
+    for title, items in ("Not checked", wording.unchecked(report)), ("Notes", report.notes):
+        if items:
+            lines += ["", f"{title}:"]
+            lines += [line for item in items for line in _paragraph(item, "  - ")]
+    return "\n".join(lines)
+
+
+def _paragraph(text: str, lead: str) -> list[str]:
+    return wrap(
+        wording.plain(text),
+        COLUMNS,
+        initial_indent=lead,
+        subsequent_indent=" " * len(lead),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )

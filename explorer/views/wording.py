@@ -1,0 +1,131 @@
+"""The phrases that text, Markdown and SVG share, so that all three say the same."""
+
+import unicodedata
+from collections import defaultdict
+
+from wcwidth import width
+
+from explorer.report.model import Finding, Report
+from explorer.report.shape import Shape
+
+_STATE_MARKS = {"ok": "✓", "incomplete": "!", "findings": "✗"}
+_NAMED = 5  # of the things that went unchecked for one reason
+_REORDERING = frozenset("\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
+
+
+def plain(text: str) -> str:
+    """`text` on one line, with whatever could steer a terminal or break XML spelled out."""
+    return "".join(map(_printable, text))
+
+
+def _printable(char: str) -> str:
+    if char in "\t\n":
+        return " "
+    if char in _REORDERING or unicodedata.category(char) in ("Cc", "Cs", "Cn", "Zl", "Zp"):
+        return char.encode("unicode_escape").decode()
+    return char
+
+
+def verdict(report: Report) -> str:
+    summary = report.summary
+    gap = " (incomplete)" if summary.state == "incomplete" else ""
+    return f"{_STATE_MARKS[summary.state]} {summary.headline}{gap}"
+
+
+def context(report: Report) -> str:
+    versions = [f"{name} {v}" for name, v in report.versions.items() if name != "ir-explorer"]
+    return " · ".join([report.title, *versions, report.summary.checked])
+
+
+def lowerings(report: Report) -> str | None:
+    """What to say when the IR is not the converter's own work."""
+    info = report.lowerings
+    if info.replay:
+        label = f"Replay, not what {report.converter.label} does today ({info.name})."
+    elif info.name != "stock":
+        label = f"With {info.name} lowerings."
+    else:
+        return None
+    return " ".join(part for part in (label, info.description, info.link) if part)
+
+
+def unchecked(report: Report) -> list[str]:
+    """One entry for each reason: a large model can have the same one hundreds of times."""
+    reasons = defaultdict(list)
+    for item in report.unchecked:
+        reasons[item.reason].append(item.what)
+    entries = []
+    for reason, things in reasons.items():
+        more = f" and {len(things) - _NAMED:,} more" if len(things) > _NAMED else ""
+        entries.append(f"{', '.join(things[:_NAMED])}{more}: {reason}")
+    return entries
+
+
+def place(finding: Finding) -> str:
+    if finding.source:
+        return f"{finding.source.label}:{finding.source.line}"
+    return ":".join(str(part) for part in (finding.file, finding.line) if part)
+
+
+def heading(finding: Finding) -> str:
+    """For example "shape: index (aten.index.Tensor) at model.py:9"."""
+    words = [f"{finding.kind}:", finding.node or "the program"]
+    if finding.op and finding.op != finding.node:
+        words.append(f"({finding.op})")
+    if where := place(finding):
+        words.append(f"at {where}")
+    return " ".join(words)
+
+
+def evidence(finding: Finding, ir: str) -> list[str]:
+    """The source line, both shapes and the first mismatches, for a fixed-width font."""
+    return [*_source(finding), *_shapes(finding, ir), *_mismatches(finding, ir)]
+
+
+def _source(finding: Finding) -> list[str]:
+    source = finding.source
+    if source is None or not source.text:
+        return []
+    number = str(source.line)
+    lines = [f"{number} | {plain(source.text)}"]
+    if source.columns:
+        start, end = source.columns
+        before, part = plain(source.text[:start]), plain(source.text[start:end])
+        lines.append(f"{' ' * len(number)} | {' ' * width(before)}{'^' * width(part)}")
+    return lines
+
+
+def _shapes(finding: Finding, ir: str) -> list[str]:
+    expected, actual = finding.expected, finding.actual
+    sides = ["PyTorch", plain(ir)]
+    margin = max(map(len, sides)) + 2
+    if expected is None or actual is None or not any(pair.differs for pair in finding.axes):
+        shapes = zip(sides, (expected, actual), strict=True)
+        return [f"{side:{margin}}{plain(str(s))}" for side, s in shapes if s is not None]
+    rows = [f"{sides[0]:{margin}}(", f"{sides[1]:{margin}}(", " " * (margin + 1)]
+    for pair in finding.axes:
+        cells = [_axis(expected, pair.expected), _axis(actual, pair.actual)]
+        size = max(map(len, cells))
+        cells.append("^" * (size - 2) + "  " if pair.differs else "")
+        rows = [row + cell.rjust(size) for row, cell in zip(rows, cells, strict=True)]
+    closed = [row.rstrip(", ").ljust(len(row) - 2) + ")" for row in rows[:2]]
+    return [*closed, rows[2].rstrip()]
+
+
+def _axis(shape: Shape, axis: int | None) -> str:
+    if axis is None:
+        return ""
+    return plain(f"{'_' if shape[axis] is None else shape[axis]}, ")
+
+
+def _mismatches(finding: Finding, ir: str) -> list[str]:
+    values = finding.values
+    if values is None or not values.first:
+        return []
+    table = [("position", "PyTorch", plain(ir))]
+    table += [(str(m.position), plain(m.expected), plain(m.actual)) for m in values.first]
+    sizes = [max(map(len, column)) for column in zip(*table, strict=True)]
+    lines = [f"{at:{sizes[0]}}  {a:>{sizes[1]}}  {b:>{sizes[2]}}" for at, a, b in table]
+    if more := values.differing - len(values.first):
+        lines.append(f"and {more:,} more")
+    return lines

@@ -8,7 +8,7 @@ const graphviz = Graphviz.load();
 self.onmessage = async ({ data: dot }: MessageEvent<string>) => {
   let reply: Reply;
   try {
-    reply = { json: (await graphviz).layout(dot, "json0", "dot") };
+    reply = { json: (await graphviz).layout(dot, "json", "dot") };
   } catch (error) {
     reply = { error: String(error) };
   }

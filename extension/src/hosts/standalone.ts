@@ -6,7 +6,7 @@ import { mount } from "../view/mount";
 export function mountPage(): void {
   const data = document.querySelector("body > main > script#ir-explorer-report");
   if (!data?.parentElement) return;
-  const kernel = { off: "Changing the lowerings needs a kernel, and this page has none." };
+  const kernel = { off: "Off: a saved page has no kernel." };
   mount(data.parentElement, { kernel, fill: true }).show(() =>
     fromJson(JSON.parse(data.textContent), "This page's report"),
   );

@@ -30,7 +30,7 @@ export function mountWidget(element: HTMLElement, model: AnyModel): () => void {
   const view = mount(element, {
     kernel: choices.length
       ? { choices, rerun: (name) => rerun(model, name) }
-      : { off: "This report was loaded from a file, so there is no program to convert again." },
+      : { off: "Off: a loaded report has no program to rerun." },
   });
   const draw = () => view.show(() => fromJson(model.get("report")));
   model.on("change:report", draw);

@@ -9,7 +9,7 @@ import svgstr from "./icon.svg";
 
 const FACTORY = "IR Explorer";
 const FILE_TYPE = "ir-explorer-report";
-const NO_KERNEL = "Changing the lowerings needs the program in a notebook; a file has no kernel.";
+const NO_KERNEL = "Off: a saved file has no kernel.";
 
 const icon = new LabIcon({ name: "ir-explorer:report", svgstr });
 

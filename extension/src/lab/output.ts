@@ -10,7 +10,7 @@ const WIDGET = "application/vnd.jupyter.widget-view+json";
 // The lowest rank wins. ipywidgets, at -10, would show "model not found" in a reopened notebook.
 const RANK = -20;
 const POLL_MS = 500;
-const NO_KERNEL = "Changing the lowerings needs a kernel. Run this cell again.";
+const NO_KERNEL = "Off: needs a kernel. Run the cell again.";
 
 /** The registry that can draw a widget, if some kernel still holds it. */
 type FindOwner = (modelId: string) => IRenderMimeRegistry | undefined;

@@ -1,0 +1,82 @@
+/** What happened at the selected op: its source line, its shapes and the findings' words. */
+import { useLayoutEffect, useRef } from "preact/hooks";
+
+import { KIND_TEXT } from "../report/format";
+import type { Finding, Node } from "../report/schema";
+import { Mark } from "../view/Mark";
+import { NodeLink } from "../view/NodeLink";
+import type { PaneProps } from "../view/selection";
+import { ShapeDiff } from "./ShapeDiff";
+import { SourceLine } from "./SourceLine";
+
+export interface SubjectProps extends PaneProps {
+  node?: Node;
+  findings: Finding[];
+}
+
+/** What needs saying about a node beyond its findings. */
+function remarks({ lookup }: PaneProps, node: Node): string[] {
+  const { ir } = lookup.report.converter;
+  const own = lookup.bindingsOf(node);
+  const lines = [...node.notes];
+  if (own.some((binding) => binding.stand_in)) {
+    lines.push(`The dashed ${ir} node is a stand-in of PyTorch's shape, not the converter's work.`);
+  }
+  if (!own.length && node.result.length) {
+    lines.push(`It has no ${ir} binding of its own: its value is in ${node.result.join(", ")}.`);
+  }
+  return [...lines, ...lookup.gapsOf(node).map((gap) => `Not checked: ${gap.what}. ${gap.reason}`)];
+}
+
+export function Account({ node, findings, ...pane }: SubjectProps) {
+  const box = useRef<HTMLDivElement>(null);
+  const [first] = findings;
+  useLayoutEffect(() => box.current?.scrollTo(0, 0), [node, first]);
+
+  const mark = node ? pane.lookup.markOf(node) : "finding";
+  const source = node?.source ?? first?.source;
+  const place = source ? source.label : first?.file && `${first.file}:${first.line ?? "?"}`;
+  const op = node ? node.op !== node.role && node.op : first?.op;
+  const facts = [op, node?.origin && `from ${node.origin}`, node?.module && `in ${node.module}`];
+  return (
+    <section class="account" aria-label="Selected op">
+      <div class={`title-bar ${mark ?? ""}`} aria-live="polite">
+        {mark && <Mark status={mark} />}
+        <h3>{node?.name ?? "Program"}</h3>
+        <span class="outcome">
+          {node ? pane.lookup.verdictOf(node) : first && KIND_TEXT[first.kind]}
+        </span>
+        <span class="extent" title={source?.file}>
+          {place}
+        </span>
+      </div>
+      <div ref={box} class="body" tabIndex={0}>
+        {source && <SourceLine source={source} />}
+        {node && <ShapeDiff node={node} findings={findings} ir={pane.lookup.report.converter.ir} />}
+        {findings.map(({ message, detail }) => (
+          <>
+            <p class="message">{message}</p>
+            {detail && (
+              <details key={detail} open={!node}>
+                <summary>Full error</summary>
+                <pre>{detail}</pre>
+              </details>
+            )}
+          </>
+        ))}
+        {node && node.causes.length > 0 && (
+          <p class="causes">
+            Inherits a bad input from{" "}
+            {node.causes.map((name, i) => [i > 0 && ", ", <NodeLink {...pane} name={name} />])}.
+          </p>
+        )}
+        {node && remarks(pane, node).map((text) => <p class="remark">{text}</p>)}
+        {op && (
+          <p class="remark call">
+            {node && <code>{node.call}</code>} {facts.filter(Boolean).join(" ")}
+          </p>
+        )}
+      </div>
+    </section>
+  );
+}

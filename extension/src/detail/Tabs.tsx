@@ -1,0 +1,48 @@
+/** A row of tabs over the chosen one's content. */
+import type { ComponentChild } from "preact";
+import { useRef, useState } from "preact/hooks";
+
+import { onKeys } from "../view/keys";
+
+interface Props {
+  tabs: Record<string, ComponentChild>;
+  /** Shown until the user picks a tab. */
+  suggested: string;
+}
+
+export function Tabs({ tabs, suggested }: Props) {
+  const [picked, pick] = useState<string>();
+  const row = useRef<HTMLDivElement>(null);
+  const names = Object.keys(tabs);
+  const current = picked ?? suggested;
+  const move = (by: number) => {
+    const next = (names.indexOf(current) + by + names.length) % names.length;
+    pick(names[next]);
+    row.current?.querySelectorAll("button")[next]?.focus();
+  };
+  return (
+    <div class="tabs">
+      <div
+        ref={row}
+        role="tablist"
+        aria-label="Detail"
+        onKeyDown={onKeys({ ArrowLeft: () => move(-1), ArrowRight: () => move(1) })}
+      >
+        {names.map((name) => (
+          <button
+            type="button"
+            role="tab"
+            aria-selected={name === current}
+            tabIndex={name === current ? 0 : -1}
+            onClick={() => pick(name)}
+          >
+            {name}
+          </button>
+        ))}
+      </div>
+      <div role="tabpanel" aria-label={current}>
+        {tabs[current]}
+      </div>
+    </div>
+  );
+}

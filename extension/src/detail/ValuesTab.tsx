@@ -1,0 +1,126 @@
+/** PyTorch's values against the converter's, or the reason that they were not compared. */
+import { count, KIND_TEXT, number } from "../report/format";
+import type { Values, Window } from "../report/schema";
+import { Mark } from "../view/Mark";
+import type { SubjectProps } from "./Account";
+
+function whyUnchecked({ lookup, node, findings }: SubjectProps): string {
+  const gaps = node ? lookup.gapsOf(node) : [];
+  const [finding] = findings;
+  if (gaps.length) return gaps.map((gap) => gap.reason).join(" ");
+  if (finding) return `There was nothing to compare: ${KIND_TEXT[finding.kind]}.`;
+  if (node?.role === "input" || node?.role === "weight") return "Both sides are given this value.";
+  if (node?.status === "downstream")
+    return `It inherits a bad input from ${node.causes.join(", ")}.`;
+  if (lookup.report.check === "shapes") return 'With check="shapes", nothing is run.';
+  if (node?.role === "output") return "The whole program was not run.";
+  if (node?.indexing) return "This op was not run.";
+  return "An op that does no indexing is run alone only when the whole program's result is wrong and nothing else explains it.";
+}
+
+/** The subscript that takes the window out of the result, such as "[0, 2:6, 0:8]". */
+function subscript({ origin, expected }: Window): string {
+  const sizes = [expected.length, expected[0]?.length ?? 0];
+  const terms = origin.map((start, axis) => {
+    const size = sizes[axis - origin.length + 2];
+    return size === undefined ? start : `${start}:${start + size}`;
+  });
+  return terms.length ? `[${terms.join(", ")}]` : "";
+}
+
+function Grid(props: { label: string; window: Window; side: "expected" | "actual" }) {
+  const { origin, differs } = props.window;
+  const rows = props.window[props.side];
+  const [top, left] = [origin.at(-2), origin.at(-1)];
+  return (
+    <table class="grid" data-side={props.side}>
+      <caption>
+        {props.label} <code>{subscript(props.window)}</code>
+      </caption>
+      <tbody>
+        {left !== undefined && (
+          <tr>
+            {top !== undefined && <th />}
+            {rows[0]?.map((_, j) => (
+              <th scope="col">{left + j}</th>
+            ))}
+          </tr>
+        )}
+        {rows.map((row, i) => (
+          <tr>
+            {top !== undefined && <th scope="row">{top + i}</th>}
+            {row.map((value, j) => (
+              <td>{differs[i]?.[j] ? <mark>{value}</mark> : value}</td>
+            ))}
+          </tr>
+        ))}
+      </tbody>
+    </table>
+  );
+}
+
+function Mismatches({ values, converter }: { values: Values; converter: string }) {
+  return (
+    <table class="mismatches">
+      <caption>
+        {values.first.length < values.differing ? "First mismatches" : "Mismatches"}
+      </caption>
+      <tbody>
+        <tr>
+          <th scope="col">Position</th>
+          <th scope="col">PyTorch</th>
+          <th scope="col">{converter}</th>
+        </tr>
+        {values.first.map(({ position, expected, actual }) => (
+          <tr>
+            <td>[{position.join(", ")}]</td>
+            <td>{expected}</td>
+            <td>{actual}</td>
+          </tr>
+        ))}
+      </tbody>
+    </table>
+  );
+}
+
+function tally({ total, differing }: Values): string {
+  const all = count(total, "element");
+  if (differing) return `${number(differing)} of ${all} ${differing === 1 ? "differs" : "differ"}.`;
+  if (!total) return "Both results are empty.";
+  return total === 1 ? "The one element matches." : `All ${all} match.`;
+}
+
+export function ValuesTab(props: SubjectProps) {
+  const { lookup, node, findings } = props;
+  const values = findings.find((finding) => finding.values)?.values ?? node?.values;
+  const converter = lookup.report.converter.label;
+  if (!values) {
+    return (
+      <div class="values">
+        <p class="tally">
+          <Mark status="unchecked" />
+          <span>
+            <strong>Values not compared.</strong> {whyUnchecked(props)}
+          </span>
+        </p>
+      </div>
+    );
+  }
+  const scope =
+    node && node.role !== "output" ? "This op alone, on PyTorch's inputs" : "The whole program";
+  return (
+    <div class="values" tabIndex={0}>
+      <p class="tally">
+        <Mark status={values.differing ? "finding" : "ok"} />
+        <span>
+          <strong>{tally(values)}</strong> {scope}, compared {values.rule}.
+        </span>
+      </p>
+      <div class="tables">
+        {values.window && <Grid label="PyTorch" window={values.window} side="expected" />}
+        {values.window && <Grid label={converter} window={values.window} side="actual" />}
+        {values.first.length > 0 && <Mismatches values={values} converter={converter} />}
+      </div>
+    </div>
+  );
+}

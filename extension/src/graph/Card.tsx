@@ -1,0 +1,96 @@
+/** One vertex: its name and op over its shape. */
+import { dimText, shapeText, typesText } from "../report/format";
+import { Mark } from "../view/Mark";
+import type { Selection } from "../view/selection";
+import type { Box, Size } from "./framing";
+import type { Vertex } from "./graph";
+
+// The text is monospaced, at the 12px that graph.css gives it.
+const CHARACTER = 7.25;
+const PADDING = 10;
+const MARK = 20;
+const HEIGHT = 40;
+const LONGEST = 36;
+
+const clip = (text: string, most = LONGEST) =>
+  text.length > most ? `${text.slice(0, most - 1)}…` : text;
+
+/** The second line. A long or plural type is clipped here; the detail pane has all of it. */
+function typeLine({ types }: Vertex) {
+  const [type] = types;
+  if (types.length === 1 && type?.is_tensor && shapeText(type.shape).length <= LONGEST) {
+    return { shape: type.shape, text: shapeText(type.shape), dtype: shortDtype(type.dtype) };
+  }
+  const shapes = types.map((type) => (type.is_tensor ? shapeText(type.shape) : type.dtype));
+  return { shape: null, text: clip(shapes.join(" ") || "no value"), dtype: "" };
+}
+
+const shortDtype = (dtype: string) =>
+  clip(dtype.replace(/^(bf|f|i|u)(?:loat|nt|int)(\d+)$/, "$1$2"), 12);
+
+export function cardSize(vertex: Vertex): Size {
+  const { text, dtype } = typeLine(vertex);
+  const title = `${clip(vertex.name, 28)} ${clip(vertex.op, 24)}`.trim().length * CHARACTER;
+  const type = `${text} ${dtype}`.trim().length * CHARACTER;
+  return { width: Math.max(title + (vertex.mark ? MARK : 0), type) + 2 * PADDING, height: HEIGHT };
+}
+
+function TypeLine({ vertex }: { vertex: Vertex }) {
+  const { shape, text, dtype } = typeLine(vertex);
+  const dims = shape?.map((dim, axis) => (
+    <>
+      {axis > 0 && ", "}
+      <tspan class={vertex.differing.includes(axis) ? "differs" : undefined}>{dimText(dim)}</tspan>
+    </>
+  ));
+  return (
+    <text class="type" x={PADDING} y={32}>
+      {dims ? ["(", dims, dims.length === 1 ? ",)" : ")"] : text}
+      <tspan class="faint"> {dtype}</tspan>
+    </text>
+  );
+}
+
+interface Props {
+  vertex: Vertex;
+  box: Box;
+  /** How many of its neighbours lie outside the part that is drawn. */
+  cut: number;
+  selected: boolean;
+  current: boolean;
+  hovered: boolean;
+  selection: Selection;
+}
+
+export function Card({ vertex, box, cut, selected, current, hovered, selection }: Props) {
+  const { name, op, mark, look } = vertex;
+  const { width, height } = box;
+  const radius = look === "end" ? 14 : 5;
+  const about = look === "stand-in" ? "\nNot the converter's: it stands in for a failed op." : "";
+  return (
+    <g
+      class={`card ${look} ${mark ?? ""}`}
+      transform={`translate(${box.x} ${box.y})`}
+      data-name={name}
+      data-selected={selected}
+      data-current={current}
+      data-hovered={hovered}
+      {...selection.link(vertex.target)}
+    >
+      <title>{`${name} ${op}\n${typesText(vertex.types)}${about}`}</title>
+      <rect class="ring" x={-3.5} y={-3.5} width={width + 7} height={height + 7} rx={radius + 3} />
+      <rect class="face" width={width} height={height} rx={radius} />
+      {mark && <Mark status={mark} x={PADDING - 1} y={4} />}
+      <text x={PADDING + (mark ? MARK : 0)} y={16}>
+        <tspan class="name">{clip(name, 28)}</tspan>
+        <tspan class="op-name"> {clip(op, 24)}</tspan>
+      </text>
+      <TypeLine vertex={vertex} />
+      {cut > 0 && (
+        <text class="cut" x={width} y={height + 12}>
+          +{cut} more
+        </text>
+      )}
+    </g>
+  );
+}

@@ -1,0 +1,42 @@
+/** A report's data as short text, written as Python's views write it. */
+import type { Finding, Shape, ValueType } from "./schema";
+
+export const dimText = (dim: Shape[number] | undefined) => String(dim ?? "_");
+
+export function shapeText(shape: Shape | null): string {
+  if (!shape) return "(…)";
+  return `(${shape.map(dimText).join(", ")}${shape.length === 1 ? "," : ""})`;
+}
+
+export const typeText = (type: ValueType) =>
+  type.is_tensor ? `${shapeText(type.shape)} ${type.dtype}` : type.dtype;
+
+export const typesText = (types: ValueType[]) => types.map(typeText).join(", ") || "no value";
+
+/** "aten.index.Tensor" as "index". */
+export const shortOp = (op: string) => /^(?:aten|prims)\.([^.]+)/.exec(op)?.[1] ?? op;
+
+export const number = (n: number) => n.toLocaleString("en-US");
+
+export const count = (n: number, noun: string) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
+
+export const KIND_TEXT: Record<Finding["kind"], string> = {
+  capture: "not captured",
+  convert: "not converted",
+  shape: "wrong shape",
+  dtype: "wrong dtype",
+  value: "wrong values",
+  build: "build fails",
+  run: "run fails",
+  crash: "crashes",
+};
+
+/** The link, if it is one that is safe to offer. */
+export function httpsLink(link: string | null): URL | null {
+  try {
+    const url = new URL(link ?? "");
+    return url.protocol === "https:" ? url : null;
+  } catch {
+    return null;
+  }
+}

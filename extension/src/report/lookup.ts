@@ -1,0 +1,46 @@
+/** A report's cross-references, indexed once. */
+import { KIND_TEXT } from "./format";
+import type { Binding, Finding, Node, Report, Status } from "./schema";
+
+function byNode<T extends { node: string | null }>(items: T[]): (node: Node) => T[] {
+  const groups = new Map<string | null, T[]>();
+  for (const item of items) {
+    const group = groups.get(item.node);
+    if (group) group.push(item);
+    else groups.set(item.node, [item]);
+  }
+  return (node) => groups.get(node.name) ?? [];
+}
+
+export class Lookup {
+  readonly nodes: Map<string, Node>;
+  readonly bindings: Map<string, Binding>;
+  readonly bindingsOf: (node: Node) => Binding[];
+  readonly findingsOf: (node: Node) => Finding[];
+  readonly gapsOf: (node: Node) => Report["unchecked"];
+
+  constructor(readonly report: Report) {
+    this.nodes = new Map(report.nodes.map((node) => [node.name, node]));
+    this.bindings = new Map(report.bindings.map((binding) => [binding.name, binding]));
+    this.bindingsOf = byNode(report.bindings);
+    this.findingsOf = byNode(report.findings);
+    this.gapsOf = byNode(report.unchecked);
+  }
+
+  /** The mark that a node carries. Most ops are not run alone, and that needs no mark. */
+  markOf(node: Node): Status | null {
+    if (this.findingsOf(node).length) return "finding";
+    if (node.status !== "unchecked") return node.status;
+    const expected = node.indexing || node.role === "output" || this.gapsOf(node).length > 0;
+    return expected ? "unchecked" : null;
+  }
+
+  /** A node's state in a few words. */
+  verdictOf(node: Node): string {
+    const kinds = new Set(this.findingsOf(node).map((finding) => KIND_TEXT[finding.kind]));
+    if (kinds.size) return [...kinds].join(", ");
+    if (node.status === "ok") return "agrees";
+    if (node.status === "downstream") return "downstream";
+    return node.role === "input" || node.role === "weight" ? node.role : "values unchecked";
+  }
+}

@@ -1,0 +1,41 @@
+/** What was not checked, and the report's notes. */
+import type { Report } from "../report/schema";
+import { Mark } from "./Mark";
+import { NodeLink } from "./NodeLink";
+import type { PaneProps } from "./selection";
+
+/** A large model can have the same reason hundreds of times. */
+function byReason(unchecked: Report["unchecked"]) {
+  const groups = new Map<string, Report["unchecked"]>(unchecked.map(({ reason }) => [reason, []]));
+  for (const gap of unchecked) groups.get(gap.reason)!.push(gap);
+  return [...groups];
+}
+
+export function Caveats(pane: PaneProps) {
+  const { unchecked, notes } = pane.lookup.report;
+  return (
+    <ul class="caveats" tabIndex={0} aria-label="Unchecked steps and notes">
+      {byReason(unchecked).map(([reason, gaps]) => (
+        <li>
+          <Mark status="unchecked" />
+          <span>
+            <strong>Not checked:</strong>{" "}
+            {gaps.map(({ what, node }, i) => [
+              i > 0 && ", ",
+              node === null ? what : <NodeLink {...pane} name={node} text={what} />,
+            ])}
+            {" — "}
+            {reason}
+          </span>
+        </li>
+      ))}
+      {notes.map((note) => (
+        <li>
+          <span>
+            <strong>Note:</strong> {note}
+          </span>
+        </li>
+      ))}
+    </ul>
+  );
+}

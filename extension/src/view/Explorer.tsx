@@ -1,0 +1,38 @@
+/** The screen: header, op list, two graphs and the selected op's detail. */
+import { useMemo, useRef } from "preact/hooks";
+
+import { Detail } from "../detail/Detail";
+import { Graphs } from "../graph/Graphs";
+import { Lookup } from "../report/lookup";
+import type { Report } from "../report/schema";
+import { groups } from "./entries";
+import { Header } from "./Header";
+import { OpList } from "./OpList";
+import type { Kernel } from "./Picker";
+import { Selection } from "./selection";
+
+export function Explorer({ report, kernel }: { report: Report; kernel: Kernel }) {
+  const generation = useRef(0);
+  const { listed, key, ...pane } = useMemo(() => {
+    const lookup = new Lookup(report);
+    const listed = groups(lookup);
+    const selection = new Selection(listed[0]?.entries[0]?.target ?? null);
+    return { lookup, selection, listed, key: generation.current++ };
+  }, [report]);
+
+  // A new report starts the panes afresh. The header stays, so the picker keeps the focus.
+  return (
+    <section class="explorer" aria-label={`IR Explorer: ${report.title}`}>
+      <Header {...pane} kernel={kernel} />
+      <div class={report.nodes.length ? "panes" : "panes no-graph"} key={key}>
+        <OpList selection={pane.selection} groups={listed} />
+        {report.nodes.length ? (
+          <Graphs {...pane} />
+        ) : (
+          <p class="graphs empty">There is no graph: PyTorch could not capture the program.</p>
+        )}
+        <Detail {...pane} />
+      </div>
+    </section>
+  );
+}

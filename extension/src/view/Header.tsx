@@ -1,0 +1,83 @@
+/** The verdict, what it rests on, and what it leaves out. */
+import { useState } from "preact/hooks";
+
+import { count, httpsLink, number } from "../report/format";
+import type { Report } from "../report/schema";
+import { Caveats } from "./Caveats";
+import { Mark } from "./Mark";
+import { type Kernel, Picker, useRerun } from "./Picker";
+import type { PaneProps } from "./selection";
+
+const MARKS = { ok: "ok", incomplete: "unchecked", findings: "finding" } as const;
+
+function Lowerings({ lowerings }: Pick<Report, "lowerings">) {
+  if (!lowerings.replay) return null;
+  const link = httpsLink(lowerings.link);
+  return (
+    <p class="banner replay">
+      <strong>Replay, not the installed lowering.</strong> {lowerings.description}{" "}
+      {link && (
+        <a href={link.href} target="_blank" rel="noopener noreferrer" title={link.href}>
+          Upstream report ↗
+        </a>
+      )}
+    </p>
+  );
+}
+
+export function Header({ kernel, ...pane }: PaneProps & { kernel: Kernel }) {
+  const { title, summary, versions, lowerings, unchecked, notes } = pane.lookup.report;
+  const rerun = useRerun(kernel);
+  const [toggled, setToggled] = useState<boolean>();
+  // With no finding to look at, the gaps are the news.
+  const open = toggled ?? summary.state === "incomplete";
+  const caveats = [
+    unchecked.length ? `${number(unchecked.length)} unchecked` : "",
+    notes.length ? count(notes.length, "note") : "",
+  ].filter(Boolean);
+  const releases = Object.entries(versions).map((pair) => pair.join(" "));
+  const facts = [
+    title,
+    summary.checked,
+    ...releases.filter((text) => !text.startsWith("ir-explorer ")),
+  ];
+
+  return (
+    <header data-state={summary.state}>
+      <div class="bar">
+        <div class="verdict" role="status">
+          <Mark status={MARKS[summary.state]} label={summary.state} />
+          <div>
+            <h2>
+              {summary.headline}
+              {summary.state === "incomplete" && <span class="badge">Incomplete</span>}
+            </h2>
+            <p class="facts" title={releases.join("\n")}>
+              {facts.join(" · ")}
+            </p>
+          </div>
+        </div>
+        <div class="controls">
+          {caveats.length > 0 && (
+            <button
+              type="button"
+              class={unchecked.length ? "disclosure gaps" : "disclosure"}
+              aria-expanded={open}
+              onClick={() => setToggled(!open)}
+            >
+              {caveats.join(", ")}
+            </button>
+          )}
+          <Picker kernel={kernel} lowerings={lowerings} rerun={rerun} />
+        </div>
+      </div>
+      {rerun.error && (
+        <p class="banner error" role="alert">
+          {rerun.error}
+        </p>
+      )}
+      <Lowerings lowerings={lowerings} />
+      {open && caveats.length > 0 && <Caveats {...pane} />}
+    </header>
+  );
+}

@@ -1,0 +1,125 @@
+"""Describes a captured graph as the nodes of a report."""
+
+import sys
+from typing import Any
+
+from torch import fx
+
+from explorer.capture.export import Captured
+from explorer.capture.graph import (
+    SymbolicType,
+    TorchGraph,
+    node_type,
+    op_family,
+    op_name,
+    producer,
+    symbolic_type,
+)
+from explorer.capture.indexing import is_indexing
+from explorer.capture.sources import node_source
+from explorer.capture.symbols import Symbols
+from explorer.report.model import Node, Role
+from explorer.report.shape import Shape, ValueType
+
+_ASSERTIONS = ("_assert", "_functional_assert", "sym_constrain_range")
+_LAYOUT_OPTIONS = ("device", "layout", "pin_memory", "memory_format")
+
+
+def describe(captured: Captured) -> dict[str, Node]:
+    graph = captured.graph
+    if graph is None:
+        return {}
+    guards = _guards(graph)
+    nodes: dict[str, Node] = {}
+    for node in graph.nodes:
+        if node.op == "get_attr":
+            continue  # the body of a higher-order op
+        role = _role(node, graph, guards)
+        computes = node.op == "call_function"
+        original = _original(node, captured.originals)
+        sources = node.all_input_nodes
+        described = nodes[node.name] = Node(
+            name=node.name,
+            role=role,
+            op=op_name(node) if computes else role,
+            call=_call(node, graph),
+            inputs=[source.name for source in sources if source.op != "get_attr"],
+            expected=[display(t, captured.symbols) for t in _types(node, graph)],
+        )
+        if role == "weight":
+            described.module = graph.weights[node.name].rpartition(".")[0]
+        if not computes:
+            continue
+        described.source = node_source(node) or (node_source(original) if original else None)
+        described.module = _module(node)
+        if original and op_family(original) != op_family(node):
+            described.origin = op_name(original)
+        described.indexing = (
+            role == "op"
+            and producer(node) is node
+            and (is_indexing(node) or (original is not None and is_indexing(original)))
+        )
+        if described.source is None and described.inputs and (role == "guard" or not original):
+            # Export adds its size assertions after tracing: they belong to the op they are about.
+            about = nodes[described.inputs[0]]
+            described.source, described.module = about.source, about.module
+    return nodes
+
+
+def display(value: SymbolicType, symbols: Symbols) -> ValueType:
+    shape = None if value.dims is None else Shape(map(symbols.display, value.dims))
+    return ValueType(shape, value.dtype or "unknown", value.is_tensor)
+
+
+def _types(node: fx.Node, graph: TorchGraph) -> list[SymbolicType]:
+    if node.op == "output":
+        return [node_type(r) if isinstance(r, fx.Node) else symbolic_type(r) for r in graph.results]
+    value = node.meta.get("val")
+    return [symbolic_type(part) for part in (value if isinstance(value, list | tuple) else [value])]
+
+
+def _guards(graph: TorchGraph) -> set[fx.Node]:
+    """Assertions, and the scalars that only they use."""
+    guards: set[fx.Node] = set()
+    for node in reversed(graph.nodes):
+        is_scalar = (
+            node_type(node).dtype in ("int", "bool", "float") and not node_type(node).is_tensor
+        )
+        if op_family(node).startswith(_ASSERTIONS) or (is_scalar and guards.issuperset(node.users)):
+            guards.add(node)
+    return guards
+
+
+def _role(node: fx.Node, graph: TorchGraph, guards: set[fx.Node]) -> Role:
+    if node.op == "placeholder":
+        return "weight" if node.name in graph.weights else "input"
+    if node.op == "output":
+        return "output"
+    return "guard" if node in guards else "op"
+
+
+def _original(node: fx.Node, originals: dict[str, fx.Node]) -> fx.Node | None:
+    history = node.meta.get("from_node")
+    original = originals.get(history[-1].name) if history else None
+    return original if original and original.op == "call_function" else None
+
+
+def _module(node: fx.Node) -> str:
+    stack = list((node.meta.get("nn_module_stack") or {}).values())
+    path: str = stack[-1][0] if stack else ""
+    return "" if path.startswith("_empty_nn_module_stack") else path
+
+
+def _call(node: fx.Node, graph: TorchGraph) -> str:
+    if node.op == "placeholder":
+        return graph.weights.get(node.name, node.name)
+    if node.op == "output":
+        return f"return {', '.join(map(_argument, graph.results))}"
+    keywords = [f"{k}={_argument(v)}" for k, v in node.kwargs.items() if k not in _LAYOUT_OPTIONS]
+    return f"{op_family(node)}({', '.join([*map(_argument, node.args), *keywords])})"
+
+
+def _argument(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_argument, value))}]"
+    return "end" if type(value) is int and value == sys.maxsize else repr(value)

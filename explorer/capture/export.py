@@ -1,0 +1,214 @@
+"""Captures a program with `torch.export`, and falls back when that fails."""
+
+import inspect
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import fx
+from torch._dynamo.exc import UserError, UserErrorType
+from torch.export import ExportedProgram
+from torch.export.graph_signature import InputKind, OutputKind
+from torch.fx._pytree import tree_flatten_spec
+from torch.utils import _pytree as pytree
+
+from explorer.capture.copies import Copier
+from explorer.capture.graph import TorchGraph, op_family, op_name
+from explorer.capture.isolation import quietly
+from explorer.capture.program import Call, Program
+from explorer.capture.sources import (
+    definition_source,
+    error_source,
+    node_source,
+    recording_sources,
+)
+from explorer.capture.symbols import Symbols
+from explorer.capture.tracing import trace
+from explorer.errors import ExplorerError, first_line
+from explorer.report.model import Source, Unchecked
+
+
+@dataclass(frozen=True)
+class CaptureFailure:
+    message: str
+    source: Source | None
+    detail: str
+
+
+@dataclass
+class Captured:
+    """A program's graph and inputs, and all that went wrong on the way to them."""
+
+    program: Program
+    graph: TorchGraph | None = None
+    values: dict[str, Any] = field(default_factory=dict)  # of each placeholder
+    symbols: Symbols = field(default_factory=Symbols)
+    originals: dict[str, fx.Node] = field(default_factory=dict)  # the nodes before decomposition
+    traced: bool = False  # by the fallback, which returns tensors only
+    failures: list[CaptureFailure] = field(default_factory=list)
+    unchecked: list[Unchecked] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def fail(self, what: str, error: Exception, source: Source | None) -> None:
+        function = self.program.function
+        source = source or definition_source(getattr(function, "forward", function))
+        detail = "".join(traceback.format_exception_only(error))[:4000].strip()
+        self.failures.append(CaptureFailure(f"{what}: {first_line(error)}", source, detail))
+
+
+def capture(program: Program, progress: Callable[[str], None]) -> Captured:
+    captured = Captured(program)
+    with quietly():
+        progress("Exporting with PyTorch")
+        call = program.copy(share_data=True)
+        if program.exported:
+            _check_inputs(program.exported, call)
+        exported = program.exported or _export(captured, call)
+        if exported:
+            progress("Decomposing with PyTorch")
+            captured.originals = {node.name: node for node in exported.graph.nodes}
+            exported = _decompose(captured, exported)
+        if exported:
+            _adopt(captured, exported, call)
+        else:
+            progress("Tracing one run")
+            _trace(captured, program.copy(share_data=True))
+        if captured.graph:
+            captured.symbols = Symbols.of(captured.graph)
+        if program.dynamic_shapes and captured.graph and captured.symbols.example:
+            captured.symbols.name_after(program.dynamic_shapes, call, captured.graph)
+        elif program.dynamic_shapes and captured.failures:
+            reason = "the fallback capture records the example's sizes only"
+            captured.unchecked.append(Unchecked("dynamic dimensions", reason))
+    return captured
+
+
+def _export(captured: Captured, call: Call) -> ExportedProgram | None:
+    program = captured.program
+    for dynamic_shapes in [program.dynamic_shapes, None] if program.dynamic_shapes else [None]:
+        try:
+            with recording_sources(), call.on_cpu():
+                return torch.export.export(
+                    call.module, call.args, call.kwargs, dynamic_shapes=dynamic_shapes
+                )
+        except Exception as error:
+            if _is_malformed_dynamic_shapes(error):
+                raise ExplorerError(
+                    f"dynamic_shapes does not fit the arguments: {first_line(error)}"
+                ) from None
+            if not captured.failures:
+                program.run()  # a program that raises anyway is bad input, and no finding
+                what = "PyTorch cannot export this program"
+                captured.fail(what, error, error_source(error))
+    return None
+
+
+def _is_malformed_dynamic_shapes(error: Exception) -> bool:
+    return (
+        isinstance(error, UserError)
+        and error.error_type == UserErrorType.INVALID_INPUT
+        and "dynamic_shapes" in str(error)
+    )
+
+
+def _decompose(captured: Captured, exported: ExportedProgram) -> ExportedProgram | None:
+    try:
+        return exported.run_decompositions()
+    except Exception as error:
+        culprit = _node_being_run(error)
+        what = f"PyTorch cannot decompose {op_name(culprit) if culprit else 'this program'}"
+        captured.fail(what, error, node_source(culprit) if culprit else None)
+    # Attention decomposes to other strides than it was traced with, which breaks later views.
+    table = torch.export.default_decompositions()
+    for op in list(table):
+        if "scaled_dot_product" in str(op) or (culprit and op is culprit.target):
+            del table[op]
+    try:
+        decomposed = exported.run_decompositions(table)
+    except Exception:
+        return None
+    captured.notes.append("The graph shown keeps attention and the failing op undecomposed.")
+    return decomposed
+
+
+def _node_being_run(error: Exception) -> fx.Node | None:
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    for frame in reversed(frames):
+        node = frame.f_locals.get("n") if frame.f_code.co_name == "run_node" else None
+        if isinstance(node, fx.Node) and op_family(node):
+            return node
+    return None
+
+
+def _check_inputs(exported: ExportedProgram, call: Call) -> None:
+    try:
+        inputs = _flat_inputs(exported, call)
+        if len(inputs) != len(pytree.tree_leaves((call.args, call.kwargs))):
+            raise TypeError("too many arguments")
+        exported._check_input_constraints(pytree.tree_flatten_with_path(tuple(inputs))[0])  # type: ignore[no-untyped-call]
+        specs = [s for s in exported.graph_signature.input_specs if s.kind == InputKind.USER_INPUT]
+        placeholders = {node.name: node.meta.get("val") for node in exported.graph.nodes}
+        for spec, given in zip(specs, inputs, strict=True):
+            wanted = placeholders[spec.arg.name]
+            if isinstance(wanted, torch.Tensor) and wanted.dtype != given.dtype:
+                raise TypeError(f"{spec.arg.name} must be {wanted.dtype}, not {given.dtype}")
+    except Exception as error:
+        names = ", ".join(map(str, exported.graph_signature.user_inputs))
+        raise ExplorerError(
+            f"The arguments do not fit the exported program, which takes ({names}): "
+            f"{first_line(error).rstrip('.')}. Leave args out to use its own example inputs."
+        ) from None
+
+
+def _flat_inputs(exported: ExportedProgram, call: Call) -> list[Any]:
+    return tree_flatten_spec((call.args, call.kwargs), exported.call_spec.in_spec)
+
+
+def _adopt(captured: Captured, exported: ExportedProgram, call: Call) -> None:
+    signature = exported.graph_signature
+    state = exported.constants | dict(exported.state_dict)
+    inputs = iter(_flat_inputs(exported, call))
+    copier = Copier(share_data=True)
+    weights = {}
+    for spec in signature.input_specs:
+        if spec.kind == InputKind.USER_INPUT:
+            captured.values[spec.arg.name] = next(inputs)
+        else:
+            weights[spec.arg.name] = spec.target or spec.arg.name
+            captured.values[spec.arg.name] = copier.copy(state.get(spec.target or ""))
+    returned = [
+        position
+        for position, spec in enumerate(signature.output_specs)
+        if spec.kind in (OutputKind.USER_OUTPUT, OutputKind.LOSS_OUTPUT)
+    ]
+    captured.graph = TorchGraph(
+        exported.graph_module, weights, returned, dict(exported.range_constraints)
+    )
+
+
+def _trace(captured: Captured, call: Call) -> None:
+    captured.originals = {}
+    try:
+        captured.graph, captured.values = trace(call, _argument_names(call))
+    except Exception as error:
+        reason = f"tracing a real run failed too ({first_line(error)})"
+        captured.unchecked.append(Unchecked("every op", reason))
+    else:
+        captured.traced = True
+        captured.notes.append(
+            "The graph shown was traced from one real run, so it holds only the branches taken "
+            "and the Python numbers computed for these inputs."
+        )
+
+
+def _argument_names(call: Call) -> list[str]:
+    """A name for each leaf of the arguments."""
+    try:
+        parameters = list(inspect.signature(call.module.forward).parameters)
+    except (TypeError, ValueError):
+        parameters = []
+    positional = [*parameters, *["args"] * len(call.args)]
+    named = [*zip(positional, call.args, strict=False), *call.kwargs.items()]
+    return [name for name, value in named for _ in pytree.tree_leaves(value)]

@@ -1,0 +1,130 @@
+"""The captured graph, and the symbolic types of its nodes."""
+
+import operator
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import sympy
+import torch
+from torch import fx
+
+SymbolicDim = sympy.Expr | None
+
+
+@dataclass(frozen=True)
+class SymbolicType:
+    """A value's type as PyTorch or a converter infers it. None stands for "not known"."""
+
+    dims: tuple[SymbolicDim, ...] | None
+    dtype: str | None
+    is_tensor: bool = True
+    scalar: SymbolicDim = None  # the value of an integer that is no tensor, such as a size
+
+
+@dataclass
+class TorchGraph:
+    """A functional ATen graph whose weights are inputs, as `torch.export` makes them."""
+
+    module: fx.GraphModule
+    weights: dict[str, str]  # placeholder -> its name in the model
+    returned: list[int]  # which of the graph's outputs the caller gets; the rest are writes
+    ranges: dict[sympy.Expr, Any] = field(default_factory=dict)  # torch's ValueRanges
+
+    @property
+    def nodes(self) -> list[fx.Node]:
+        return list(self.module.graph.nodes)
+
+    @property
+    def output(self) -> fx.Node:
+        return self.module.graph.output_node()
+
+    @property
+    def results(self) -> list[Any]:
+        """The nodes, or constants, that the caller gets."""
+        outputs: Any = self.output.args[0]
+        return [outputs[position] for position in self.returned]
+
+
+def dtype_name(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
+def expression(size: int | torch.SymInt) -> sympy.Expr:
+    return size.node.expr if isinstance(size, torch.SymInt) else sympy.Integer(size)
+
+
+def symbolic_type(value: object) -> SymbolicType:
+    if isinstance(value, torch.Tensor):
+        return SymbolicType(tuple(map(expression, value.shape)), dtype_name(value.dtype))
+    if isinstance(value, bool | torch.SymBool):
+        return SymbolicType(None, "bool", is_tensor=False)
+    if isinstance(value, int | torch.SymInt):
+        return SymbolicType(None, "int", is_tensor=False, scalar=expression(value))
+    name = "float" if isinstance(value, torch.SymFloat) else type(value).__name__
+    return SymbolicType(None, "None" if value is None else name, is_tensor=False)
+
+
+def node_type(node: fx.Node) -> SymbolicType:
+    return symbolic_type(node.meta.get("val"))
+
+
+def has_many_results(node: fx.Node) -> bool:
+    return node.op == "call_function" and isinstance(node.meta.get("val"), list | tuple)
+
+
+def result_nodes(node: fx.Node) -> list[fx.Node]:
+    """Where an op's results appear: the op itself, or the `getitem`s that unpack the used ones."""
+    if has_many_results(node):
+        return [user for user in node.users if user.target is operator.getitem]
+    return [node]
+
+
+def producer(node: fx.Node) -> fx.Node:
+    """The op that computes this node's value; the inverse of `result_nodes`."""
+    source = node.args[0] if node.target is operator.getitem else None
+    return source if isinstance(source, fx.Node) and has_many_results(source) else node
+
+
+def op_name(node: fx.Node) -> str:
+    """`aten.index.Tensor`, `getitem` or `cond`."""
+    if isinstance(node.target, torch._ops.OpOverload | str):
+        return str(node.target)
+    return node.target.__name__
+
+
+def op_family(node: fx.Node) -> str:
+    """The op without namespace, overload or in-place mark: `index_put`."""
+    if node.op != "call_function":
+        return ""
+    return str(getattr(node.target, "__name__", "")).partition(".")[0].rstrip("_")
+
+
+def arguments(node: fx.Node, args: Any, kwargs: Any) -> dict[str, Any]:
+    """An ATen op's arguments by name, with defaults filled in."""
+    assert isinstance(node.target, torch._ops.OpOverload)
+    schema = node.target._schema.arguments
+    given = dict(zip((argument.name for argument in schema), args, strict=False))
+    return {argument.name: argument.default_value for argument in schema} | given | dict(kwargs)
+
+
+def inner_nodes(node: fx.Node) -> Iterable[fx.Node]:
+    """The nodes in the branches or body of a higher-order op such as `cond`."""
+    for source in node.all_input_nodes:
+        if source.op == "get_attr":
+            body = getattr(node.graph.owning_module, str(source.target))
+            for module in body.modules():
+                if isinstance(module, fx.GraphModule):
+                    yield from module.graph.nodes
+
+
+def ancestors(nodes: Iterable[fx.Node]) -> set[fx.Node]:
+    """The given nodes and all that they are computed from."""
+    found = set(nodes)
+    pending = list(found)
+    while pending:
+        for source in pending.pop().all_input_nodes:
+            if source not in found:
+                found.add(source)
+                pending.append(source)
+    return found

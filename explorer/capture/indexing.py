@@ -1,0 +1,73 @@
+"""Decides which nodes are indexing ops."""
+
+import torch
+from torch import fx
+
+from explorer.capture.graph import inner_nodes, op_family, producer
+
+_FAMILIES = frozenset(
+    [
+        "select",
+        "slice",
+        "narrow",
+        "flip",
+        "fliplr",
+        "flipud",
+        "diagonal",
+        "linalg_diagonal",
+        "fill_diagonal",
+        "index",
+        "gather",
+        "take",
+        "take_along_dim",
+        "embedding",
+        "embedding_bag",
+        "put",
+        "nonzero",
+        "nonzero_static",
+        "nonzero_numpy",
+        "argwhere",
+        "scatter",
+        "scatter_add",
+        "scatter_reduce",
+        "select_scatter",
+        "slice_scatter",
+        "diagonal_scatter",
+    ]
+)
+
+
+def is_indexing(node: fx.Node) -> bool:
+    """Whether the node reads or writes by integer, slice, tensor or mask."""
+    if node.op != "call_function":
+        return False
+    if not isinstance(node.target, torch._ops.OpOverload):
+        return any(map(is_indexing, inner_nodes(node)))
+    if node.target.namespace != "aten":
+        return False
+    family = op_family(node).removeprefix("_unsafe").lstrip("_")
+    return (
+        family.removesuffix("_copy").removesuffix("_forward_only") in _FAMILIES
+        or family.startswith(("index_", "masked_"))
+        or node.target is torch.ops.aten.where.default  # where(mask) is nonzero
+        or _writes_through_index(node)
+    )
+
+
+def _writes_through_index(node: fx.Node) -> bool:
+    """`y[1] = v` is recorded as a view, `select`, and an in-place op on it, `copy_`."""
+    if not _aliases_first_argument(node, writing=True):
+        return False
+    while _aliases_first_argument(node, writing=False):
+        assert isinstance(node.args[0], fx.Node)
+        node = producer(node.args[0])
+        if op_family(node) in _FAMILIES:
+            return _aliases_first_argument(node, writing=False)
+    return False
+
+
+def _aliases_first_argument(node: fx.Node, *, writing: bool) -> bool:
+    if not isinstance(node.target, torch._ops.OpOverload) or not node.args:
+        return False
+    alias = node.target._schema.arguments[0].alias_info
+    return isinstance(node.args[0], fx.Node) and bool(alias) and (alias.is_write or not writing)

@@ -1,0 +1,98 @@
+"""Keeps a run of the user's program from leaving a trace, and on the CPU."""
+
+import contextlib
+import io
+import logging
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils import _pytree as pytree
+from torch.utils._python_dispatch import TorchDispatchMode
+
+
+@contextlib.contextmanager
+def quietly() -> Iterator[None]:
+    """Silence PyTorch's logs and graph dumps, and leave the caller's random state as it was."""
+    level = logging.root.manager.disable
+    logging.disable(logging.CRITICAL)
+    try:
+        with (
+            warnings.catch_warnings(action="ignore"),
+            contextlib.redirect_stderr(io.StringIO()),
+            torch.random.fork_rng(devices=[]),
+        ):
+            yield
+    finally:
+        logging.disable(level)
+
+
+def to_cpu(argument: Any) -> Any:
+    return torch.device("cpu") if isinstance(argument, torch.device) else argument
+
+
+class OnCpu(TorchFunctionMode):
+    """Redirects the devices that a program names, since its tensors were moved to the CPU."""
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = dict(kwargs or {})
+        if func is torch.Tensor.cuda:
+            return args[0]
+        if func is torch.Tensor.to:
+            args = [torch.device("cpu") if isinstance(a, str) else to_cpu(a) for a in args]
+        if kwargs.get("device") is not None:
+            kwargs["device"] = torch.device("cpu")
+        return func(*args, **kwargs)
+
+
+class UndoWrites(TorchDispatchMode):
+    """Restores, on exit, every tensor that existed before and was written to.
+
+    Copying the model is not enough: its code can also reach tensors through globals.
+    """
+
+    supports_higher_order_operators = True
+
+    def __init__(self) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self._fresh: set[int] = set()
+        self._saved: dict[int, tuple[torch.UntypedStorage, torch.UntypedStorage]] = {}
+
+    @classmethod
+    def ignore_compile_internals(cls) -> bool:
+        return True  # `torch.cond` compiles its branches even in eager mode
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if not isinstance(func, torch._ops.OpOverload):
+            return func(*args, **kwargs)
+        parameters = func._schema.arguments
+        given = dict(zip((p.name for p in parameters), args, strict=False)) | kwargs
+        for parameter in parameters:
+            # Batch norm updates its running statistics without declaring so.
+            if parameter.is_write or parameter.name.startswith("running_"):
+                for storage in _storages(given.get(parameter.name)):
+                    if storage._cdata not in self._fresh and storage._cdata not in self._saved:
+                        self._saved[storage._cdata] = storage, storage.clone()
+        result = func(*args, **kwargs)
+        if not any(returned.alias_info for returned in func._schema.returns):
+            used = {storage._cdata for storage in _storages(args)}
+            self._fresh |= {storage._cdata for storage in _storages(result)} - used
+        return result
+
+    def __exit__(self, *exception: Any) -> None:
+        super().__exit__(*exception)  # type: ignore[no-untyped-call]
+        for storage, before in self._saved.values():
+            storage[: before.nbytes()].copy_(before)
+
+
+def _storages(value: Any) -> list[Any]:
+    return [
+        leaf.untyped_storage()
+        for leaf in pytree.tree_leaves(value)
+        if isinstance(leaf, torch.Tensor) and leaf.layout == torch.strided and not leaf.is_meta
+    ]

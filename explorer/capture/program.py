@@ -1,0 +1,187 @@
+"""What the user hands in: a module, a function or an exported program, and its arguments."""
+
+import contextlib
+import dataclasses
+import functools
+import inspect
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.export import ExportedProgram
+from torch.utils import _pytree as pytree
+
+from explorer.capture.copies import Copier
+from explorer.capture.isolation import OnCpu, UndoWrites, quietly
+from explorer.capture.sources import error_source
+from explorer.errors import ExplorerError, first_line
+
+
+@dataclass(frozen=True)
+class Call:
+    """A private copy of the program, as a module, and of its arguments."""
+
+    module: torch.nn.Module
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    devices: frozenset[str]  # where the originals are
+
+    def on_cpu(self) -> contextlib.AbstractContextManager[Any]:
+        return OnCpu() if self.devices - {"cpu", "meta"} else contextlib.nullcontext()
+
+
+@dataclass(frozen=True)
+class Program:
+    title: str
+    function: Callable[..., Any]
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    dynamic_shapes: Any = None
+    exported: ExportedProgram | None = None  # when the user has exported it already
+
+    def copy(self, *, share_data: bool) -> Call:
+        copier = Copier(share_data=share_data)
+        function = copier.copy(self.function)
+        args, kwargs = copier.copy((self.args, self.kwargs))
+        if not isinstance(function, torch.nn.Module):
+            function = _as_module(function, copier.modules)
+        return Call(function, args, kwargs, frozenset(copier.devices))
+
+    def run(self) -> list[Any]:
+        """The leaves of what PyTorch returns in eager mode."""
+        call = self.copy(share_data=False)
+        fast_path = torch.backends.mha.get_fastpath_enabled()
+        # That path zeroes padded positions, which neither training nor export does.
+        torch.backends.mha.set_fastpath_enabled(False)
+        try:
+            with quietly(), torch.no_grad(), UndoWrites(), call.on_cpu():
+                results = result_leaves(call.module(*call.args, **call.kwargs))
+                return [r.clone() if isinstance(r, torch.Tensor) else r for r in results]
+        except Exception as error:
+            raise self.raised(error) from None
+        finally:
+            torch.backends.mha.set_fastpath_enabled(fast_path)
+
+    def raised(self, error: Exception) -> ExplorerError:
+        source = error_source(error)
+        place = f" at {source.label}, line {source.line}" if source else ""
+        return ExplorerError(
+            f"{self.title} raises in PyTorch itself{place}: {first_line(error).rstrip('.')}. "
+            "Fix the model or its arguments first: PyTorch's result is the reference."
+        )
+
+
+def result_leaves(result: Any) -> list[Any]:
+    """Flatten as `torch.export` does, and also the dataclasses that it refuses."""
+    leaves = []
+    for leaf in pytree.tree_leaves(result):
+        if dataclasses.is_dataclass(leaf) and not isinstance(leaf, type):
+            leaves += result_leaves([getattr(leaf, f.name) for f in dataclasses.fields(leaf)])
+        else:
+            leaves.append(leaf)
+    return leaves
+
+
+def prepare(program: Any, args: Any, kwargs: Any, dynamic_shapes: Any) -> Program:
+    """Check the arguments of `explore` that describe the program."""
+    if isinstance(args, torch.Tensor):
+        args = (args,)
+    if not isinstance(args, tuple | None):
+        raise ExplorerError(
+            f"args must be a tuple or one tensor, not {type(args).__name__}. "
+            "Write (x, y) for two arguments, ([x, y],) for one list, and kwargs={...} for keywords."
+        )
+    if not isinstance(kwargs, dict | None):
+        raise ExplorerError(f"kwargs must be a dict, not {type(kwargs).__name__}.")
+    if isinstance(program, str | os.PathLike):
+        path = Path(program).expanduser()
+        return _from_exported(path.name, _load(path), args, kwargs, dynamic_shapes)
+    if isinstance(program, ExportedProgram):
+        return _from_exported("ExportedProgram", program, args, kwargs, dynamic_shapes)
+    if isinstance(program, type):
+        raise ExplorerError(f"Pass an instance, {program.__name__}(...), and not the class.")
+    if not callable(program):
+        raise ExplorerError(
+            "The program must be an nn.Module, a function, an ExportedProgram or the path of a "
+            f".pt2 file, not {type(program).__name__}."
+        )
+    # Undo torch.compile, which export refuses.
+    program = getattr(program, "_orig_mod", program)
+    title = getattr(program, "__name__", type(program).__name__)
+    args, kwargs = args or (), kwargs or {}
+    _check_call(title, program, args, kwargs)
+    if isinstance(dynamic_shapes, torch.export.ShapesCollection | torch.export.AdditionalInputs):
+        # These know tensors by identity, so resolve them before anything is copied.
+        module = program if isinstance(program, torch.nn.Module) else _as_module(program, {})
+        dynamic_shapes = dynamic_shapes.dynamic_shapes(module, args, kwargs)  # type: ignore[no-untyped-call]
+    return Program(title, program, args, kwargs, dynamic_shapes)
+
+
+def _check_call(title: str, program: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    try:
+        signature = inspect.signature(getattr(program, "forward", program))
+    except (TypeError, ValueError):
+        return  # a builtin; calling it will tell
+    try:
+        signature.bind(*args, **kwargs)
+    except TypeError as error:
+        names = ", ".join(signature.parameters)
+        raise ExplorerError(
+            f"The arguments do not fit {title}({names}): {error}. "
+            "Pass example inputs as a tuple in args, and keywords in kwargs."
+        ) from None
+
+
+def _load(path: Path) -> ExportedProgram:
+    if path.suffix == ".irx":
+        raise ExplorerError(f"{path} is a saved report. Open it with explorer.load().")
+    if not path.is_file():
+        raise ExplorerError(f"There is no file {path}. Pass the path of a .pt2 file.")
+    try:
+        with quietly(), path.open("rb") as file:
+            return torch.export.load(file)
+    except Exception as error:
+        raise ExplorerError(
+            f"PyTorch {torch.__version__} cannot load {path} as an exported program "
+            f"({first_line(error, 160)}). Write it with torch.export.save()."
+        ) from None
+
+
+def _from_exported(
+    title: str, exported: ExportedProgram, args: Any, kwargs: Any, dynamic_shapes: Any
+) -> Program:
+    if dynamic_shapes is not None:
+        raise ExplorerError(
+            "An exported program's dynamic shapes are already fixed. "
+            "Leave dynamic_shapes out, or pass the module instead."
+        )
+    if not args and not kwargs:
+        if exported.example_inputs is None:
+            raise ExplorerError(f"{title} holds no example inputs. Pass some as args.")
+        args, kwargs = exported.example_inputs
+    with quietly():
+        module = exported.module()
+    return Program(title, module, tuple(args or ()), kwargs or {}, exported=exported)
+
+
+def _as_module(
+    function: Callable[..., Any], modules: dict[str, torch.nn.Module]
+) -> torch.nn.Module:
+    """Wrap a function, keeping its signature: `dynamic_shapes` and input names rely on that."""
+
+    @functools.wraps(function)
+    def forward(*args: Any, **kwargs: Any) -> Any:
+        return function(*args, **kwargs)
+
+    try:
+        inspect.signature(forward)
+    except (TypeError, ValueError):
+        del forward.__wrapped__  # a builtin
+    wrapper = torch.nn.Module()
+    wrapper.forward = forward
+    for name, module in modules.items():
+        wrapper.add_module(f"{name}_" if hasattr(wrapper, name) else name, module)
+    return wrapper

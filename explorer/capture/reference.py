@@ -1,0 +1,121 @@
+"""Runs a captured graph in PyTorch, one node at a time, for reference values."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sympy
+import torch
+from torch import fx
+from torch.utils import _pytree as pytree
+
+from explorer.capture.graph import TorchGraph, node_type, symbolic_type
+from explorer.capture.isolation import to_cpu
+from explorer.capture.symbols import Assignment
+from explorer.errors import first_line
+
+
+@dataclass(frozen=True)
+class Missing:
+    """In place of a value that PyTorch did not compute."""
+
+    reason: str
+
+
+class Reference:
+    """One pass over the graph. A value is freed once its last user has been visited."""
+
+    def __init__(
+        self,
+        graph: TorchGraph,
+        inputs: Mapping[str, Any],
+        refuse: Callable[[fx.Node, Assignment], str | None],
+        also_needs: Mapping[str, Sequence[str]],
+    ) -> None:
+        self._graph = graph
+        self._inputs = inputs
+        self._refuse = refuse
+        self._also_needs = also_needs
+        self.values: dict[str, Any] = {}
+        self.sizes: Assignment = {}  # the value of each symbol met so far
+
+    def __iter__(self) -> Iterator[fx.Node]:
+        """Visit each node, while its inputs and its result are in `values`."""
+        nodes = self._graph.nodes
+        last_user = {}
+        for node in nodes:
+            needs = [n.name for n in node.all_input_nodes] + [*self._also_needs.get(node.name, ())]
+            last_user |= dict.fromkeys([node.name, *needs], node)
+        expiring: dict[fx.Node, list[str]] = {}
+        for name, user in last_user.items():
+            expiring.setdefault(user, []).append(name)
+        for node in nodes:
+            self.set(node, self._compute(node))
+            yield node
+            if node.op != "output":
+                for name in expiring.get(node, ()):
+                    del self.values[name]
+
+    def set(self, node: fx.Node, value: Any) -> None:
+        self.values[node.name] = value
+        pairs = zip(
+            pytree.tree_leaves(node.meta.get("val")), pytree.tree_leaves(value), strict=False
+        )
+        for fake, real in pairs:
+            if node.op != "output" and not isinstance(real, Missing):
+                _solve_sizes(fake, real, self.sizes)
+
+    def arguments(self, node: fx.Node) -> tuple[Any, Any]:
+        args, kwargs = fx.node.map_aggregate(
+            (node.args, node.kwargs),
+            lambda arg: self.values[arg.name] if isinstance(arg, fx.Node) else to_cpu(arg),
+        )
+        return args, kwargs
+
+    def _compute(self, node: fx.Node) -> Any:
+        if node.op == "placeholder":
+            value = self._inputs[node.name]
+            return value.detach() if isinstance(value, torch.Tensor) else value
+        if node.op == "get_attr":
+            return getattr(self._graph.module, str(node.target))
+        if node.op == "output":
+            outputs = self.arguments(node)[0][0]
+            return [outputs[position] for position in self._graph.returned]
+        for source in node.all_input_nodes:
+            if isinstance(self.values[source.name], Missing):
+                return self.values[source.name]
+        if reason := self._refuse(node, self.sizes):
+            return Missing(reason)
+        args, kwargs = self.arguments(node)
+        assert callable(node.target)
+        try:
+            with torch.no_grad():
+                return node.target(*args, **kwargs)
+        except Exception as error:
+            return Missing(f"PyTorch raises at {node.name} ({first_line(error)})")
+
+
+def input_sizes(graph: TorchGraph, inputs: Mapping[str, Any]) -> Assignment:
+    """The dynamic dimensions' values for these inputs."""
+    sizes: Assignment = {}
+    for node in graph.nodes:
+        if node.op == "placeholder" and node_type(node).dtype != "None":
+            _solve_sizes(node.meta["val"], inputs[node.name], sizes)
+    return sizes
+
+
+def _solve_sizes(fake: Any, real: Any, sizes: Assignment) -> None:
+    symbolic, concrete = symbolic_type(fake), symbolic_type(real)
+    dims = zip(
+        (*(symbolic.dims or ()), symbolic.scalar),
+        (*(concrete.dims or ()), concrete.scalar),
+        strict=False,
+    )
+    for expr, size in dims:
+        if expr is None or size is None or len(unknown := expr.free_symbols - sizes.keys()) != 1:
+            continue
+        (symbol,) = unknown
+        # A derived Dim is linear in its root.
+        known = expr.xreplace(sizes)
+        if known.is_polynomial(symbol) and (slope := known.diff(symbol)).is_Integer and slope:
+            sizes[symbol] = sympy.floor((size - known.xreplace({symbol: sympy.S.Zero})) / slope)

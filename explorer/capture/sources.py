@@ -1,0 +1,139 @@
+"""Finds the place in the user's code that made a node or raised an error."""
+
+import contextlib
+import dis
+import functools
+import inspect
+import itertools
+import linecache
+import re
+import sys
+import sysconfig
+import threading
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from types import CodeType, FrameType
+from typing import Any
+
+import torch
+from torch import fx
+
+from explorer.report.model import Source
+
+_KEY = "ir_explorer_source"
+_MACHINERY = tuple(
+    str(path) + "/" for path in (Path(torch.__file__).parent, Path(__file__).parents[1])
+)
+_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+_GENERATED = ("<eval_with_key>", "<frozen ")
+_STACK_ENTRY = re.compile(r'^\s*File "(.+)", line (\d+), in .*(?:\n {4}(?! *File ")(.*))?', re.M)
+
+
+def is_installed(file: str) -> bool:
+    """Whether the file belongs to Python or to an installed package."""
+    return file.startswith(_STANDARD_LIBRARY) or _in_packages(file)
+
+
+def _in_packages(file: str) -> bool:
+    return "site-packages" in file or "dist-packages" in file
+
+
+@functools.lru_cache(maxsize=4096)
+def _is_users(file: str) -> bool:
+    """Model code, which may be in an installed package, as opposed to torch's, Python's or ours."""
+    if file.replace("\\", "/").startswith(tuple(p.replace("\\", "/") for p in _MACHINERY)):
+        return False
+    return not file.startswith(_GENERATED) and (_in_packages(file) or not is_installed(file))
+
+
+@contextlib.contextmanager
+def recording_sources() -> Iterator[None]:
+    """Mark each node traced inside with the expression that made it.
+
+    Torch's own stack traces have no columns, and leave out functions not called `forward`.
+    """
+    tracer = fx.proxy.TracerBase
+    create_node = tracer.create_node
+    thread = threading.get_ident()
+    # Frames: this generator, the context manager's `__enter__`, and the `with` statement's.
+    outermost = sys._getframe(2)
+
+    def frames() -> Iterator[tuple[CodeType, int]]:
+        frame: FrameType | None = sys._getframe()
+        while frame is not None and frame is not outermost:
+            yield frame.f_code, frame.f_lasti
+            frame = frame.f_back
+
+    def create_marked_node(*args: Any, **kwargs: Any) -> fx.Node:
+        node = create_node(*args, **kwargs)
+        if threading.get_ident() == thread and (source := _innermost(frames())):
+            # Decomposition hands "custom" on to the nodes that replace this one.
+            node.meta["custom"] = {**node.meta.get("custom", {}), _KEY: source}
+        return node
+
+    tracer.create_node = create_marked_node  # type: ignore[method-assign]
+    try:
+        yield
+    finally:
+        tracer.create_node = create_node  # type: ignore[method-assign]
+
+
+def node_source(node: fx.Node) -> Source | None:
+    recorded: Source | None = node.meta.get("custom", {}).get(_KEY)
+    if recorded:
+        return recorded
+    for file, line, text in reversed(_STACK_ENTRY.findall(node.meta.get("stack_trace") or "")):
+        if _is_users(file):
+            return Source(file, int(line), _label(file), text.strip())
+    return None
+
+
+def error_source(error: BaseException) -> Source | None:
+    frames = []
+    entry = error.__traceback__
+    while entry is not None:
+        frames.append((entry.tb_frame.f_code, entry.tb_lasti))
+        entry = entry.tb_next
+    return _innermost(reversed(frames))
+
+
+def definition_source(function: Any) -> Source | None:
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    if code is None or not _is_users(code.co_filename):
+        return None
+    file, line = code.co_filename, code.co_firstlineno
+    return Source(file, line, _label(file), linecache.getline(file, line).strip())
+
+
+def _innermost(frames: Iterable[tuple[CodeType, int]]) -> Source | None:
+    for code, offset in frames:
+        if _is_users(code.co_filename):
+            return _instruction_source(code, offset)
+    return None
+
+
+def _instruction_source(code: CodeType, offset: int) -> Source:
+    file = code.co_filename
+    first, last, start, end = next(itertools.islice(code.co_positions(), offset // 2, None))
+    first = first or code.co_firstlineno
+    # Columns count UTF-8 bytes.
+    lines = [
+        linecache.getline(file, n).rstrip().encode() for n in range(first, (last or first) + 1)
+    ]
+    text = lines[0].decode().strip()
+    if not text or start is None or end is None:
+        return Source(file, first, _label(file), text)
+    column = len(lines[0][:start].decode(errors="replace").lstrip())
+    lines[-1] = lines[-1][:end]
+    lines[0] = lines[0][start:]
+    parts = [line.decode(errors="replace").strip() for line in lines]
+    expression = " ".join(parts)
+    if dis.opname[code.co_code[offset]] in ("STORE_SUBSCR", "STORE_SLICE"):
+        expression += " = …"
+    return Source(file, first, _label(file), text, expression, (column, column + len(parts[0])))
+
+
+def _label(file: str) -> str:
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    cell = shell.compile.format_code_name(file) if shell else None
+    return " ".join(cell) if cell else Path(file).name

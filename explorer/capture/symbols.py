@@ -1,0 +1,124 @@
+"""The symbols in a graph's shapes: their names, and the values that they may take."""
+
+import inspect
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import sympy
+import torch
+from torch.export.dynamic_shapes import Dim
+from torch.utils import _pytree as pytree
+from torch.utils._sympy.symbol import SymT, symbol_is_type
+
+from explorer.capture.graph import TorchGraph, node_type
+from explorer.capture.program import Call
+from explorer.report import shape
+
+Assignment = dict[sympy.Symbol, sympy.Integer]
+
+_SAMPLES = 24
+_LARGEST_SAMPLE = 100_003
+
+
+def data_dependent(expr: sympy.Expr) -> set[sympy.Symbol]:
+    """The symbols in the expression whose values depend on tensors' contents."""
+    return {s for s in expr.free_symbols if symbol_is_type(s, SymT.UNBACKED_INT)}
+
+
+@dataclass
+class Symbols:
+    example: Assignment = field(default_factory=dict)  # the dynamic sizes at export
+    ranges: dict[sympy.Expr, Any] = field(default_factory=dict)
+    conditions: list[sympy.Basic] = field(default_factory=list)  # what export assumed
+    names: dict[sympy.Symbol, sympy.Symbol] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, graph: TorchGraph) -> "Symbols":
+        symbols = cls(ranges=dict(graph.ranges))
+        values = pytree.tree_leaves([node.meta.get("val") for node in graph.nodes])
+        sizes = [s for v in values for s in (v.shape if isinstance(v, torch.Tensor) else [v])]
+        for env in {size.node.shape_env for size in sizes if isinstance(size, torch.SymInt)}:
+            symbols.example |= env.backed_var_to_val
+            symbols.ranges = env.var_to_range | symbols.ranges
+            asserts = [a for group in env.deferred_runtime_asserts.values() for a in group]
+            symbols.conditions += [condition.expr for condition in (*env.guards, *asserts)]
+        return symbols
+
+    def name_after(self, dynamic_shapes: Any, call: Call, graph: TorchGraph) -> None:
+        """Take the names that the user gave to `Dim`s; torch numbers its symbols instead."""
+        bound = inspect.signature(call.module.forward).bind(*call.args, **call.kwargs).arguments
+        declared = dict(_declared_dims(dynamic_shapes, dict(bound)))
+        inputs = [n for n in graph.nodes if n.op == "placeholder" and n.name not in graph.weights]
+        for node, value in zip(inputs, pytree.tree_leaves((call.args, call.kwargs)), strict=False):
+            dims = node_type(node).dims or ()
+            for axis, dim in declared.get(id(value), {}).items():
+                if (size := dims[axis]) is not None and len(size.free_symbols) == 1:
+                    name = getattr(dim, "root", dim).__name__
+                    self.names.setdefault(*size.free_symbols, sympy.Symbol(name))
+
+    def display(self, expr: sympy.Expr | None) -> shape.Dim:
+        if expr is None:
+            return None
+        if expr.is_Integer:
+            return int(expr)
+        if data_dependent(expr):
+            return shape.DATA_DEPENDENT
+        return _Printer(self.names).doprint(expr)  # type: ignore[no-any-return]
+
+    def samples(self, symbols: set[sympy.Symbol], *, smallest: int) -> Iterator[Assignment]:
+        """Values that the program allows for these symbols, the example's first."""
+        chance = random.Random(0)
+        conditions = [c for c in self.conditions if c.free_symbols & symbols]
+        choices = {s: self._choices(s, smallest) for s in sorted(symbols, key=str)}
+        for attempt in range(_SAMPLES):
+            sample = dict(self.example)
+            for symbol, values in choices.items():
+                if attempt or symbol not in sample:
+                    in_turn = len(choices) == 1
+                    value = values[attempt % len(values)] if in_turn else chance.choice(values)
+                    sample[symbol] = sympy.Integer(value)
+            if not any(_violates(condition, sample) for condition in conditions):
+                yield sample
+
+    def _choices(self, symbol: sympy.Symbol, smallest: int) -> list[int]:
+        limits = self.ranges.get(symbol)
+        low, high = (limits.lower, limits.upper) if limits else (smallest, _LARGEST_SAMPLE)
+        example = int(self.example.get(symbol, 8))
+        high = int(min(high, max(_LARGEST_SAMPLE, 4 * example, low)))
+        low = min(int(max(low, smallest)), high)
+        near = [low, low + 1, low + 2, example + 1, 2 * example, 3 * example + 1, high - 1, high]
+        return sorted({value for value in near if low <= value <= high})
+
+
+def _violates(condition: sympy.Basic, sample: Assignment) -> bool:
+    try:
+        return condition.xreplace(sample) is sympy.false
+    except (ArithmeticError, AssertionError):
+        return True
+
+
+class _Printer(sympy.printing.StrPrinter):  # type: ignore[misc]
+    def __init__(self, names: dict[sympy.Symbol, sympy.Symbol]) -> None:
+        super().__init__()
+        self._names = names
+
+    def _print_Symbol(self, symbol: sympy.Symbol) -> str:
+        return str(self._names.get(symbol, symbol).name)
+
+
+def _declared_dims(spec: Any, value: Any) -> Iterator[tuple[int, dict[int, Dim]]]:
+    """For each tensor, by identity, its axes that `dynamic_shapes` declares with a named Dim."""
+    if not isinstance(spec, dict | list | tuple):
+        return
+    if isinstance(value, torch.Tensor):
+        axes = spec.items() if isinstance(spec, dict) else enumerate(spec)
+        yield id(value), {axis: dim for axis, dim in axes if isinstance(dim, Dim)}
+    elif isinstance(spec, dict) and isinstance(value, dict):
+        for key in spec.keys() & value.keys():
+            yield from _declared_dims(spec[key], value[key])
+    else:
+        children = pytree.tree_leaves(value, is_leaf=lambda part: part is not value)
+        for child_spec, child in zip(spec, children, strict=False):
+            yield from _declared_dims(child_spec, child)

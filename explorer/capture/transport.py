@@ -1,0 +1,173 @@
+"""Carries a graph to another process, with the symbolic type of every node and no weights.
+
+`torch.export.save` would need the user's custom ops and pytree types in that process too, and
+cannot hold a traced graph.
+"""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import sympy
+import torch
+from torch import fx
+from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
+from torch.fx.experimental.sym_node import SymNode
+from torch.fx.experimental.symbolic_shapes import ShapeEnv
+from torch.fx.passes.shape_prop import TensorMetadata
+from torch.utils import _pytree as pytree
+
+from explorer.capture.graph import TorchGraph, expression
+
+_SYMBOLIC = {torch.SymInt: int, torch.SymFloat: float, torch.SymBool: bool}
+
+
+@dataclass(frozen=True)
+class _Reference:
+    name: str
+
+
+@dataclass(frozen=True)
+class _Operator:
+    path: str  # under torch.ops
+    schema: str | None
+
+
+@dataclass(frozen=True)
+class _Tensor:
+    sizes: list[sympy.Expr]
+    strides: list[sympy.Expr]
+    dtype: torch.dtype
+
+
+@dataclass(frozen=True)
+class _Scalar:
+    expr: sympy.Basic
+    kind: type
+
+
+@dataclass(frozen=True)
+class _Node:
+    name: str
+    op: str
+    target: Any
+    args: Any
+    kwargs: Any
+    value: Any
+    has_tensor_meta: bool
+
+
+@dataclass(frozen=True)
+class _Module:
+    nodes: list[_Node]
+    bodies: dict[str, "_Module"]
+
+
+@dataclass(frozen=True)
+class PackedGraph:
+    module: _Module
+    weights: dict[str, str]
+    returned: list[int]
+    ranges: dict[sympy.Expr, Any]
+    example: dict[sympy.Symbol, sympy.Integer]
+
+
+def pack(graph: TorchGraph, example: dict[sympy.Symbol, sympy.Integer]) -> PackedGraph:
+    module = _pack_module(graph.module)
+    return PackedGraph(module, graph.weights, graph.returned, graph.ranges, example)
+
+
+def _pack_module(module: fx.GraphModule) -> _Module:
+    nodes = []
+    for node in module.graph.nodes:
+        args, kwargs = fx.node.map_aggregate((node.args, node.kwargs), _pack_value)  # type: ignore[misc]
+        value = pytree.tree_map(_pack_value, node.meta.get("val"))
+        has_meta = isinstance(node.meta.get("tensor_meta"), TensorMetadata)
+        target = _pack_value(node.target)
+        nodes.append(_Node(node.name, node.op, target, args, kwargs, value, has_meta))
+    children = module.named_children()
+    return _Module(
+        nodes, {k: _pack_module(m) for k, m in children if isinstance(m, fx.GraphModule)}
+    )
+
+
+def _pack_value(value: Any) -> Any:
+    if isinstance(value, fx.Node):
+        return _Reference(value.name)
+    if isinstance(value, torch._ops.OpOverload):
+        return _Operator(str(value), str(value._schema))
+    if isinstance(value, torch._ops.HigherOrderOperator):
+        return _Operator(f"higher_order.{value.name()}", None)
+    if isinstance(value, torch.Tensor):
+        strides = value.stride() if value.layout == torch.strided else [0] * value.ndim
+        return _Tensor([*map(expression, value.shape)], [*map(expression, strides)], value.dtype)
+    if type(value) in _SYMBOLIC:
+        return _Scalar(value.node.expr, type(value))
+    return value
+
+
+def unpack(packed: PackedGraph) -> TorchGraph:
+    module = _Unpacker(packed).module(packed.module)
+    return TorchGraph(module, packed.weights, packed.returned, packed.ranges)
+
+
+class _Unpacker:
+    def __init__(self, packed: PackedGraph) -> None:
+        self._env = ShapeEnv()
+        self._mode = FakeTensorMode(shape_env=self._env)
+        self._ranges = packed.ranges
+        for symbol, value in packed.example.items():
+            self._env.add_backed_var_to_val(symbol, int(value))
+
+    def module(self, packed: _Module) -> fx.GraphModule:
+        graph = fx.Graph()
+        nodes: dict[str, fx.Node] = {}
+
+        def argument(value: Any) -> Any:
+            return nodes[value.name] if isinstance(value, _Reference) else self._value(value)
+
+        for entry in packed.nodes:
+            args, kwargs = fx.node.map_aggregate((entry.args, entry.kwargs), argument)
+            node = graph.create_node(entry.op, self._value(entry.target), args, kwargs, entry.name)
+            nodes[entry.name] = node
+            node.name = entry.name  # fx renames what shadows a builtin, such as `input`
+            value = node.meta["val"] = pytree.tree_map(self._value, entry.value)
+            if entry.has_tensor_meta and isinstance(value, torch.Tensor):
+                node.meta["tensor_meta"] = TensorMetadata(
+                    value.shape, value.dtype, False, value.stride(), None, False, {}
+                )
+        return fx.GraphModule({k: self.module(body) for k, body in packed.bodies.items()}, graph)
+
+    def _value(self, value: Any) -> Any:
+        if isinstance(value, _Operator):
+            return _operator(value)
+        if isinstance(value, _Scalar):
+            return self._scalar(value.expr, value.kind)
+        if isinstance(value, _Tensor):
+            sizes, strides = ([*map(self._scalar, part)] for part in (value.sizes, value.strides))
+            meta = torch.empty_strided(sizes, strides, dtype=value.dtype, device="meta")
+            return FakeTensor(self._mode, meta, torch.device("cpu"))
+        return value
+
+    def _scalar(self, expr: sympy.Basic, kind: type = torch.SymInt) -> Any:
+        if expr.is_Integer:
+            return int(expr)
+        for symbol in expr.free_symbols - self._env.var_to_range.keys():
+            unbounded = self._env._default_unspecified_value_range()
+            self._env.var_to_range[symbol] = self._ranges.get(symbol, unbounded)
+        return kind(SymNode(expr, self._env, _SYMBOLIC[kind], None))
+
+
+def _operator(operator: _Operator) -> Any:
+    def find() -> Any:
+        return functools.reduce(getattr, operator.path.split("."), torch.ops)
+
+    try:
+        return find()
+    except AttributeError:
+        if operator.schema is None:
+            raise
+    # The user's custom op. A converter needs only its name and schema, never its kernel.
+    name, bracket, signature = operator.schema.partition("(")
+    torch.library.define(name, bracket + signature)
+    return find()

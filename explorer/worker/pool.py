@@ -1,0 +1,57 @@
+"""Keeps workers between explorations, since starting one takes seconds."""
+
+import atexit
+import contextlib
+import os
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+from explorer.worker.process import Worker
+
+_idle: dict[tuple[str | None, str], Worker] = {}
+_lock = threading.Lock()
+
+
+class Lease:
+    """Sole use of a worker, which is replaced whenever it is lost."""
+
+    def __init__(self, python: str | None, implementation: str, worker: Worker | None) -> None:
+        self._key = python, implementation
+        self.worker = worker or Worker(*self._key)
+
+    def renew(self) -> bool:
+        """Start a new worker if this one is dead, and say whether it was."""
+        if self.worker.alive:
+            return False
+        self.worker.stop()
+        self.worker = Worker(*self._key)
+        return True
+
+    def call(self, method: str, *args: Any, timeout: float) -> Any:
+        return self.worker.call(method, *args, timeout=timeout)
+
+
+@contextlib.contextmanager
+def lease(python: str | None, implementation: str) -> Iterator[Lease]:
+    key = python, implementation
+    with _lock:
+        leased = Lease(python, implementation, _idle.pop(key, None))
+    try:
+        leased.renew()
+        yield leased
+    finally:
+        with _lock:
+            if not leased.worker.alive or _idle.setdefault(key, leased.worker) is not leased.worker:
+                leased.worker.stop()
+
+
+@atexit.register
+def stop_idle_workers() -> None:
+    with _lock:
+        while _idle:
+            _idle.popitem()[1].stop()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle.clear)  # they are the parent's

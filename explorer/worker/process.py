@@ -1,0 +1,159 @@
+"""One worker process, seen from the notebook's side."""
+
+import contextlib
+import io
+import os
+import queue
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any, cast
+
+import psutil
+
+from explorer.errors import ExplorerError
+from explorer.worker import wire
+
+_START_SECONDS = 300
+_LOG_TAIL_BYTES = 3000
+
+
+class WorkerLostError(Exception):
+    """The worker died or was stopped for taking too long."""
+
+    def __init__(self, how: str, step: str | None, log: str, *, timed_out: bool) -> None:
+        super().__init__(how)
+        self.how = how  # "crashed (SIGSEGV)"
+        self.step = step  # the last one that it announced
+        self.log = log
+        self.timed_out = timed_out
+
+
+class WorkerFaultError(Exception):
+    """Our own code raised in the worker; the message is its traceback."""
+
+
+class Worker:
+    """Starts at once and in the background; the first call waits until it is ready."""
+
+    def __init__(self, python: str | None, implementation: str) -> None:
+        self._python = python or sys.executable
+        self._ready = False
+        self._replies: queue.SimpleQueue[list[wire.Bytes] | None] = queue.SimpleQueue()
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the worker
+        boot = str(Path(__file__).with_name("boot.py"))
+        search_path = [] if python else [os.path.abspath(entry) for entry in sys.path]
+        command = [self._python, boot, str(os.getpid()), implementation, *search_path]
+        started: Future[subprocess.Popen[bytes]] = Future()
+        threading.Thread(target=self._attend, args=(command, started), daemon=True).start()
+        try:
+            self._process = started.result()
+        except OSError as error:
+            self._log.close()
+            raise ExplorerError(
+                f"Cannot start {self._python}: {error.strerror}. "
+                "python= takes the path of a Python interpreter."
+            ) from None
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def call(self, method: str, *args: Any, timeout: float) -> Any:
+        """Call a method in the worker. Each step that it announces gets `timeout` seconds."""
+        request = wire.encode((method, args))
+        try:
+            self._wait_until_ready()
+            # The worker shares this file position, so its log starts afresh.
+            self._log.seek(0)
+            self._log.truncate()
+            assert self._process.stdin is not None
+            with contextlib.suppress(OSError):  # a dead worker shows in its replies
+                wire.write(self._process.stdin, request)
+            kind, content = self._reply(timeout)
+        except BaseException:
+            self.stop()  # on an interrupt too: it may be in the middle of anything
+            raise
+        if kind == "refusal":
+            raise ExplorerError(content)
+        if kind == "error":
+            raise WorkerFaultError(content)
+        return content
+
+    def stop(self) -> None:
+        if self.alive:
+            with contextlib.suppress(psutil.Error):
+                for child in psutil.Process(self._process.pid).children(recursive=True):
+                    child.kill()
+        self._process.kill()
+        self._process.wait()
+        assert self._process.stdin is not None
+        with contextlib.suppress(OSError):
+            self._process.stdin.close()
+        self._log.close()
+
+    def _attend(self, command: list[str], started: Future[subprocess.Popen[bytes]]) -> None:
+        # Linux kills the worker when the thread that started it ends, so this one starts it.
+        try:
+            process = subprocess.Popen(
+                command,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._log,
+                start_new_session=True,  # Ctrl-C is for the parent to handle
+            )
+        except OSError as error:
+            started.set_exception(error)
+            return
+        started.set_result(process)
+        try:
+            with cast(io.BufferedIOBase, process.stdout) as replies, contextlib.suppress(Exception):
+                while True:
+                    self._replies.put(wire.read(replies))
+        finally:
+            self._replies.put(None)
+            process.wait()
+
+    def _wait_until_ready(self) -> None:
+        if self._ready:
+            return
+        try:
+            self._reply(_START_SECONDS)
+        except WorkerLostError as lost:
+            cause = lost.log.splitlines()[-1] if lost.log else f"it {lost.how}"
+            raise ExplorerError(
+                f"The converter cannot start in {self._python}: {cause}. "
+                "That environment needs torch and the converter; `ir-explorer doctor` checks this one."
+            ) from None
+        self._ready = True
+
+    def _reply(self, timeout: float) -> tuple[str, Any]:
+        step = None
+        while True:
+            try:
+                parts = self._replies.get(timeout=min(timeout, threading.TIMEOUT_MAX))
+            except queue.Empty:
+                how = f"did not finish in {timeout:g} s"
+                raise WorkerLostError(how, step, self._log_tail(), timed_out=True) from None
+            if parts is None:
+                raise WorkerLostError(self._how_it_ended(), step, self._log_tail(), timed_out=False)
+            kind, content = wire.decode(parts)
+            if kind != "step":
+                return kind, content
+            step = content
+
+    def _how_it_ended(self) -> str:
+        try:
+            code = self._process.wait(timeout=10)
+        except subprocess.TimeoutExpired:
+            return "stopped answering"
+        return f"crashed ({signal.Signals(-code).name})" if code < 0 else f"exited with code {code}"
+
+    def _log_tail(self) -> str:
+        self._log.seek(0)
+        log = self._log.read().decode(errors="replace").partition("\nExtension modules:")[0]
+        return log[-_LOG_TAIL_BYTES:].strip()

@@ -1,0 +1,1 @@
+"""The converters under test: one protocol, and a package for each."""

@@ -1,0 +1,81 @@
+"""What a converter provides. It lives in the worker, so all that it takes and gives is pickled."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from explorer.capture.graph import SymbolicType
+from explorer.capture.transport import PackedGraph
+from explorer.lowerings.choice import Lowerings
+
+FILLER_BYTE = 0x7B
+"""Surrounds each input buffer, so that a read outside it gives a value that can be recognised."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    """An error that the converter raised. Stage "isolate" is ours: the op cannot run alone."""
+
+    stage: Literal["unsupported", "convert", "build", "run", "isolate"]
+    message: str
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class IrBinding:
+    name: str
+    op: str
+    inputs: list[str]
+    types: list[SymbolicType]
+    node: str
+    line: int | None
+    stand_in: bool
+
+
+@dataclass
+class Lowered:
+    """What one torch node became."""
+
+    types: list[SymbolicType] | None = None  # as the converter inferred them
+    stand_in: list[SymbolicType] | None = None  # the types that its users got instead
+    result: list[str] = field(default_factory=list)  # the bindings that hold the results
+    needs: list[str] = field(default_factory=list)  # the nodes whose values it takes to run alone
+    failure: Failure | None = None
+    opaque: bool = False  # it failed, and the IR has no type for a stand-in
+    borrowed: bool = False  # its result is a constant or an input, and no binding of its own
+    printed: str = ""  # by the user's own lowering
+
+
+@dataclass(frozen=True)
+class Conversion:
+    nodes: dict[str, Lowered]
+    bindings: list[IrBinding]
+    text: str
+    notes: list[str]
+
+
+class Converter(Protocol):
+    """Symbols in a converter's types are named after torch's for dynamic inputs, else freely."""
+
+    def __init__(self, announce: Callable[[str], None]) -> None:
+        """`announce` names the step that begins: a node while converting, "build" or "run"."""
+
+    def open(self, graph: PackedGraph, lowerings: Lowerings) -> dict[str, str]:
+        """Take a graph for the calls that follow, and give the versions in use."""
+
+    def convert(self, skip: set[str], replace: set[str]) -> Conversion | Failure:
+        """Convert the graph, with a stand-in of PyTorch's type for each node that fails.
+
+        Nodes in `skip` are not attempted. Those in `replace` are, but their users get a stand-in.
+        """
+
+    def low_level_ir(self, node: str) -> str | None:
+        """The next level of IR for a node of the latest conversion."""
+
+    def run_op(
+        self, node: str, inputs: dict[str, Any], sizes: dict[str, int]
+    ) -> list[Any] | Failure:
+        """Run a node of the latest conversion alone, given its `needs` and symbols' values."""
+
+    def run_program(self, inputs: dict[str, Any], results: list[str] | None) -> list[Any] | Failure:
+        """Convert, build and run with nothing recorded; `results` names other nodes to return."""

@@ -1,0 +1,1 @@
+"""TVM's Relax importer for `torch.export` graphs."""

@@ -1,0 +1,70 @@
+"""Builds Relax modules for the CPU and runs them on torch tensors."""
+
+from collections import OrderedDict
+from typing import Any
+
+import torch
+import tvm
+import tvm_ffi
+from tvm import relax
+
+from explorer.converters.protocol import FILLER_BYTE
+from explorer.converters.relax.types import dtype_of
+
+_ALIGNMENT = 64
+_LEAST_MARGIN = 4096
+_MOST_MARGIN = 32 << 20
+_CACHED_BUILDS = 256
+
+
+def build(module: tvm.IRModule) -> Any:
+    return tvm.compile(module, target="llvm")
+
+
+class BuildCache:
+    """Layers repeat, so most ops of a model have been built before."""
+
+    def __init__(self) -> None:
+        self._builds: OrderedDict[Any, Any] = OrderedDict()
+
+    def build(self, module: tvm.IRModule) -> Any:
+        key = tvm_ffi.StructuralKey(module)
+        built = self._builds.pop(key) if key in self._builds else build(module)
+        self._builds[key] = built
+        if len(self._builds) > _CACHED_BUILDS:
+            self._builds.popitem(last=False)
+        return built
+
+
+def run(built: Any, arguments: list[Any]) -> list[Any]:
+    machine = relax.VirtualMachine(built, tvm.cpu(), memory_cfg="naive")
+    return _leaves(machine["main"](*arguments))
+
+
+def argument(value: Any, ty: tvm.ir.Type) -> Any:
+    """PyTorch's value, in the type that TVM gave it."""
+    if not isinstance(ty, relax.TensorType):
+        return value
+    dtype = dtype_of(ty)
+    tensor = torch.as_tensor(value, dtype=getattr(torch, dtype) if dtype else None)
+    return tvm.runtime.from_dlpack(_with_margins(tensor))
+
+
+def _with_margins(tensor: torch.Tensor) -> torch.Tensor:
+    """A copy in the middle of a filled buffer.
+
+    A negative index that is not wrapped reads up to one tensor's length before the start. Filler
+    there makes that harmless and repeatable, and never right by luck.
+    """
+    margin = min(max(tensor.nbytes, _LEAST_MARGIN), _MOST_MARGIN) // _ALIGNMENT * _ALIGNMENT
+    buffer = torch.full((2 * margin + tensor.nbytes,), FILLER_BYTE, dtype=torch.uint8)
+    middle = buffer[margin : margin + tensor.nbytes].view(tensor.dtype).view(tensor.shape)
+    return middle.copy_(tensor)
+
+
+def _leaves(result: Any) -> list[Any]:
+    if isinstance(result, tvm_ffi.Tensor):
+        return [torch.from_dlpack(result)]
+    if isinstance(result, tvm_ffi.Array | list | tuple):
+        return [leaf for part in result for leaf in _leaves(part)]
+    return [result]

@@ -1,0 +1,1 @@
+"""Relax lowerings of our own, and the choice between them, the user's and TVM's."""

@@ -1,0 +1,119 @@
+"""Reads the `lowerings=` argument. Importing this does not load TVM."""
+
+import inspect
+import pickle
+import pkgutil
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from explorer.errors import ExplorerError, first_line
+from explorer.report.model import LoweringsInfo
+
+_TVM = "https://github.com/apache/tvm"
+
+
+@dataclass(frozen=True)
+class Lowerings:
+    """A convert map, in a form that can be sent to the worker."""
+
+    info: LoweringsInfo
+    named: str | None = None  # where one of ours is defined
+    pickled: bytes | None = None  # the user's own
+    ops: tuple[str, ...] = ()  # the keys of the user's own
+
+    def load(self) -> dict[str, Callable[..., Any]]:
+        if self.named:
+            return dict(pkgutil.resolve_name(self.named))
+        try:
+            return dict(pickle.loads(self.pickled)) if self.pickled else {}
+        except Exception as error:
+            raise ExplorerError(
+                f"The worker cannot load your lowerings ({first_line(error)}). "
+                "Whatever they import must be installed in its environment."
+            ) from None
+
+
+def _replay(name: str, description: str, link: str) -> Lowerings:
+    definition = f"explorer.lowerings.replays:{name.upper().replace('-', '_')}"
+    return Lowerings(LoweringsInfo(f"replay:{name}", description, True, link), definition)
+
+
+NAMED = {
+    lowerings.info.name: lowerings
+    for lowerings in (
+        Lowerings(LoweringsInfo("stock")),
+        _replay(
+            "mask-squeeze",
+            "A rule of TVM's Relay frontend, rebuilt from Relax ops: a mask's coordinates are "
+            "squeezed and used as one index.",
+            f"{_TVM}/issues/15588",
+        ),
+        _replay(
+            "mask-as-integers",
+            "A rule of TVM's Relay frontend, rebuilt from Relax ops: a mask's True and False are "
+            "read as positions 1 and 0.",
+            f"{_TVM}/pull/13306",
+        ),
+        _replay(
+            "stride-dropped",
+            "A rule of TVM's Relay frontend, rebuilt from Relax ops: a slice's step is ignored.",
+            f"{_TVM}/issues/6414",
+        ),
+    )
+}
+
+
+def choose(lowerings: object) -> Lowerings:
+    if isinstance(lowerings, Mapping):
+        return _users_own(lowerings) if lowerings else NAMED["stock"]
+    if not isinstance(lowerings, str) or lowerings not in NAMED:
+        raise ExplorerError(
+            f"Unknown lowerings {lowerings!r}. Choose from {', '.join(map(repr, NAMED))}, "
+            "or pass a dict such as {'select.int': function}."
+        )
+    return NAMED[lowerings]
+
+
+def _users_own(given: Mapping[Any, Any]) -> Lowerings:
+    functions = {}
+    for key, function in given.items():
+        # TVM's keys have no namespace, but a finding's `op` has.
+        name = ".".join(str(getattr(key, "__name__", key)).split(".")[-2:])
+        try:
+            inspect.signature(function).bind("node", "importer")
+        except (TypeError, ValueError):
+            raise ExplorerError(
+                f"lowerings[{key!r}] must be a function of (node, importer), "
+                "as in TVM's custom_convert_map."
+            ) from None
+        functions[name] = function
+    info = LoweringsInfo("custom", f"Your own lowerings for {', '.join(functions)}.")
+    return Lowerings(info, pickled=_by_value(functions), ops=tuple(functions))
+
+
+def _by_value(functions: dict[str, Any]) -> bytes:
+    """Pickle the code itself: a worker that imported the user's module would miss later edits."""
+    import cloudpickle
+
+    from explorer.capture.sources import is_installed
+
+    registered = cloudpickle.list_registry_pickle_by_value()
+    modules = {
+        module
+        for module in map(inspect.getmodule, functions.values())
+        if module and module.__name__ not in registered
+        if not is_installed(getattr(module, "__file__", None) or "")
+    }
+    for module in modules:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return bytes(cloudpickle.dumps(functions))
+    except Exception as error:
+        raise ExplorerError(
+            f"Your lowerings cannot be sent to the worker process ({first_line(error)}). "
+            "Create that object inside the function."
+        ) from None
+    finally:
+        for module in modules:
+            cloudpickle.unregister_pickle_by_value(module)

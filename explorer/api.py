@@ -1,0 +1,89 @@
+"""`explore` and `load`."""
+
+import dataclasses
+import numbers
+import os
+import typing
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from explorer.converters import registry
+from explorer.errors import ExplorerError
+from explorer.exploration import Exploration
+from explorer.lowerings import choice
+from explorer.report.model import Check, Report
+
+# Further imports are made on use: `load` must do without torch, and the worker, which imports this
+# package, without anything but torch and the converter.
+
+
+def explore(
+    program: Any,
+    args: Any = None,
+    kwargs: dict[str, Any] | None = None,
+    converter: str = "tvm",
+    lowerings: str | Mapping[Any, Callable[..., Any]] = "stock",
+    dynamic_shapes: Any = None,
+    check: Check = "all",
+    python: str | os.PathLike[str] | None = None,
+    timeout: float = 120,
+) -> Exploration:
+    """Convert a PyTorch program, and find each op where the result parts ways with PyTorch.
+
+    Args:
+        program: An `nn.Module`, a function, an `ExportedProgram` or the path of a `.pt2` file.
+            Neither it nor its arguments are changed.
+        args: Example inputs, as a tuple or one tensor. An exported program has its own.
+        kwargs: Example keyword inputs.
+        converter: The converter to examine.
+        lowerings: `"stock"`, `"replay:<name>"`, or `{op name: function(node, importer)}` as in
+            TVM's `custom_convert_map`.
+        dynamic_shapes: As in `torch.export.export`.
+        check: `"shapes"` runs nothing, `"indexing"` runs each indexing op alone, and `"all"`
+            runs the whole program too.
+        python: Another environment's interpreter, to use the converter installed there.
+        timeout: Seconds for one step in the worker: converting an op, a build or a run.
+
+    Raises:
+        ExplorerError: The arguments are wrong, or the program raises in PyTorch itself.
+    """
+    entry, chosen = registry.find(converter), choice.choose(lowerings)
+    if check not in typing.get_args(Check):
+        raise ExplorerError(f"Unknown check {check!r}. Choose 'shapes', 'indexing' or 'all'.")
+    if not isinstance(timeout, numbers.Real) or not timeout > 0:
+        raise ExplorerError(f"timeout must be a positive number of seconds, not {timeout!r}.")
+    if not isinstance(python, str | os.PathLike | None):
+        raise ExplorerError(f"python must be the path of an interpreter, not {python!r}.")
+    interpreter = None if python is None else os.path.expanduser(python)
+
+    from explorer.capture.export import capture
+    from explorer.capture.program import prepare
+    from explorer.diagnose.pipeline import Settings, diagnose
+    from explorer.views.progress import Progress
+    from explorer.worker import pool
+
+    settings = Settings(entry, chosen, check, interpreter, timeout)
+    prepared = prepare(program, args, kwargs, dynamic_shapes)
+    # Leased first, so that a new worker starts up while PyTorch exports.
+    with Progress() as progress, pool.lease(interpreter, entry.implementation) as lease:
+        captured = capture(prepared, progress.update)
+        report = diagnose(captured, settings, lease, progress.update)
+
+    choices = choice.NAMED | {chosen.info.name: chosen}
+
+    def rerun(name: str) -> Report:
+        changed = dataclasses.replace(settings, lowerings=choices[name])
+        with pool.lease(interpreter, entry.implementation) as lease:
+            return diagnose(captured, changed, lease, lambda *_: None)
+
+    return Exploration(report, list(choices), rerun)
+
+
+def load(path: str | os.PathLike[str]) -> Exploration:
+    """Open a `.irx` file. This needs neither torch nor the converter, and runs no code."""
+    if not isinstance(path, str | os.PathLike):
+        raise ExplorerError(f"load takes the path of a .irx file, not {type(path).__name__}.")
+    from explorer.report import irx
+
+    return Exploration(irx.read(Path(path).expanduser()))

@@ -1,0 +1,30 @@
+"""All that the checks share while one program is examined."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from torch import fx
+
+from explorer.capture.export import Captured
+from explorer.capture.graph import TorchGraph
+from explorer.diagnose.ledger import Ledger
+from explorer.diagnose.session import Session
+from explorer.lowerings.choice import Lowerings
+
+
+@dataclass
+class Case:
+    captured: Captured
+    graph: TorchGraph
+    session: Session
+    ledger: Ledger
+    converter: str  # its name in messages
+    lowerings: Lowerings
+    progress: Callable[[str, int, int], None]
+    undefined: dict[fx.Node, str] = field(default_factory=dict)  # ops with several right results
+
+    def author(self, node: fx.Node) -> str:
+        """Who lowered this node, as the subject of a sentence."""
+        if getattr(node.target, "__name__", None) in self.lowerings.ops:
+            return "Your lowering"
+        return f"{self.converter}'s importer"

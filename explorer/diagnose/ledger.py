@@ -1,0 +1,69 @@
+"""Collects what the checks find, and gives every node its status."""
+
+from typing import Any
+
+from explorer.capture.export import CaptureFailure
+from explorer.report.model import Finding, Kind, Node, Unchecked
+
+_CAUSES_KEPT = 8
+
+
+class Ledger:
+    def __init__(self, nodes: dict[str, Node]) -> None:
+        self.nodes = nodes
+        self.findings: list[Finding] = []
+        self.unchecked: list[Unchecked] = []
+        self.notes: list[str] = []
+        self.verified: set[str] = set()  # nodes whose values were compared and agree
+
+    @property
+    def faulty(self) -> set[str]:
+        """The nodes that the converter got wrong."""
+        return {f.node for f in self.findings if f.node and f.kind != "capture"}
+
+    def find(self, kind: Kind, name: str | None, message: str, **evidence: Any) -> None:
+        node = self.nodes[name] if name else None
+        source = evidence.pop("source", None) or (node.source if node else None)
+        if node and "expected" not in evidence and len(node.expected) == 1:
+            evidence["expected"] = node.expected[0].shape
+        finding = Finding(
+            kind,
+            name,
+            node.op if node else None,
+            message,
+            file=source.file if source else None,
+            line=source.line if source else None,
+            source=source,
+            **evidence,
+        )
+        self.findings.append(finding)
+
+    def find_capture_failure(self, failure: CaptureFailure) -> None:
+        """Tie the failure to the node that the same expression made, if there is one."""
+        there = [n for n in self.nodes.values() if n.role == "op" and n.source == failure.source]
+        there = [node for node in there if node.indexing] or there
+        name = there[-1].name if there and failure.source else None
+        self.find("capture", name, failure.message, source=failure.source, detail=failure.detail)
+
+    def leave_unchecked(self, name: str, reason: str) -> None:
+        self.unchecked.append(Unchecked(f"values of {name}", reason, name))
+
+    def close(self) -> None:
+        order = {name: position for position, name in enumerate(self.nodes)}
+        self.findings.sort(key=lambda finding: order.get(finding.node or "", -1))
+        faulty = self.faulty
+        with_finding = {finding.node for finding in self.findings}
+        for node in self.nodes.values():
+            inherited = (
+                cause
+                for source in node.inputs
+                for cause in ([source] if source in faulty else self.nodes[source].causes)
+            )
+            node.causes = list(dict.fromkeys(inherited))[:_CAUSES_KEPT]
+            has_no_values = node.role in ("input", "weight", "guard") and node.match is not None
+            if node.name in with_finding:
+                node.status = "finding"
+            elif node.causes:
+                node.status = "downstream"
+            elif node.name in self.verified or has_no_values:
+                node.status = "ok"

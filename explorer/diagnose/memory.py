@@ -1,0 +1,46 @@
+"""Decides whether a result would fit in memory, before anything computes it."""
+
+import math
+from collections.abc import Iterable
+from pathlib import Path
+
+import psutil
+import torch
+from torch import fx
+from torch.utils import _pytree as pytree
+
+from explorer.capture.graph import SymbolicType, symbolic_type
+from explorer.capture.symbols import Assignment
+
+# Both results, the copy in transit between them, the inputs, and the comparison's masks.
+_COPIES = 6
+
+
+def budget() -> int:
+    """The size in bytes of the largest tensor that may be computed."""
+    available = psutil.virtual_memory().available
+    for limit in "memory.max", "memory/memory.limit_in_bytes":  # a container's, v2 and v1
+        try:
+            available = min(available, int(Path("/sys/fs/cgroup", limit).read_text()))
+        except (OSError, ValueError):
+            continue
+    return int(available) // _COPIES
+
+
+def size_in_bytes(value: SymbolicType, sizes: Assignment) -> int:
+    """A lower bound: an axis of unknown length counts as 1."""
+    dims = [None if dim is None else dim.xreplace(sizes) for dim in value.dims or ()]
+    itemsize = getattr(getattr(torch, value.dtype or "", None), "itemsize", 1)
+    return itemsize * math.prod(int(dim) for dim in dims if dim is not None and dim.is_Integer)
+
+
+def result_types(node: fx.Node) -> list[SymbolicType]:
+    return [symbolic_type(value) for value in pytree.tree_leaves(node.meta.get("val"))]
+
+
+def too_large(types: Iterable[SymbolicType], sizes: Assignment, limit: int) -> str | None:
+    """Says how large the largest of these is, if that is over the limit."""
+    largest = max((size_in_bytes(value, sizes) for value in types), default=0)
+    if largest <= limit:
+        return None
+    return f"a tensor of {largest / 1e9:,.1f} GB, which would not fit in memory with its copies"

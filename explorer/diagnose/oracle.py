@@ -1,0 +1,55 @@
+"""Checks the reference itself: does the captured graph compute what the user's program does?"""
+
+from typing import Any
+
+import torch
+from torch import fx
+
+from explorer.capture.export import Captured
+from explorer.capture.reference import Missing, Reference, input_sizes
+from explorer.diagnose import memory, tolerance
+from explorer.diagnose.case import Case
+from explorer.diagnose.program import Difference, differences, undefined_source
+from explorer.report.model import Unchecked
+
+_WHAT = "the captured graph against eager PyTorch"
+
+
+def has_values(captured: Captured) -> bool:
+    return not any(getattr(value, "is_meta", False) for value in captured.values.values())
+
+
+def eager_results(captured: Captured) -> list[Any] | Missing:
+    """Run the user's own program, unless that could exhaust the notebook's memory."""
+    if captured.graph:
+        sizes = input_sizes(captured.graph, captured.values)
+        types = (value for node in captured.graph.nodes for value in memory.result_types(node))
+        if excess := memory.too_large(types, sizes, memory.budget()):
+            return Missing(f"the program makes {excess}")
+    results = captured.program.run()
+    return [r for r in results if isinstance(r, torch.Tensor)] if captured.traced else results
+
+
+def check_capture(case: Case, eager: list[Any] | Missing, reference: Reference) -> None:
+    ledger = case.ledger
+    graph_results = reference.values[case.graph.output.name]
+    missing = [value for value in (eager, *graph_results) if isinstance(value, Missing)]
+    if missing or isinstance(eager, Missing):
+        ledger.unchecked.append(Unchecked(_WHAT, missing[0].reason))
+        return
+    if len(eager) != len(graph_results):
+        ledger.unchecked.append(Unchecked(_WHAT, "they return different numbers of results"))
+        return
+    for entry in differences(case.graph.results, eager, graph_results, "the graph"):
+        if not isinstance(entry, Difference):
+            continue
+        node = entry.result if isinstance(entry.result, fx.Node) else None
+        if node and undefined_source(case, node):
+            continue
+        if node is None or tolerance.is_exact(node):
+            message = f"The captured graph does not compute what the program does. {entry.words}"
+            ledger.find("capture", node and node.name, message, values=entry.values)
+        else:
+            reason = f"they differ, by a fault in export or by rounding. {entry.words.rstrip('.')}"
+            ledger.unchecked.append(Unchecked(_WHAT, reason))
+        return

@@ -1,0 +1,135 @@
+"""The order of the checks, from a captured program to its report."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from explorer import __version__
+from explorer.capture.describe import describe
+from explorer.capture.export import Captured
+from explorer.capture.isolation import quietly
+from explorer.capture.reference import Missing
+from explorer.capture.transport import pack
+from explorer.converters.registry import ConverterEntry
+from explorer.diagnose import oracle, structure
+from explorer.diagnose.case import Case
+from explorer.diagnose.ledger import Ledger
+from explorer.diagnose.ops import OpChecker
+from explorer.diagnose.program import check_program
+from explorer.diagnose.session import Session
+from explorer.diagnose.summary import summarize
+from explorer.lowerings.choice import Lowerings
+from explorer.report.model import Binding, Check, Report, Unchecked
+from explorer.worker.pool import Lease
+
+
+@dataclass(frozen=True)
+class Settings:
+    converter: ConverterEntry
+    lowerings: Lowerings
+    check: Check
+    python: str | None
+    timeout: float
+
+
+def diagnose(
+    captured: Captured, settings: Settings, lease: Lease, progress: Callable[[str, int, int], None]
+) -> Report:
+    ledger = Ledger(describe(captured))
+    ledger.notes += captured.notes
+    ledger.unchecked += captured.unchecked
+    for failure in captured.failures:
+        ledger.find_capture_failure(failure)
+    versions: dict[str, str] = {}
+    bindings: list[Binding] = []
+    text = ""
+    if captured.graph:
+        packed = pack(captured.graph, captured.symbols.example)
+        session = Session(lease, packed, settings.lowerings, settings.timeout)
+        label = settings.converter.info.label
+        case = Case(captured, captured.graph, session, ledger, label, settings.lowerings, progress)
+        with quietly():
+            bindings, text = _examine(case, settings.check)
+        versions = session.versions
+    ledger.close()
+    return Report(
+        title=captured.program.title,
+        summary=summarize(ledger, settings.check),
+        converter=settings.converter.info,
+        lowerings=settings.lowerings.info,
+        versions=versions | {"torch": str(torch.__version__), "ir-explorer": __version__},
+        check=settings.check,
+        nodes=list(ledger.nodes.values()),
+        bindings=bindings,
+        ir_text=text,
+        findings=ledger.findings,
+        unchecked=ledger.unchecked,
+        notes=ledger.notes,
+    )
+
+
+def _examine(case: Case, check: Check) -> tuple[list[Binding], str]:
+    ledger = case.ledger
+    eager: list[Any] | Missing | None = None
+    if check == "shapes":
+        ledger.unchecked.append(Unchecked("all values", 'check="shapes" runs nothing'))
+    elif not oracle.has_values(case.captured):
+        ledger.unchecked.append(Unchecked("all values", "tensors on the meta device have none"))
+    else:
+        case.progress("Running PyTorch", 0, 0)
+        eager = oracle.eager_results(case.captured)
+
+    case.progress(f"Converting with {case.converter}", 0, 0)
+    as_converted = structure.compare_conversion(case, frozenset())
+    if as_converted is None:
+        return [], ""
+    bindings = structure.show(case, as_converted)
+    ledger.notes += as_converted.conversion.notes
+    _note_unused_lowerings(case)
+    alone = structure.judge_each_op_alone(case, as_converted)
+    if alone:
+        if eager is not None:
+            _check_values(case, OpChecker(case, alone), eager, check)
+        _attach_low_level_ir(case, alone)
+    return bindings, as_converted.conversion.text
+
+
+def _check_values(case: Case, checker: OpChecker, eager: list[Any] | Missing, check: Check) -> None:
+    described = case.ledger.nodes
+    indexing = [n for n in case.graph.nodes if n.name in described and described[n.name].indexing]
+    reference = checker.check(indexing, "Running indexing ops")
+    oracle.check_capture(case, eager, reference)
+    if check == "all":
+        check_program(case, checker, reference)
+    else:
+        reason = 'check="indexing" runs only the indexing ops'
+        case.ledger.unchecked.append(Unchecked("the other ops and the whole program", reason))
+
+
+def _attach_low_level_ir(case: Case, comparison: structure.Comparison) -> None:
+    crashed = {finding.node for finding in case.ledger.findings if finding.kind == "crash"}
+    faulty = case.ledger.faulty
+    nodes = [
+        node
+        for node in case.ledger.nodes.values()
+        if node.role == "op" and (node.indexing or node.name in faulty) and node.name not in crashed
+        if comparison.conversion.nodes[node.name].types is not None
+    ]
+    for done, node in enumerate(nodes):
+        case.progress("Reading kernels", done, len(nodes))
+        node.low_level_ir = case.session.low_level_ir(node.name)
+
+
+def _note_unused_lowerings(case: Case) -> None:
+    present = {
+        getattr(node.target, "__name__", None)
+        for module in case.graph.module.modules()
+        for node in module.graph.nodes  # type: ignore[union-attr]
+    }
+    if unused := [name for name in case.lowerings.ops if name not in present]:
+        case.ledger.notes.append(
+            f"Your lowerings for {', '.join(unused)} were not used: the graph has no such op. "
+            "Keys look like 'select.int' and 'index.Tensor'."
+        )

@@ -1,0 +1,191 @@
+"""Runs the whole program through the converter, and accounts for any disagreement."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import fx
+
+from explorer.capture.graph import ancestors, node_type, producer, result_nodes
+from explorer.capture.reference import Missing, Reference
+from explorer.diagnose import memory, tolerance, values
+from explorer.diagnose.case import Case
+from explorer.diagnose.ops import OpChecker, record_failed_run
+from explorer.report.model import Unchecked, Values
+from explorer.report.shape import Shape
+
+WHOLE_PROGRAM = "the whole program"
+
+
+@dataclass(frozen=True)
+class Difference:
+    """How one of the program's results differs. `values` is None when its shape does."""
+
+    result: Any
+    words: str
+    values: Values | None
+
+
+def differences(
+    results: list[Any], expected: list[Any], actual: list[Any], subject: str
+) -> Iterator[Difference | Values]:
+    """A `Values` for each result that agrees, and a `Difference` for each that does not."""
+    for number, (result, wanted, got) in enumerate(zip(results, expected, actual, strict=True)):
+        if not isinstance(wanted, torch.Tensor | int | float):
+            continue
+        which = f"In result {number}: " if len(results) > 1 else ""
+        reference, tensor = values.as_tensor(wanted), values.as_tensor(got)
+        if not isinstance(wanted, torch.Tensor):
+            tensor = tensor.squeeze()
+        if reference.shape != tensor.shape:
+            shapes = f"{Shape(tensor.shape)} where PyTorch gives {Shape(reference.shape)}"
+            yield Difference(result, f"{which}{subject} gives {shapes}.", None)
+            continue
+        allowed = tolerance.for_program(result, reference) if isinstance(result, fx.Node) else None
+        compared = values.compare(reference, tensor, allowed)
+        if compared.differing:
+            yield Difference(result, which + values.in_words(compared, subject), compared)
+        else:
+            yield compared
+
+
+def check_program(case: Case, checker: OpChecker, reference: Reference) -> None:
+    """Follows the check of the indexing ops, whose finished pass is `reference`."""
+    ledger, output = case.ledger, case.graph.output
+    others = [
+        node
+        for node in case.graph.nodes
+        if node.op == "call_function" and producer(node) is node
+        if ledger.nodes[node.name].role == "op" and not ledger.nodes[node.name].indexing
+    ]
+
+    def check_other_ops() -> None:
+        if others:
+            checker.check(others, "Running the other ops")
+
+    if reason := _obstacle(case, checker, reference):
+        ledger.unchecked.append(Unchecked(WHOLE_PROGRAM, reason, output.name))
+        check_other_ops()
+        return
+
+    case.progress("Running the whole program", 0, 0)
+    outcome = case.session.run_program(case.captured.values, confirm=not ledger.faulty)
+    if not isinstance(outcome, list):
+        check_other_ops()
+        if ledger.faulty:
+            reason = "it fails to build or run, as the findings lead one to expect"
+            ledger.unchecked.append(Unchecked(WHOLE_PROGRAM, reason, output.name))
+        else:
+            record_failed_run(case, output, outcome, WHOLE_PROGRAM)
+        return
+
+    compared = list(
+        differences(case.graph.results, reference.values[output.name], outcome, case.converter)
+    )
+    wrong = [entry for entry in compared if isinstance(entry, Difference)]
+    agreeing = [entry for entry in compared if isinstance(entry, Values)]
+    if not wrong:
+        rule = next((entry.rule for entry in agreeing if entry.rule != "exactly"), "exactly")
+        ledger.nodes[output.name].values = Values(sum(entry.total for entry in agreeing), 0, rule)
+        results = [result for result in case.graph.results if isinstance(result, fx.Node)]
+        vouched_for = {node.name for node in ancestors(results)} | {output.name}
+        ledger.verified |= vouched_for - {entry.node for entry in ledger.unchecked}
+        return
+
+    ledger.nodes[output.name].values = wrong[0].values
+    check_other_ops()
+    if _unexplained(case, wrong):
+        _look_inside(case, checker, reference, outcome, wrong)
+
+
+def _obstacle(case: Case, checker: OpChecker, reference: Reference) -> str | None:
+    for finding in case.ledger.findings:
+        if finding.kind not in ("capture", "value"):
+            return f"it cannot be right while {finding.node} has a {finding.kind} finding"
+    for expected in reference.values[case.graph.output.name]:
+        if isinstance(expected, Missing):
+            return expected.reason
+    return next(
+        filter(None, (checker.too_large(n, reference.sizes) for n in case.graph.nodes)), None
+    )
+
+
+def _unexplained(case: Case, wrong: list[Difference]) -> list[Difference]:
+    faulty = case.ledger.faulty
+    return [d for d in wrong if faulty.isdisjoint(node.name for node in ancestors([d.result]))]
+
+
+def undefined_source(case: Case, result: fx.Node) -> str | None:
+    """Says which op before this result has several right answers, if one has."""
+    upstream = ancestors([result])
+    reasons = (f"{n.name}, and {reason}" for n, reason in case.undefined.items() if n in upstream)
+    return next((f"it depends on {reason}" for reason in reasons), None)
+
+
+def _look_inside(
+    case: Case,
+    checker: OpChecker,
+    reference: Reference,
+    outputs: list[Any],
+    wrong: list[Difference],
+) -> None:
+    """Every op is right alone. Judge each on the inputs that it got within the converted program.
+
+    That tells a fault that only shows in context from rounding that a later op amplifies.
+    """
+    ledger, output = case.ledger, case.graph.output
+    first = _unexplained(case, wrong)[0]
+    upstream = ancestors(difference.result for difference in _unexplained(case, wrong))
+    inner = [n for n in case.graph.nodes if n in upstream and n.op == "call_function"]
+    inner = [node for node in inner if node_type(node).is_tensor]
+    total = sum(memory.size_in_bytes(node_type(node), reference.sizes) for node in inner)
+    case.progress("Looking inside the whole program", 0, 0)
+    seen = None
+    if total <= checker.memory_limit:
+        seen = case.session.run_program(case.captured.values, [node.name for node in inner])
+    if not isinstance(seen, list):
+        _blame_program(case, first)
+        return
+
+    converted = dict(zip(inner, seen, strict=True))
+    following = checker.reference()
+    for node in following:
+        results = result_nodes(node)
+        if producer(node) is node and results and all(result in converted for result in results):
+            freedom = checker.freedom(node, following)
+            if isinstance(following.values[node.name], Missing):
+                break
+            if freedom is None or freedom.allows:
+                got = [converted[result] for result in results]
+                if (
+                    checker.judge(node, following, got, freedom, "Within the whole program: ")
+                    is None
+                ):
+                    return
+        if node in converted:
+            following.set(node, converted[node].to(node.meta["val"].dtype))
+    else:
+        ended = following.values[output.name]
+        for entry in differences(case.graph.results, ended, outputs, case.converter):
+            if isinstance(entry, Difference) and entry.result in upstream:
+                if not undefined_source(case, entry.result):
+                    _blame_program(case, first)
+                    return
+    cause = undefined_source(case, first.result) or "rounding errors build up from op to op"
+    reason = f"every op is right, but its results cannot be compared: {cause}. {first.words}"
+    ledger.unchecked.append(Unchecked(WHOLE_PROGRAM, reason.rstrip("."), output.name))
+
+
+def _blame_program(case: Case, difference: Difference) -> None:
+    output = case.graph.output.name
+    if cause := undefined_source(case, difference.result):
+        case.ledger.unchecked.append(Unchecked(WHOLE_PROGRAM, cause, output))
+        return
+    case.ledger.find(
+        "value" if difference.values else "shape",
+        output,
+        f"No op is wrong alone, but the whole program is. {difference.words}",
+        values=difference.values,
+        source=case.ledger.nodes[difference.result.name].source,
+    )

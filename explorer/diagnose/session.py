@@ -1,0 +1,74 @@
+"""A converter in the worker, holding one graph, that survives the worker's loss."""
+
+from typing import Any
+
+from explorer.capture.transport import PackedGraph
+from explorer.converters.protocol import Conversion, Failure
+from explorer.lowerings.choice import Lowerings
+from explorer.worker.pool import Lease
+from explorer.worker.process import WorkerLostError
+
+_SETUP_SECONDS = 300
+
+Outcome = list[Any] | Failure | WorkerLostError
+
+
+class Session:
+    def __init__(
+        self, lease: Lease, graph: PackedGraph, lowerings: Lowerings, timeout: float
+    ) -> None:
+        self._lease = lease
+        self._graph = graph
+        self._lowerings = lowerings
+        self._timeout = timeout
+        self._is_open = False
+        self._is_converted = False
+        self._replace: set[str] = set()
+        self.versions: dict[str, str] = {}
+        self.crashes: dict[str, WorkerLostError] = {}  # the nodes whose conversion lost a worker
+
+    def convert(self, replace: set[str]) -> Conversion | Failure | WorkerLostError:
+        self._replace = set(replace)
+        nodes = {node.name for node in self._graph.module.nodes}
+        while True:
+            outcome = self._call("convert", set(self.crashes), self._replace)
+            if not isinstance(outcome, WorkerLostError):
+                self._is_converted = True
+                return outcome  # type: ignore[no-any-return]
+            if outcome.step is None or outcome.step not in nodes - self.crashes.keys():
+                return outcome
+            self.crashes[outcome.step] = outcome
+
+    def low_level_ir(self, node: str) -> str | None:
+        text = self._call("low_level_ir", node, confirm=False)
+        return text if isinstance(text, str) else None
+
+    def run_op(self, node: str, inputs: dict[str, Any], sizes: dict[str, int]) -> Outcome:
+        return self._call("run_op", node, inputs, sizes)  # type: ignore[no-any-return]
+
+    def run_program(
+        self, inputs: dict[str, Any], results: list[str] | None = None, *, confirm: bool = True
+    ) -> Outcome:
+        return self._call("run_program", inputs, results, confirm=confirm)  # type: ignore[no-any-return]
+
+    def _call(self, method: str, *args: Any, confirm: bool = True) -> Any:
+        try:
+            self._restore(converted=method in ("run_op", "low_level_ir"))
+            return self._lease.call(method, *args, timeout=self._timeout)
+        except WorkerLostError as lost:
+            if lost.timed_out or not confirm:
+                return lost
+        # An earlier kernel may have corrupted that worker, or someone killed it. Only a crash
+        # that repeats in a new one is this step's.
+        return self._call(method, *args, confirm=False)
+
+    def _restore(self, *, converted: bool) -> None:
+        if self._lease.renew() or not self._is_open:
+            self._is_open = self._is_converted = False
+            self.versions = self._lease.call(
+                "open", self._graph, self._lowerings, timeout=_SETUP_SECONDS
+            )
+            self._is_open = True
+        if converted and not self._is_converted:
+            self._lease.call("convert", set(self.crashes), self._replace, timeout=_SETUP_SECONDS)
+            self._is_converted = True

@@ -1,0 +1,40 @@
+"""Puts a verdict into words."""
+
+from explorer.diagnose.ledger import Ledger
+from explorer.report.model import Check, Summary
+
+
+def summarize(ledger: Ledger, check: Check) -> Summary:
+    ops = [node for node in ledger.nodes.values() if node.indexing]
+    checked = _checked(ledger, check)
+    if ledger.findings:
+        wrong = sum(node.status == "finding" for node in ops)
+        others = sum(not (f.node and ledger.nodes[f.node].indexing) for f in ledger.findings)
+        if not wrong:
+            where = " outside the indexing ops" if ops else ""
+            return Summary("findings", f"{_count(others, 'finding')}{where}", checked)
+        verb = "diverges" if wrong == 1 else "diverge"
+        headline = f"{wrong} of {_count(len(ops), 'indexing op')} {verb}"
+        more = f", and {_count(others, 'other finding')}" if others else ""
+        return Summary("findings", headline + more, checked)
+    if ledger.unchecked:
+        return Summary("incomplete", "No finding, but not everything was checked", checked)
+    if not ops:
+        return Summary("ok", "The program matches PyTorch; it has no indexing op", checked)
+    subject = "its indexing op" if len(ops) == 1 else f"all {len(ops):,} indexing ops"
+    return Summary("ok", f"The program and {subject} match PyTorch", checked)
+
+
+def _checked(ledger: Ledger, check: Check) -> str:
+    nodes = ledger.nodes.values()
+    if not any(node.match for node in nodes):
+        return "nothing checked"
+    if not any(node.values for node in nodes):
+        return "shapes checked, no values"
+    if check == "indexing":
+        return "shapes checked, and values of indexing ops only"
+    return "shapes and some values checked" if ledger.unchecked else "shapes and values checked"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

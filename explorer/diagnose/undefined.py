@@ -1,0 +1,98 @@
+"""Results that PyTorch does not define, where another answer is no fault."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import fx
+
+from explorer.capture.graph import arguments, inner_nodes, op_family
+
+
+@dataclass(frozen=True)
+class Freedom:
+    """Why an op has more than one right result."""
+
+    reason: str
+    # Given a result's number and the converter's value for it, the elements that are right too.
+    # None when any value is, so that there is nothing to check.
+    allows: Callable[[int, torch.Tensor], torch.Tensor] | None = None
+
+
+def freedom(node: fx.Node, args: Any, kwargs: Any, result: Any) -> Freedom | None:
+    if not isinstance(node.target, torch._ops.OpOverload):
+        if any(_is_random(inner, inner.args, inner.kwargs) for inner in inner_nodes(node)):
+            return Freedom("it draws random numbers")
+        return None
+    family = op_family(node)
+    if _is_random(node, args, kwargs):
+        return Freedom("it draws random numbers (for dropout, call model.eval())")
+    if "empty" in family.split("_"):
+        return Freedom("it gives uninitialised memory")
+    if family in ("sort", "topk"):
+        return _ties(arguments(node, args, kwargs), result)
+    if family in ("index_put", "_unsafe_index_put", "scatter", "put"):
+        return _repeated_targets(family, arguments(node, args, kwargs), result)
+    return None
+
+
+def _is_random(node: fx.Node, args: Any, kwargs: Any) -> bool:
+    if torch.Tag.nondeterministic_seeded not in getattr(node.target, "tags", ()):
+        return False
+    given = arguments(node, args, kwargs)
+    rate = given.get("dropout_p", given.get("p") if "dropout" in op_family(node) else None)
+    return given.get("train") is not False and rate != 0
+
+
+def _repeated_targets(family: str, given: dict[str, Any], result: torch.Tensor) -> Freedom | None:
+    """When writes collide, any one of them may win."""
+    if given.get("accumulate") or given.get("reduce") or "value" in given:
+        return None
+    positions = torch.arange(result.numel()).view(result.shape)
+    if family == "scatter":
+        targets = positions.gather(given["dim"], given["index"])
+        values = (
+            given["src"][tuple(map(slice, targets.shape))] if given["src"].ndim else given["src"]
+        )
+    elif family == "put":
+        targets, values = positions.take(given["index"]).flatten(), given["source"].flatten()
+    else:
+        targets, values = torch.ops.aten.index(positions, given["indices"]), given["values"]
+    targets, values = (part.flatten() for part in torch.broadcast_tensors(targets, values))
+
+    def written(outcome: torch.Tensor) -> torch.Tensor:
+        there = outcome.flatten()[targets]
+        return (there == values) | (there.isnan() & values.isnan())  # type: ignore[no-any-return]
+
+    def allows(_: int, actual: torch.Tensor) -> torch.Tensor:
+        allowed = torch.zeros(actual.numel(), dtype=torch.bool)
+        allowed[targets[written(actual)]] = True
+        return allowed.view(actual.shape)
+
+    if written(result).all():
+        return None
+    return Freedom("it writes different values to one element, and any of them may win", allows)
+
+
+def _ties(given: dict[str, Any], result: tuple[torch.Tensor, torch.Tensor]) -> Freedom | None:
+    """Equal elements may come in any order, unless the sort is stable."""
+    data, dim = given["self"], given["dim"]
+    if given.get("sorted") is False:
+        return Freedom("with sorted=False its order is unspecified")
+    if given.get("stable") or data.ndim == 0 or not _has_repeats(data, dim).any():
+        return None
+
+    def allows(number: int, actual: torch.Tensor) -> torch.Tensor:
+        if number == 0:
+            return torch.zeros(actual.shape, dtype=torch.bool)
+        inside = actual.long().clamp(0, data.shape[dim] - 1)
+        picks_equal = data.gather(dim, inside) == result[0]
+        return (inside == actual) & picks_equal & ~_has_repeats(actual, dim)  # type: ignore[no-any-return]
+
+    return Freedom("its input has equal elements, whose order is unspecified", allows)
+
+
+def _has_repeats(tensor: torch.Tensor, dim: int) -> torch.Tensor:
+    ordered = tensor.sort(dim).values.movedim(dim, -1)
+    return (ordered[..., 1:] == ordered[..., :-1]).any(-1, keepdim=True).movedim(-1, dim)

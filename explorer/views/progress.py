@@ -3,7 +3,7 @@
 import contextlib
 import contextvars
 import html
-import os
+import shutil
 import sys
 import threading
 import time
@@ -97,7 +97,7 @@ class _Terminal:
 
     def _write(self, text: str) -> None:
         # A line that wraps could not be overwritten.
-        columns = (os.get_terminal_size(self._stream.fileno()).columns or 80) - 1
+        columns = shutil.get_terminal_size().columns - 1
         self._stream.write(f"\r{ljust(clip(text, 0, columns), columns)}\r")
         self._stream.flush()
 

@@ -1,0 +1,59 @@
+"""The command's arguments and its help."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+from typing import get_args
+
+from explorer import __version__
+from explorer.report.model import Check
+
+
+def parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="ir-explorer",
+        description="Find where a converter's IR parts ways with the PyTorch graph it came from.",
+    )
+    parser.add_argument("--version", action="version", version=f"ir-explorer {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    check = commands.add_parser(
+        "check",
+        help="check an exported program, or print a saved report",
+        description="Check an exported program, or print a saved report.",
+        epilog="Exits with 0 when there is no finding, 1 with findings, 2 when it cannot check.",
+    )
+    check.add_argument("file", type=Path, metavar="FILE", help="a .pt2 program or a .irx report")
+    check.add_argument("--converter", metavar="NAME", help="the converter to check (default: tvm)")
+    check.add_argument("--lowerings", metavar="NAME", help="stock (default) or replay:NAME")
+    check.add_argument(
+        "--check",
+        choices=get_args(Check),
+        help="run nothing, each indexing op, or the whole program too (default: all)",
+    )
+    check.add_argument(
+        "--timeout", type=float, metavar="SECONDS", help="limit for one step (default: 120)"
+    )
+    check.add_argument("--json", action="store_true", help="print JSON instead of text")
+    check.add_argument("--out", metavar="PATH", help="also save as .irx, .html, .svg or .md")
+
+    commands.add_parser(
+        "lab",
+        help="open JupyterLab, on the tour or on a path",
+        usage="%(prog)s [PATH] [JUPYTERLAB OPTIONS]",
+        description="Open JupyterLab on PATH, a file or a folder, or without one on the tour. "
+        "Options such as --port and --no-browser go to JupyterLab.",
+    )
+    commands.add_parser(
+        "doctor",
+        help="check this installation",
+        description="List versions and devices, look for the extension, and try each converter.",
+        epilog="Exits with 0 when all is well, and with 1 when something needs mending.",
+    )
+
+    options, rest = parser.parse_known_args(argv)
+    if options.command == "lab":
+        options.rest = rest
+    elif rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    return options

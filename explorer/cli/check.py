@@ -1,0 +1,92 @@
+"""`ir-explorer check`: the verdict on a .pt2 program or a .irx report, for people and for CI."""
+
+import argparse
+import contextlib
+import json
+import os
+import sys
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+import explorer
+from explorer.errors import ExplorerError
+from explorer.report.model import Finding, Report
+from explorer.views import save, text
+
+SETTINGS = ("converter", "lowerings", "check", "timeout")
+
+
+def run(options: argparse.Namespace) -> int:
+    if options.out is not None:
+        save.destination(options.out)  # before the work, which can take minutes
+    with _stdout_to_stderr():
+        report = _report(options)
+    try:
+        output = json.dumps(_as_json(report), indent=2) if options.json else text.render(report)
+        print(output, flush=True)
+    except BrokenPipeError:
+        # The reader has seen enough (`| head`). Keep Python from flushing again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    if options.out is not None:
+        save.save(report, options.out)
+    return 1 if report.findings else 0
+
+
+def _report(options: argparse.Namespace) -> Report:
+    file = options.file
+    settings = {name: value for name in SETTINGS if (value := getattr(options, name)) is not None}
+    match file.suffix.lower():
+        case ".pt2":
+            return explorer.explore(file, **settings).report
+        case ".irx" if settings:
+            raise ExplorerError(
+                f"{file} is a finished report, so --{next(iter(settings))} cannot change it. "
+                "Check the .pt2 file instead."
+            )
+        case ".irx":
+            return explorer.load(file).report
+    raise ExplorerError(
+        f"{file} is neither a .pt2 program nor a .irx report. To make a .pt2 file: "
+        'torch.export.save(torch.export.export(model, args), "model.pt2")'
+    )
+
+
+@contextlib.contextmanager
+def _stdout_to_stderr() -> Iterator[None]:
+    """Whatever the program, a library or a child process prints stays out of the result."""
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(saved, 1)
+        os.close(saved)
+
+
+def _as_json(report: Report) -> dict[str, Any]:
+    return {
+        "ok": not report.findings,
+        **asdict(report.summary),
+        "converter": report.converter.name,
+        "lowerings": report.lowerings.name,
+        "versions": report.versions,
+        "findings": [_finding(finding) for finding in report.findings],
+        "unchecked": [asdict(item) for item in report.unchecked],
+        "notes": report.notes,
+    }
+
+
+def _finding(finding: Finding) -> dict[str, Any]:
+    return {
+        "kind": finding.kind,
+        "node": finding.node,
+        "op": finding.op,
+        "file": finding.file,
+        "line": finding.line,
+        "expected": None if finding.expected is None else str(finding.expected),
+        "actual": None if finding.actual is None else str(finding.actual),
+        "message": finding.message,
+    }

@@ -17,7 +17,7 @@ COPIES = Path("ir-explorer-notebooks")
 def run(options: argparse.Namespace) -> int:
     from jupyterlab.labapp import LabApp
 
-    LabApp.launch_instance(argv=lab_arguments(options.rest))
+    LabApp.launch_instance(argv=lab_arguments(options.rest))  # type: ignore[no-untyped-call]
     return 0
 
 

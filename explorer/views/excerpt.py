@@ -1,8 +1,8 @@
 """The few nodes of each graph that a static picture has room for."""
 
 from collections import defaultdict, deque
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from explorer.report.model import Binding, Node, Report
 
@@ -13,9 +13,9 @@ MAX_BRANCHES = 3  # inputs, and users, followed from any one node
 
 @dataclass(frozen=True)
 class Excerpt:
-    focus: Node
     nodes: list[Node]
     bindings: list[Binding]
+    totals: tuple[int, int]  # of the nodes and the bindings that these were chosen from
 
 
 def excerpt(report: Report) -> Excerpt | None:
@@ -23,19 +23,29 @@ def excerpt(report: Report) -> Excerpt | None:
     focus = _focus(report)
     if focus is None:
         return None
-    nodes = {n.name: n.inputs for n in report.nodes if n.role != "guard" or n is focus}
-    near = _nearest(nodes, [focus.name], MAX_NODES)
-    bindings = {b.name: b.inputs for b in report.bindings if b.node in near}
+    nodes = {node.name: node for node in report.nodes if node.role != "guard" or node is focus}
+    bindings = list(_worth_drawing(report.bindings, nodes))
+    near = _nearest({name: node.inputs for name, node in nodes.items()}, [focus.name], MAX_NODES)
     # From the results backwards, so that a long lowering keeps its last bindings.
-    seeds = [b.name for b in reversed(report.bindings) if b.node == focus.name]
-    kept = _nearest(bindings, seeds or list(reversed(bindings)), MAX_BINDINGS)
-    if len(bindings) <= MAX_BINDINGS:
-        kept = set(bindings)  # a stand-in may have no edge that leads to its neighbours
+    candidates = [binding for binding in reversed(bindings) if binding.node in near]
+    seeds = [binding for binding in candidates if binding.node == focus.name] or candidates
+    kept = _nearest({b.name: b.inputs for b in candidates}, [b.name for b in seeds], MAX_BINDINGS)
     return Excerpt(
-        focus,
-        [node for node in report.nodes if node.name in near],
-        [binding for binding in report.bindings if binding.name in kept],
+        [node for node in nodes.values() if node.name in near],
+        [binding for binding in bindings if binding.name in kept],
+        (len(nodes), len(bindings)),
     )
+
+
+def _worth_drawing(bindings: list[Binding], nodes: Mapping[str, Node]) -> Iterator[Binding]:
+    """The bindings of `nodes`. A stand-in is one box, fed by what the failed op would have read."""
+    for binding in bindings:
+        node = nodes.get(binding.node)
+        if node and not binding.stand_in:
+            yield binding
+        elif node and binding.name in node.result:
+            inputs = [name for arg in node.inputs if arg in nodes for name in nodes[arg].result]
+            yield replace(binding, inputs=inputs)
 
 
 def _focus(report: Report) -> Node | None:

@@ -9,7 +9,8 @@ from explorer.views import wording
 MAX_ROWS = 50  # GitHub refuses a comment of more than 65,536 characters
 
 # Markup, HTML, table cells, maths and mentions anywhere; a list or a rule at the start.
-_MARKUP = re.compile(r"[\\`*\[\]<>&|~#$@]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=\d)[.)](?= |$)")
+_MARKUP = re.compile(r"[\\`*\[<>&|~#$@]|(?<![^\W_])_|_(?![^\W_])|^[-+=]")
+_NUMBERED_ITEM = re.compile(r"^\d+(?=[.)]( |$))")
 
 
 def render(report: Report) -> str:
@@ -49,7 +50,8 @@ def _types(types: list[ValueType] | None) -> str:
 
 
 def _text(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", wording.plain(text).strip())
+    escaped = _MARKUP.sub(r"\\\g<0>", wording.plain(text).strip())
+    return _NUMBERED_ITEM.sub(r"\g<0>\\", escaped)
 
 
 def _fenced(lines: list[str]) -> str:

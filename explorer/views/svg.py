@@ -24,6 +24,7 @@ MARGIN = 16
 MIN_PANE = 370
 LABEL_COLUMNS = 48
 LISTED_FINDINGS = 5
+LISTED_TYPES = 4
 
 INK, MUTED, RULE, PAPER = "#1f2328", "#59636e", "#d1d9e0", "#ffffff"
 RED, AMBER, GREEN = "#b4121f", "#7d4e00", "#116329"
@@ -93,8 +94,8 @@ def _panes(report: Report, part: Excerpt) -> list[_Pane]:
     left = [_node_box(node) for node in part.nodes]
     right = [_binding_box(binding, nodes[binding.node]) for binding in part.bindings]
     return [
-        _pane("PyTorch", left, sum(node.role != "guard" for node in report.nodes)),
-        _pane(report.converter.ir, right, len(report.bindings)),
+        _pane("PyTorch", left, part.totals[0]),
+        _pane(report.converter.ir, right, part.totals[1]),
     ]
 
 
@@ -106,22 +107,25 @@ def _look(node: Node) -> str:
 def _node_box(node: Node) -> _Box:
     look = _look(node)
     expression = node.source.expression if node.source and node.indexing else ""
-    lines = [LOOKS[look][0] + node.name, expression, _types(node.expected)]
+    lines = [LOOKS[look][0] + node.name, expression, *_types(node.expected)]
     return _Box(node.name, node.inputs, _label(lines), look)
 
 
 def _binding_box(binding: Binding, node: Node) -> _Box:
     look = _look(node)
     mark = LOOKS[look][0] if binding.name in node.result else ""
-    what = "not converted" if binding.stand_in else binding.op
-    title = binding.name if what == "input" else f"{binding.name}: {what}"
-    # A stand-in has PyTorch's type, which must not pass for something the converter inferred.
-    lines = [mark + title, "" if binding.stand_in else _types(binding.types)]
+    if binding.stand_in:
+        # It has PyTorch's type, which must not pass for something that the converter inferred.
+        lines = [mark + node.name, "not converted"]
+    else:
+        title = binding.name if binding.op == "input" else f"{binding.name}: {binding.op}"
+        lines = [mark + title, *_types(binding.types)]
     return _Box(binding.name, binding.inputs, _label(lines), look, dashed=binding.stand_in)
 
 
-def _types(types: list[ValueType]) -> str:
-    return ", ".join(map(str, types))
+def _types(types: list[ValueType]) -> list[str]:
+    more = [f"and {len(types) - LISTED_TYPES} more"] if len(types) > LISTED_TYPES else []
+    return [*map(str, types[:LISTED_TYPES]), *more]
 
 
 def _label(lines: list[str]) -> list[str]:
@@ -212,13 +216,13 @@ def _text(parent: Element, text: str, x: float, y: float, colour: str, bold: boo
 
 
 def _box(parent: Element, box: _Box, x: float, y: float) -> None:
-    _, outline, fill = LOOKS[box.look]
+    mark, outline, fill = LOOKS[box.look]
     width, height = _size(box)
     left, top = x - width / 2, y - height / 2
     group = _add(parent, "g", text_anchor="middle")
     frame = _add(group, "rect", x=left, y=top, width=width, height=height, rx=4)
     frame.attrib |= {"fill": fill, "stroke": outline}
-    if box.look == "finding":
+    if box.look == "finding" and box.lines[0].startswith(mark):
         frame.set("stroke-width", "2.5")
     if box.dashed:
         frame.set("stroke-dasharray", "5 3")

@@ -1,6 +1,6 @@
 """A report as plain text, for terminals and logs."""
 
-from wcwidth import wrap
+from textwrap import wrap
 
 from explorer.report.model import Report
 from explorer.views import wording

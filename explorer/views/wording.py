@@ -27,9 +27,7 @@ def _printable(char: str) -> str:
 
 
 def verdict(report: Report) -> str:
-    summary = report.summary
-    gap = " (incomplete)" if summary.state == "incomplete" else ""
-    return f"{_STATE_MARKS[summary.state]} {summary.headline}{gap}"
+    return f"{_STATE_MARKS[report.summary.state]} {report.summary.headline}"
 
 
 def context(report: Report) -> str:
@@ -61,7 +59,7 @@ def unchecked(report: Report) -> list[str]:
     return entries
 
 
-def place(finding: Finding) -> str:
+def _place(finding: Finding) -> str:
     if finding.source:
         return f"{finding.source.label}:{finding.source.line}"
     return ":".join(str(part) for part in (finding.file, finding.line) if part)
@@ -72,7 +70,7 @@ def heading(finding: Finding) -> str:
     words = [f"{finding.kind}:", finding.node or "the program"]
     if finding.op and finding.op != finding.node:
         words.append(f"({finding.op})")
-    if where := place(finding):
+    if where := _place(finding):
         words.append(f"at {where}")
     return " ".join(words)
 

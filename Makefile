@@ -10,7 +10,8 @@ export PATH := $(BIN):$(PATH)
 # Folders are listed too, so that deleting a source also counts as a change.
 VIEW_SOURCES := $(shell find extension -mindepth 1 \
 	\( -name node_modules -o -name lib -o -name '.*' \) -prune -o -print)
-ASSETS := explorer/labextension/package.json explorer/views/static extension/node_modules/.package-lock.json
+ASSETS := explorer/labextension/package.json explorer/views/static/view.js \
+	extension/node_modules/.package-lock.json
 INSTALLED := $(VENV)/.installed
 
 .PHONY: lab test test-install lint format install pins clean
@@ -19,8 +20,6 @@ lab: install
 	"$(BIN)/ir-explorer" lab $(ARGS)
 
 test: install
-	@command -v chromium chromium-browser google-chrome >/dev/null || echo \
-		"No Chromium on PATH, so the browser tests will be skipped. On Debian: apt install chromium"
 	cd extension && npm test
 	"$(BIN)/pytest" $(ARGS)
 
@@ -49,7 +48,8 @@ $(BIN)/python:
 $(INSTALLED): pyproject.toml constraints.txt hatch_build.py $(VIEW_SOURCES) $(ASSETS) | $(BIN)/python
 	$(PIP) --quiet $(BUILD_TOOLS)
 	node=$$("$(BIN)/python" hatch_build.py) && { [ -z "$$node" ] || $(PIP) --quiet "$$node"; }
-	$(PIP) --no-build-isolation --editable '.[dev]'
+	@echo 'Installing the pinned packages and building the view. The first time takes minutes.'
+	$(PIP) --quiet --no-build-isolation --editable '.[dev]'
 	touch "$@"
 
 $(ASSETS):

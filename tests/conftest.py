@@ -1,15 +1,29 @@
 """What every folder of tests shares: real reports, and the rules of a test run."""
 
+import dataclasses
+import shutil
 from pathlib import Path
 
 import pytest
 
+import explorer
+from explorer import gallery
+from explorer.report.model import Unchecked
 
 ROOT = Path(__file__).parent.parent
 
 
 def pytest_addoption(parser):
     parser.addoption("--forbid-skips", action="store_true", help="count a skipped test as failed")
+
+
+def pytest_collection_modifyitems(items):
+    has_chromium = any(map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+    reason = "The browser tests need Chromium on PATH. On Debian: apt install chromium"
+    for item in items:
+        if "browser" in item.fixturenames:
+            item.add_marker(pytest.mark.skipif(not has_chromium, reason=reason))
+            item.fixturenames.insert(0, "fresh_view")
 
 
 def _forbid_skip(config, report):
@@ -27,3 +41,73 @@ def pytest_runtest_makereport(item):
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_make_collect_report(collector):
     return _forbid_skip(collector.config, (yield))
+
+
+@pytest.fixture(scope="session")
+def fresh_view():
+    """Fails when the built view is older than its sources, as it can be under a bare `pytest`."""
+    folders = [ROOT / "extension" / name for name in ("src", "style", "scripts")]
+    sources = [path for folder in folders for path in folder.rglob("*")]
+    newest = max(sources, key=lambda path: path.stat().st_mtime)
+    for built in "labextension/package.json", "views/static/view.js":
+        path = ROOT / "explorer" / built
+        if not path.exists() or path.stat().st_mtime < newest.stat().st_mtime:
+            pytest.fail(f"{path} is missing or older than {newest}. Run `make install`.")
+
+
+@pytest.fixture(scope="session")
+def faulty_program():
+    """A shape, a value and a convert finding, in that order, and one op that is right."""
+    import torch
+
+    class Faulty(torch.nn.Module):
+        def forward(self, x, p, q, m):
+            paired = x[:, p, q]
+            last = x[:, :, -1]
+            masked = x[m]
+            return paired, last, masked, x[1:]
+
+    x = torch.arange(40.0).reshape(2, 4, 5)
+    p, q, m = torch.tensor([0, 3, 1]), torch.tensor([4, 2, 2]), torch.tensor([True, False])
+    return Faulty(), (x, p, q, m)
+
+
+@pytest.fixture(scope="session")
+def faulty_report(faulty_program):
+    return explorer.explore(*faulty_program).report
+
+
+@pytest.fixture(scope="session")
+def clean_report():
+    return explorer.explore(*gallery.build("slice_step")).report
+
+
+@pytest.fixture(scope="session")
+def replay_report():
+    return explorer.explore(*gallery.build("mask_2d_on_4d"), lowerings="replay:mask-squeeze").report
+
+
+@pytest.fixture(scope="session")
+def incomplete_report():
+    """No finding, because nothing was run, on a program that TVM gets wrong."""
+    return explorer.explore(*gallery.build("int_negative"), check="shapes").report
+
+
+@pytest.fixture(scope="session")
+def with_user_text(faulty_report):
+    """Gives the faulty report with some text wherever a user's program can put its own."""
+
+    def build(text):
+        replace = dataclasses.replace
+        first = faulty_report.findings[0]
+        source = replace(first.source, label=text, text=text, expression=text, columns=(0, 1))
+        return replace(
+            faulty_report,
+            title=text,
+            nodes=[replace(node, source=source) for node in faulty_report.nodes],
+            findings=[replace(first, message=text, source=source)],
+            unchecked=[Unchecked(text, text)],
+            notes=[text],
+        )
+
+    return build

@@ -1,0 +1,65 @@
+import json
+
+import pytest
+
+import explorer
+from explorer.cli import main
+
+
+@pytest.fixture
+def doctor(capsys):
+    def run():
+        status = main(["doctor"])
+        return status, [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+
+    return run
+
+
+@pytest.fixture
+def extension(tmp_path, monkeypatch):
+    """Puts an extension of some version ahead of the installed one."""
+    monkeypatch.setenv("JUPYTER_PATH", str(tmp_path))
+    monkeypatch.setenv("JUPYTER_CONFIG_PATH", str(tmp_path))
+
+    def install(version):
+        folder = tmp_path / "labextensions" / "ir-explorer"
+        folder.mkdir(parents=True)
+        build = {"_build": {"load": "static/remoteEntry.js", "extension": "./extension"}}
+        package = {"name": "ir-explorer", "version": version, "jupyterlab": build}
+        (folder / "package.json").write_text(json.dumps(package))
+
+    return install
+
+
+def test_a_working_installation_passes(doctor, extension):
+    extension(explorer.__version__)
+    status, lines = doctor()
+    assert status == 0
+    assert "✓ tvm x[1:] + 1 converts to Relax, runs and matches PyTorch" in lines
+    assert any(line.startswith("✓ apache-tvm 0.") for line in lines)
+
+
+def test_an_extension_of_another_version_is_a_problem(doctor, extension):
+    extension("0.0.1")
+    status, lines = doctor()
+    assert status == 1
+    assert any(line.startswith("✗ extension") and "0.0.1" in line for line in lines)
+
+
+def test_a_disabled_extension_is_a_problem(doctor, extension, tmp_path):
+    extension(explorer.__version__)
+    (tmp_path / "labconfig").mkdir()
+    config = {"disabledExtensions": {"ir-explorer": True}}
+    (tmp_path / "labconfig" / "page_config.json").write_text(json.dumps(config))
+    assert "✗ extension disabled. Run: jupyter labextension enable ir-explorer" in doctor()[1]
+
+
+def test_a_broken_converter_does_not_stop_the_rest(doctor, monkeypatch):
+    def fail(*args, **kwargs):
+        raise OSError("libtvm.so: cannot open shared object file")
+
+    monkeypatch.setattr(explorer, "explore", fail)
+    status, lines = doctor()
+    assert status == 1
+    assert "✗ tvm OSError: libtvm.so: cannot open shared object file" in lines
+    assert any(line.startswith("✓ cpu") for line in lines)

@@ -1,0 +1,104 @@
+"""The product as users get it: installed in a new environment, away from the checkout.
+
+Both routes start from the last commit, not from the working tree.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.install
+
+ROOT = Path(__file__).parent.parent
+MAIN_JOB = """
+import json, torch, explorer
+report = explorer.explore(lambda x: x[:, -1], torch.arange(12.0).reshape(3, 4))
+report.save("report.html")
+report.save("report.svg")
+print(json.dumps([explorer.__file__, list(report.ops.kind), list(report._repr_mimebundle_())]))
+"""
+
+
+def run(*command, cwd, path=os.environ["PATH"]):
+    env = {**os.environ, "PATH": str(path), "PYTHONPATH": "", "JUPYTER_PATH": ""}
+    result = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-3000:]
+    return result
+
+
+@pytest.fixture(scope="module")
+def scratch(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("install")
+    yield folder
+    shutil.rmtree(folder)  # gigabytes, which pytest would keep for three runs
+
+
+@pytest.fixture(scope="module")
+def path_without_node(scratch):
+    """A folder of links to the system's programs, except Node's."""
+    folder = scratch / "programs"
+    folder.mkdir()
+    directories = [Path(name) for name in (*os.defpath.split(os.pathsep), "/usr/local/bin")]
+    programs = {path.name: path for directory in directories for path in directory.glob("*")}
+    for name, path in programs.items():
+        if not name.startswith(("node", "npm", "npx", "corepack", "yarn", "jupyter")):
+            (folder / name).symlink_to(path)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def scripts(scratch):
+    run(sys.executable, "-m", "venv", "env", cwd=scratch)
+    return scratch / "env" / "bin"
+
+
+@pytest.fixture(scope="module")
+def wheel(scratch):
+    """Built from the source distribution, with Node on PATH."""
+    run("git", "clone", ROOT, "clone", cwd=scratch)
+    run(sys.executable, "-m", "build", "--outdir", "dist", "clone", cwd=scratch)
+    return next(scratch.glob("dist/*.whl"))
+
+
+def test_the_wheel_holds_the_view_its_notices_and_the_tour(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        names = [name.partition(".data/data/")[2] or name for name in archive.namelist()]
+    assert {
+        "explorer/views/static/view.js",
+        "explorer/views/static/NOTICES.txt",
+        "explorer/notebooks/00_tour.ipynb",
+        "share/jupyter/labextensions/ir-explorer/package.json",
+        "share/jupyter/labextensions/ir-explorer/NOTICES.txt",
+    } <= set(names)
+    assert not [name for name in names if "node_modules" in name or "/labextension/" in name]
+
+
+@pytest.mark.parametrize("route", ["wheel", "git"])
+def test_it_does_the_main_job_without_node(route, request, scripts, path_without_node, tmp_path):
+    def user(program, *arguments):
+        return run(scripts / program, *arguments, cwd=tmp_path, path=path_without_node)
+
+    source = request.getfixturevalue("wheel") if route == "wheel" else f"git+{ROOT.as_uri()}"
+    user("pip", "uninstall", "--yes", "ir-explorer")
+    user("pip", "install", "--no-compile", "--constraint", ROOT / "constraints.txt", source)
+
+    (tmp_path / "job.py").write_text(MAIN_JOB)
+    module, kinds, mime_types = json.loads(user("python", "job.py").stdout)
+    assert Path(module).is_relative_to(scripts.parent)
+    assert kinds == ["value"]
+    assert "image/svg+xml" in mime_types
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "x[:, -1]" in page
+    assert len(page) > 500_000  # the view and Graphviz are inside
+
+    listing = user("jupyter-labextension", "list").stderr
+    line = next(line for line in listing.splitlines() if "ir-explorer v" in line)
+    assert "enabled" in line
+    assert "OK" in line
+    assert "All is well" in user("ir-explorer", "doctor").stdout

@@ -55,7 +55,7 @@ def explore(
         raise ExplorerError(f"timeout must be a positive number of seconds, not {timeout!r}.")
     if not isinstance(python, str | os.PathLike | None):
         raise ExplorerError(f"python must be the path of an interpreter, not {python!r}.")
-    interpreter = None if python is None else os.path.expanduser(python)
+    interpreter = None if python is None else str(Path(python).expanduser())
 
     from explorer.capture.export import capture
     from explorer.capture.program import prepare

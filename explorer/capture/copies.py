@@ -33,8 +33,8 @@ class Copier(TorchFunctionMode):
         if isinstance(value, types.MethodType):
             return types.MethodType(value.__func__, self._named("self", value.__self__))
         if isinstance(value, functools.partial):
-            parts = self.copy(value.func), *self.copy(value.args)
-            return functools.partial(*parts, **self.copy(value.keywords))
+            args, keywords = self.copy((value.args, value.keywords))
+            return functools.partial(self.copy(value.func), *args, **keywords)
         if isinstance(value, types.FunctionType):
             return self._function(value)
         for leaf in pytree.tree_leaves(value):

@@ -99,6 +99,8 @@ def _role(node: fx.Node, graph: TorchGraph, guards: set[fx.Node]) -> Role:
 
 
 def _original(node: fx.Node, originals: dict[str, fx.Node]) -> fx.Node | None:
+    if node.meta.get("is_functional_regenerated"):
+        return None  # a view taken again after a write: its history names the op that used it
     history = node.meta.get("from_node")
     original = originals.get(history[-1].name) if history else None
     return original if original and original.op == "call_function" else None

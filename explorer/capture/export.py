@@ -1,6 +1,5 @@
 """Captures a program with `torch.export`, and falls back when that fails."""
 
-import inspect
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -19,7 +18,6 @@ from explorer.capture.graph import TorchGraph, op_family, op_name
 from explorer.capture.isolation import quietly
 from explorer.capture.program import Call, Program
 from explorer.capture.sources import (
-    definition_source,
     error_source,
     node_source,
     recording_sources,
@@ -52,10 +50,11 @@ class Captured:
     notes: list[str] = field(default_factory=list)
 
     def fail(self, what: str, error: Exception, source: Source | None) -> None:
-        function = self.program.function
-        source = source or definition_source(getattr(function, "forward", function))
         detail = "".join(traceback.format_exception_only(error))[:4000].strip()
-        self.failures.append(CaptureFailure(f"{what}: {first_line(error)}", source, detail))
+        # A violated constraint is explained in a list below the first line.
+        reasons = [line.strip(" -") for line in detail.splitlines() if line.startswith("  - ")]
+        cause = reasons[0][:300] if isinstance(error, UserError) and reasons else first_line(error)
+        self.failures.append(CaptureFailure(f"{what}: {cause}", source, detail))
 
 
 def capture(program: Program, progress: Callable[[str], None]) -> Captured:
@@ -74,7 +73,7 @@ def capture(program: Program, progress: Callable[[str], None]) -> Captured:
             _adopt(captured, exported, call)
         else:
             progress("Tracing one run")
-            _trace(captured, program.copy(share_data=True))
+            _trace(captured, program.copy(share_data=False))
         if captured.graph:
             captured.symbols = Symbols.of(captured.graph)
         if program.dynamic_shapes and captured.graph and captured.symbols.example:
@@ -87,35 +86,35 @@ def capture(program: Program, progress: Callable[[str], None]) -> Captured:
 
 def _export(captured: Captured, call: Call) -> ExportedProgram | None:
     program = captured.program
-    for dynamic_shapes in [program.dynamic_shapes, None] if program.dynamic_shapes else [None]:
+
+    def attempt(dynamic_shapes: Any) -> ExportedProgram | Exception:
         try:
             with recording_sources(), call.on_cpu():
                 return torch.export.export(
                     call.module, call.args, call.kwargs, dynamic_shapes=dynamic_shapes
                 )
         except Exception as error:
-            if _is_malformed_dynamic_shapes(error):
-                raise ExplorerError(
-                    f"dynamic_shapes does not fit the arguments: {first_line(error)}"
-                ) from None
-            if not captured.failures:
-                program.run()  # a program that raises anyway is bad input, and no finding
-                what = "PyTorch cannot export this program"
-                captured.fail(what, error, error_source(error))
-    return None
+            return error
 
-
-def _is_malformed_dynamic_shapes(error: Exception) -> bool:
-    return (
-        isinstance(error, UserError)
-        and error.error_type == UserErrorType.INVALID_INPUT
-        and "dynamic_shapes" in str(error)
-    )
+    error = attempt(program.dynamic_shapes)
+    if isinstance(error, ExportedProgram):
+        return error
+    program.run()  # a program that raises anyway is bad input, and no finding
+    source = error_source(error)
+    static = attempt(None) if program.dynamic_shapes is not None else error
+    violates = isinstance(error, UserError) and error.error_type != UserErrorType.INVALID_INPUT
+    if isinstance(static, ExportedProgram) and source is None and not violates:
+        raise ExplorerError(
+            f"dynamic_shapes does not fit the arguments ({first_line(error)}). "
+            "Give each argument None or {axis: Dim(...)}, as for torch.export.export."
+        )
+    captured.fail("PyTorch cannot export this program", error, source)
+    return static if isinstance(static, ExportedProgram) else None
 
 
 def _decompose(captured: Captured, exported: ExportedProgram) -> ExportedProgram | None:
     try:
-        return exported.run_decompositions()
+        return exported.run_decompositions()  # type: ignore[no-any-return]
     except Exception as error:
         culprit = _node_being_run(error)
         what = f"PyTorch cannot decompose {op_name(culprit) if culprit else 'this program'}"
@@ -126,7 +125,7 @@ def _decompose(captured: Captured, exported: ExportedProgram) -> ExportedProgram
         if "scaled_dot_product" in str(op) or (culprit and op is culprit.target):
             del table[op]
     try:
-        decomposed = exported.run_decompositions(table)
+        decomposed: ExportedProgram = exported.run_decompositions(table)
     except Exception:
         return None
     captured.notes.append("The graph shown keeps attention and the failing op undecomposed.")
@@ -189,26 +188,15 @@ def _adopt(captured: Captured, exported: ExportedProgram, call: Call) -> None:
 
 
 def _trace(captured: Captured, call: Call) -> None:
-    captured.originals = {}
     try:
-        captured.graph, captured.values = trace(call, _argument_names(call))
+        captured.graph, captured.values, recorded = trace(call)
     except Exception as error:
         reason = f"tracing a real run failed too ({first_line(error)})"
         captured.unchecked.append(Unchecked("every op", reason))
     else:
         captured.traced = True
+        captured.originals = {node.name: node for node in recorded.nodes}
         captured.notes.append(
             "The graph shown was traced from one real run, so it holds only the branches taken "
             "and the Python numbers computed for these inputs."
         )
-
-
-def _argument_names(call: Call) -> list[str]:
-    """A name for each leaf of the arguments."""
-    try:
-        parameters = list(inspect.signature(call.module.forward).parameters)
-    except (TypeError, ValueError):
-        parameters = []
-    positional = [*parameters, *["args"] * len(call.args)]
-    named = [*zip(positional, call.args, strict=False), *call.kwargs.items()]
-    return [name for name, value in named for _ in pytree.tree_leaves(value)]

@@ -3,13 +3,13 @@
 import operator
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import sympy
 import torch
 from torch import fx
 
-SymbolicDim = sympy.Expr | None
+SymbolicDim: TypeAlias = sympy.Expr | None
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ def inner_nodes(node: fx.Node) -> Iterable[fx.Node]:
     for source in node.all_input_nodes:
         if source.op == "get_attr":
             body = getattr(node.graph.owning_module, str(source.target))
-            for module in body.modules():
+            for module in body.modules() if isinstance(body, torch.nn.Module) else ():
                 if isinstance(module, fx.GraphModule):
                     yield from module.graph.nodes
 

@@ -70,4 +70,6 @@ def _aliases_first_argument(node: fx.Node, *, writing: bool) -> bool:
     if not isinstance(node.target, torch._ops.OpOverload) or not node.args:
         return False
     alias = node.target._schema.arguments[0].alias_info
-    return isinstance(node.args[0], fx.Node) and bool(alias) and (alias.is_write or not writing)
+    return (
+        isinstance(node.args[0], fx.Node) and alias is not None and (alias.is_write or not writing)
+    )

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
 
 @contextlib.contextmanager
@@ -77,12 +77,16 @@ class UndoWrites(TorchDispatchMode):
             if parameter.is_write or parameter.name.startswith("running_"):
                 for storage in _storages(given.get(parameter.name)):
                     if storage._cdata not in self._fresh and storage._cdata not in self._saved:
-                        self._saved[storage._cdata] = storage, storage.clone()
+                        self._save(storage)
         result = func(*args, **kwargs)
         if not any(returned.alias_info for returned in func._schema.returns):
             used = {storage._cdata for storage in _storages(args)}
             self._fresh |= {storage._cdata for storage in _storages(result)} - used
         return result
+
+    def _save(self, storage: Any) -> None:
+        with _disable_current_modes():  # or a tracer would record the copy
+            self._saved[storage._cdata] = storage, storage.clone()
 
     def __exit__(self, *exception: Any) -> None:
         super().__exit__(*exception)  # type: ignore[no-untyped-call]

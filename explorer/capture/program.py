@@ -16,8 +16,9 @@ from torch.utils import _pytree as pytree
 
 from explorer.capture.copies import Copier
 from explorer.capture.isolation import OnCpu, UndoWrites, quietly
-from explorer.capture.sources import error_source
+from explorer.capture.sources import definition_source, error_source
 from explorer.errors import ExplorerError, first_line
+from explorer.report.model import Source
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,16 @@ class Call:
     def on_cpu(self) -> contextlib.AbstractContextManager[Any]:
         return OnCpu() if self.devices - {"cpu", "meta"} else contextlib.nullcontext()
 
+    def leaf_names(self) -> list[str]:
+        """For each leaf of the arguments, the name of its parameter."""
+        try:
+            parameters = list(inspect.signature(self.module.forward).parameters)
+        except (TypeError, ValueError):
+            parameters = []
+        positional = [*parameters, *["args"] * len(self.args)]
+        named = [*zip(positional, self.args, strict=False), *self.kwargs.items()]
+        return [name for name, value in named for _ in pytree.tree_leaves(value)]
+
 
 @dataclass(frozen=True)
 class Program:
@@ -41,6 +52,11 @@ class Program:
     kwargs: dict[str, Any]
     dynamic_shapes: Any = None
     exported: ExportedProgram | None = None  # when the user has exported it already
+
+    @property
+    def source(self) -> Source | None:
+        """Where it is defined: the place of a finding that belongs to no line inside."""
+        return definition_source(getattr(self.function, "forward", self.function))
 
     def copy(self, *, share_data: bool) -> Call:
         copier = Copier(share_data=share_data)

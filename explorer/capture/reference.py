@@ -42,7 +42,7 @@ class Reference:
     def __iter__(self) -> Iterator[fx.Node]:
         """Visit each node, while its inputs and its result are in `values`."""
         nodes = self._graph.nodes
-        last_user = {}
+        last_user: dict[str, fx.Node] = {}
         for node in nodes:
             needs = [n.name for n in node.all_input_nodes] + [*self._also_needs.get(node.name, ())]
             last_user |= dict.fromkeys([node.name, *needs], node)

@@ -26,6 +26,7 @@ _MACHINERY = tuple(
 )
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _GENERATED = ("<eval_with_key>", "<frozen ")
+_TRACERS_SHIM = "<string>", "<lambda>"
 _STACK_ENTRY = re.compile(r'^\s*File "(.+)", line (\d+), in .*(?:\n {4}(?! *File ")(.*))?', re.M)
 
 
@@ -58,10 +59,10 @@ def recording_sources() -> Iterator[None]:
     # Frames: this generator, the context manager's `__enter__`, and the `with` statement's.
     outermost = sys._getframe(2)
 
-    def frames() -> Iterator[tuple[CodeType, int]]:
+    def frames() -> Iterator[tuple[FrameType, int]]:
         frame: FrameType | None = sys._getframe()
         while frame is not None and frame is not outermost:
-            yield frame.f_code, frame.f_lasti
+            yield frame, frame.f_lasti
             frame = frame.f_back
 
     def create_marked_node(*args: Any, **kwargs: Any) -> fx.Node:
@@ -92,7 +93,7 @@ def error_source(error: BaseException) -> Source | None:
     frames = []
     entry = error.__traceback__
     while entry is not None:
-        frames.append((entry.tb_frame.f_code, entry.tb_lasti))
+        frames.append((entry.tb_frame, entry.tb_lasti))
         entry = entry.tb_next
     return _innermost(reversed(frames))
 
@@ -105,9 +106,23 @@ def definition_source(function: Any) -> Source | None:
     return Source(file, line, _label(file), linecache.getline(file, line).strip())
 
 
-def _innermost(frames: Iterable[tuple[CodeType, int]]) -> Source | None:
-    for code, offset in frames:
-        if _is_users(code.co_filename):
+def _innermost(frames: Iterable[tuple[FrameType, int]]) -> Source | None:
+    """The innermost frame of the model's code. That may be an installed package of models, but
+    not a library that they call, such as einops."""
+    candidates = [
+        (frame.f_code, offset, str(frame.f_globals.get("__name__")).partition(".")[0])
+        for frame, offset in frames
+        if _is_users(frame.f_code.co_filename)
+        if (frame.f_code.co_filename, frame.f_code.co_name) != _TRACERS_SHIM
+    ]
+    models = {package for code, _, package in candidates if code.co_name == "forward"}
+    for code, offset, package in candidates:
+        # Libraries also run code that they generate, which is in no file.
+        library = getattr(sys.modules.get(package), "__file__", None) or ""
+        installed = is_installed(code.co_filename) or (
+            package != "__main__" and is_installed(library)
+        )
+        if package != "torch" and (package in models or not installed):
             return _instruction_source(code, offset)
     return None
 

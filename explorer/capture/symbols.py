@@ -56,7 +56,8 @@ class Symbols:
             for axis, dim in declared.get(id(value), {}).items():
                 if (size := dims[axis]) is not None and len(size.free_symbols) == 1:
                     name = getattr(dim, "root", dim).__name__
-                    self.names.setdefault(*size.free_symbols, sympy.Symbol(name))
+                    (symbol,) = size.free_symbols
+                    self.names.setdefault(symbol, sympy.Symbol(name))
 
     def display(self, expr: sympy.Expr | None) -> shape.Dim:
         if expr is None:

@@ -3,6 +3,7 @@
 import contextlib
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -12,52 +13,87 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.utils import _pytree as pytree
 
-from explorer.capture.graph import TorchGraph, op_family
+from explorer.capture.graph import TorchGraph
 from explorer.capture.isolation import UndoWrites
 from explorer.capture.program import Call, result_leaves
 from explorer.capture.sources import recording_sources
 
 
-def trace(call: Call, argument_names: list[str]) -> tuple[TorchGraph, dict[str, Any]]:
-    """The graph, and the value of each of its placeholders."""
-    state = dict(call.module.named_parameters()) | dict(call.module.named_buffers())
+@dataclass(frozen=True)
+class Trace:
+    module: fx.GraphModule
+    values: dict[str, torch.Tensor]  # of each placeholder, in order
+    weights: dict[str, str]
+
+
+def trace(call: Call) -> tuple[TorchGraph, dict[str, Any], fx.Graph]:
+    """The graph in export's form, its placeholders' values, and the ops before decomposition."""
+    recorded = _record(call)
+    functional = _decomposed(recorded)
+    graph = _without_writes(functional)
+    _infer_shapes(graph)
+    return graph, functional.values, recorded.module.graph
+
+
+def _record(call: Call) -> Trace:
     leaves, structure = pytree.tree_flatten((call.args, call.kwargs))
     positions = [i for i, leaf in enumerate(leaves) if isinstance(leaf, torch.Tensor)]
-    tensors = [tensor.detach() for tensor in (*state.values(), *(leaves[i] for i in positions))]
+    names = call.leaf_names()
+    inputs = [(names[i], leaves[i].detach()) for i in positions]
 
-    def run(*inputs: torch.Tensor) -> list[torch.Tensor]:
-        given = dict(zip(positions, inputs[len(state) :], strict=True))
+    def run(*tensors: torch.Tensor) -> list[torch.Tensor]:
+        given = dict(zip(positions, tensors, strict=True))
         args, kwargs = pytree.tree_unflatten([given.get(*p) for p in enumerate(leaves)], structure)
-        weights = dict(zip(state, inputs, strict=False))
-        result = torch.func.functional_call(call.module, weights, args, kwargs)
-        return [leaf for leaf in result_leaves(result) if isinstance(leaf, torch.Tensor)]
+        results = result_leaves(call.module(*args, **kwargs))
+        return [result for result in results if isinstance(result, torch.Tensor)]
 
+    tracer = make_fx(run, tracing_mode="real", _error_on_data_dependent_ops=False)
+    with (
+        recording_sources(),
+        _recording_modules(call.module),
+        call.on_cpu(),
+        torch.no_grad(),
+        UndoWrites(),
+    ):
+        traced = tracer(*(tensor for _, tensor in inputs))
+    state = (*call.module.named_parameters(), *call.module.named_buffers())
+    return _lift_constants(traced, inputs, {id(tensor): name for name, tensor in state})
+
+
+class _SyncingInterpreter(fx.Interpreter):
+    """Functionalization puts off writes and views until their next use, which has another line."""
+
+    def call_function(self, target: Any, args: Any, kwargs: Any) -> Any:
+        result = super().call_function(target, args, kwargs)
+        for leaf in pytree.tree_leaves(result):
+            if isinstance(leaf, torch.Tensor) and torch._is_functional_tensor(leaf):
+                torch._functionalize_sync(leaf)
+        return result
+
+
+def _decomposed(recorded: Trace) -> Trace:
+    """A second trace, of the first: only once all tensors are inputs can writes be removed."""
+    table: Any = torch.export.default_decompositions().materialize()
     tracer = make_fx(
-        torch.func.functionalize(run),
-        torch.export.default_decompositions().materialize(),
+        torch.func.functionalize(_SyncingInterpreter(recorded.module).run),
+        table,
         tracing_mode="real",
         _error_on_data_dependent_ops=False,
     )
-    with recording_sources(), _recording_modules(call.module), UndoWrites(), call.on_cpu():
-        traced = tracer(*tensors)
-
-    names = [*(f"p_{name}" for name in state), *(argument_names[i] for i in positions)]
-    graph, values = _lift_constants(traced, list(zip(names, tensors, strict=True)))
-    given_names = list(values)[: len(names)]
-    graph.weights |= dict(zip(given_names, state, strict=False))
-    _infer_shapes(graph, values)
-    return graph, values
+    with fx.traceback.preserve_node_meta(), UndoWrites():
+        traced = tracer(*recorded.values.values())
+    lifted = _lift_constants(traced, list(recorded.values.items()), {})
+    return Trace(lifted.module, lifted.values, recorded.weights | lifted.weights)
 
 
 @contextlib.contextmanager
 def _recording_modules(root: torch.nn.Module) -> Iterator[None]:
     """Give nodes the `nn_module_stack` that export would."""
     stack: list[tuple[str, str]] = []
-    current = fx.traceback.current_meta
 
     def move(entered: tuple[str, str] | None) -> None:
-        stack.append(entered) if entered else stack.pop()
-        fx.traceback.get_current_meta()["nn_module_stack"] = {e[0]: e for e in stack}
+        stack[:] = [*stack, entered] if entered else stack[:-1]
+        fx.traceback.get_current_meta()["nn_module_stack"] = {entry[0]: entry for entry in stack}
 
     with contextlib.ExitStack() as hooks, fx.traceback.preserve_node_meta():
         for path, module in root.named_modules():
@@ -66,66 +102,70 @@ def _recording_modules(root: torch.nn.Module) -> Iterator[None]:
                 enter = module.register_forward_pre_hook(lambda *_, e=entry: move(e))
                 hooks.enter_context(enter)
                 hooks.enter_context(module.register_forward_hook(lambda *_: move(None)))
-        hooks.callback(current.pop, "nn_module_stack", None)
         yield
 
 
 def _lift_constants(
-    traced: fx.GraphModule, inputs: list[tuple[str, torch.Tensor]]
-) -> tuple[TorchGraph, dict[str, Any]]:
-    """Rebuild the trace in export's form: constants are inputs, and writes to inputs outputs."""
-    graph = fx.Graph()
-    values: dict[str, Any] = {}
-    weights = {}
+    traced: fx.GraphModule, inputs: list[tuple[str, torch.Tensor]], names: dict[int, str]
+) -> Trace:
+    """Rebuild a trace with named placeholders, and with its constants as further ones."""
+    graph, root = fx.Graph(), torch.nn.Module()
+    values, weights = {}, {}
     copies: dict[fx.Node, fx.Node] = {}
 
-    def add_input(node: fx.Node, name: str, value: torch.Tensor) -> str:
-        added = copies[node] = graph.placeholder(re.sub(r"\W", "_", name))
+    def add_input(name: str, value: torch.Tensor) -> fx.Node:
+        added = graph.placeholder(re.sub(r"\W", "_", name))
         added.target = added.name
-        values[added.name] = value
-        return added.name
+        added.meta["val"] = values[added.name] = value.detach()
+        return added
 
-    for node, (name, value) in zip(traced.graph.find_nodes(op="placeholder"), inputs, strict=True):
-        add_input(node, name, value)
-    root = torch.nn.Module()
+    for node, given in zip(traced.graph.find_nodes(op="placeholder"), inputs, strict=True):
+        copies[node] = add_input(*given)
+    constants: dict[int, fx.Node] = {}
     for node in traced.graph.find_nodes(op="get_attr"):
         constant = getattr(traced, node.target)
-        if isinstance(constant, torch.Tensor):
-            weights[add_input(node, "constant", constant.detach())] = node.target
-        else:
+        if not isinstance(constant, torch.Tensor):
             setattr(root, node.target, constant)
-
-    writes = []
+            continue
+        if id(constant) not in constants:
+            name = names.get(id(constant), "constant")
+            constants[id(constant)] = add_input(name, constant)
+            weights[constants[id(constant)].name] = name
+        copies[node] = constants[id(constant)]
     for node in traced.graph.nodes:
-        if node.target is torch.ops.aten.copy_.default and node.args[0].op == "placeholder":
-            copies[node] = copies[node.args[1]]
-            writes.append(copies[node])
-        elif node.op != "output" and node not in copies:
+        if node not in copies:
             copies[node] = graph.node_copy(node, copies.__getitem__)
-    results = [copies[node] for node in pytree.tree_leaves(traced.graph.output_node().args)]
-    graph.output((*writes, *results))
     module = fx.GraphModule(root, graph)
     graph.eliminate_dead_code()
+    return Trace(module, values, weights)
+
+
+def _without_writes(functional: Trace) -> TorchGraph:
+    """Functionalization ends with copies into the inputs; export returns those values instead."""
+    graph = functional.module.graph
+    writes = []
+    for copy in graph.find_nodes(op="call_function", target=torch.ops.aten.copy_.default):
+        writes.append(copy.args[1])
+        copy.replace_all_uses_with(copy.args[1])
+        graph.erase_node(copy)
+    results = pytree.tree_leaves(graph.output_node().args)
+    graph.output_node().args = ((*writes, *results),)
     returned = list(range(len(writes), len(writes) + len(results)))
-    return TorchGraph(module, weights, returned), values
+    return TorchGraph(functional.module, functional.weights, returned)
 
 
-def _infer_shapes(graph: TorchGraph, values: dict[str, Any]) -> None:
+def _infer_shapes(graph: TorchGraph) -> None:
     """Replace the run's concrete sizes by symbolic ones wherever they depend on data."""
-    mode = FakeTensorMode(shape_env=ShapeEnv(), static_shapes=True, allow_non_fake_inputs=True)
 
     def same_type(tensor: torch.Tensor) -> torch.Tensor:
         return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype)
 
-    for node in graph.nodes:
-        if node.op not in ("placeholder", "call_function"):
-            continue
-        with mode:
-            concrete = values.get(node.name, node.meta.get("val"))
-            node.meta["val"] = pytree.tree_map_only(torch.Tensor, same_type, concrete)
-            if node.op == "call_function" and op_family(node) != "_local_scalar_dense":
-                args, kwargs = fx.map_arg((node.args, node.kwargs), lambda n: n.meta.get("val"))
+    with FakeTensorMode(shape_env=ShapeEnv(), static_shapes=True, allow_non_fake_inputs=True):
+        for node in graph.nodes:
+            node.meta.pop("tensor_meta", None)
+            node.meta["val"] = pytree.tree_map_only(torch.Tensor, same_type, node.meta.get("val"))
+            if callable(node.target):
+                args: Any = fx.map_arg((node.args, node.kwargs), lambda n: n.meta["val"])
                 # This may fail just as export did, and then the concrete sizes stand.
                 with contextlib.suppress(Exception):
-                    node.meta["val"] = node.target(*args, **kwargs)  # type: ignore[operator]
-        node.meta.pop("tensor_meta", None)
+                    node.meta["val"] = node.target(*args[0], **args[1])

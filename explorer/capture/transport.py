@@ -4,7 +4,7 @@
 cannot hold a traced graph.
 """
 
-import functools
+import operator
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,7 +19,7 @@ from torch.utils import _pytree as pytree
 
 from explorer.capture.graph import TorchGraph, expression
 
-_SYMBOLIC = {torch.SymInt: int, torch.SymFloat: float, torch.SymBool: bool}
+_SYMBOLIC: dict[Any, type] = {torch.SymInt: int, torch.SymFloat: float, torch.SymBool: bool}
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class _Node:
 @dataclass(frozen=True)
 class _Module:
     nodes: list[_Node]
-    bodies: dict[str, "_Module"]
+    attributes: dict[str, Any]  # the bodies of higher-order ops, and constants within those
 
 
 @dataclass(frozen=True)
@@ -80,15 +80,18 @@ def pack(graph: TorchGraph, example: dict[sympy.Symbol, sympy.Integer]) -> Packe
 def _pack_module(module: fx.GraphModule) -> _Module:
     nodes = []
     for node in module.graph.nodes:
-        args, kwargs = fx.node.map_aggregate((node.args, node.kwargs), _pack_value)  # type: ignore[misc]
+        args, kwargs = fx.node.map_aggregate((node.args, node.kwargs), _pack_value)
         value = pytree.tree_map(_pack_value, node.meta.get("val"))
         has_meta = isinstance(node.meta.get("tensor_meta"), TensorMetadata)
         target = _pack_value(node.target)
         nodes.append(_Node(node.name, node.op, target, args, kwargs, value, has_meta))
-    children = module.named_children()
-    return _Module(
-        nodes, {k: _pack_module(m) for k, m in children if isinstance(m, fx.GraphModule)}
-    )
+    attributes = {}
+    for node in module.graph.find_nodes(op="get_attr"):
+        value = operator.attrgetter(node.target)(module)
+        attributes[node.target] = (
+            _pack_module(value) if isinstance(value, fx.GraphModule) else value
+        )
+    return _Module(nodes, attributes)
 
 
 def _pack_value(value: Any) -> Any:
@@ -97,7 +100,7 @@ def _pack_value(value: Any) -> Any:
     if isinstance(value, torch._ops.OpOverload):
         return _Operator(str(value), str(value._schema))
     if isinstance(value, torch._ops.HigherOrderOperator):
-        return _Operator(f"higher_order.{value.name()}", None)
+        return _Operator(f"higher_order.{value.__name__}", None)
     if isinstance(value, torch.Tensor):
         strides = value.stride() if value.layout == torch.strided else [0] * value.ndim
         return _Tensor([*map(expression, value.shape)], [*map(expression, strides)], value.dtype)
@@ -136,7 +139,11 @@ class _Unpacker:
                 node.meta["tensor_meta"] = TensorMetadata(
                     value.shape, value.dtype, False, value.stride(), None, False, {}
                 )
-        return fx.GraphModule({k: self.module(body) for k, body in packed.bodies.items()}, graph)
+        attributes = {
+            name: self.module(value) if isinstance(value, _Module) else value
+            for name, value in packed.attributes.items()
+        }
+        return fx.GraphModule(attributes, graph)
 
     def _value(self, value: Any) -> Any:
         if isinstance(value, _Operator):
@@ -154,20 +161,18 @@ class _Unpacker:
             return int(expr)
         for symbol in expr.free_symbols - self._env.var_to_range.keys():
             unbounded = self._env._default_unspecified_value_range()
-            self._env.var_to_range[symbol] = self._ranges.get(symbol, unbounded)
+            self._env._update_var_to_range(symbol, self._ranges.get(symbol, unbounded))
         return kind(SymNode(expr, self._env, _SYMBOLIC[kind], None))
 
 
-def _operator(operator: _Operator) -> Any:
-    def find() -> Any:
-        return functools.reduce(getattr, operator.path.split("."), torch.ops)
-
+def _operator(op: _Operator) -> Any:
+    find = operator.attrgetter(op.path)
     try:
-        return find()
+        return find(torch.ops)
     except AttributeError:
-        if operator.schema is None:
+        if op.schema is None:
             raise
     # The user's custom op. A converter needs only its name and schema, never its kernel.
-    name, bracket, signature = operator.schema.partition("(")
+    name, bracket, signature = op.schema.partition("(")
     torch.library.define(name, bracket + signature)
-    return find()
+    return find(torch.ops)

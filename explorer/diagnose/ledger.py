@@ -3,14 +3,15 @@
 from typing import Any
 
 from explorer.capture.export import CaptureFailure
-from explorer.report.model import Finding, Kind, Node, Unchecked
+from explorer.report.model import Finding, Kind, Node, Source, Unchecked
 
 _CAUSES_KEPT = 8
 
 
 class Ledger:
-    def __init__(self, nodes: dict[str, Node]) -> None:
+    def __init__(self, nodes: dict[str, Node], definition: Source | None) -> None:
         self.nodes = nodes
+        self._definition = definition
         self.findings: list[Finding] = []
         self.unchecked: list[Unchecked] = []
         self.notes: list[str] = []
@@ -23,7 +24,7 @@ class Ledger:
 
     def find(self, kind: Kind, name: str | None, message: str, **evidence: Any) -> None:
         node = self.nodes[name] if name else None
-        source = evidence.pop("source", None) or (node.source if node else None)
+        source = evidence.pop("source", None) or (node and node.source) or self._definition
         if node and "expected" not in evidence and len(node.expected) == 1:
             evidence["expected"] = node.expected[0].shape
         finding = Finding(
@@ -67,3 +68,7 @@ class Ledger:
                 node.status = "downstream"
             elif node.name in self.verified or has_no_values:
                 node.status = "ok"
+        gaps = [node.name for node in self.nodes.values() if node.status == "unchecked"]
+        if gaps and not self.findings and not self.unchecked:
+            # Whatever the checks forgot to mention must still not pass for correct.
+            self.leave_unchecked(gaps[0], "no check reached it")

@@ -29,9 +29,9 @@ def budget() -> int:
 
 def size_in_bytes(value: SymbolicType, sizes: Assignment) -> int:
     """A lower bound: an axis of unknown length counts as 1."""
-    dims = [None if dim is None else dim.xreplace(sizes) for dim in value.dims or ()]
+    dims = [dim.xreplace(sizes) for dim in value.dims or () if dim is not None]
     itemsize = getattr(getattr(torch, value.dtype or "", None), "itemsize", 1)
-    return itemsize * math.prod(int(dim) for dim in dims if dim is not None and dim.is_Integer)
+    return itemsize * math.prod(int(dim) for dim in dims if dim.is_Integer)
 
 
 def result_types(node: fx.Node) -> list[SymbolicType]:

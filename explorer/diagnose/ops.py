@@ -11,7 +11,7 @@ from explorer.capture.graph import SymbolicType, has_many_results, node_type, re
 from explorer.capture.reference import Missing, Reference
 from explorer.capture.symbols import Assignment
 from explorer.converters.protocol import Failure
-from explorer.diagnose import memory, tolerance, undefined, values
+from explorer.diagnose import liveness, memory, tolerance, undefined, values
 from explorer.diagnose.case import Case
 from explorer.diagnose.structure import Comparison, compare_conversion
 from explorer.report.model import Values
@@ -23,6 +23,9 @@ class OpChecker:
     def __init__(self, case: Case, comparison: Comparison) -> None:
         self._case = case
         self._comparison = comparison
+        self._unread = liveness.unread(
+            case.graph, {n.name for n in case.ledger.nodes.values() if n.indexing}
+        )
         self.memory_limit = memory.budget()
         self.shows_weights: set[fx.Node] = set()  # nodes whose elements may be the model's weights
         for node in case.graph.nodes:
@@ -81,6 +84,8 @@ class OpChecker:
         ledger, converter = self._case.ledger, self._case.converter
         compared = []
         for result, output in zip(result_nodes(node), outputs, strict=True):
+            if result in self._unread:
+                continue
             number: Any = result.args[1] if has_many_results(node) else 0
             value = reference.values[node.name]
             expected = values.as_tensor(value[number] if has_many_results(node) else value)
@@ -117,7 +122,14 @@ class OpChecker:
     ) -> None:
         case, ledger = self._case, self._case.ledger
         lowered = self._comparison.conversion.nodes[node.name]
+        parts = [part.name for part in (node, *result_nodes(node))]
         if node.name in ledger.faulty or lowered.types is None:
+            return
+        if node in self._unread:
+            ledger.verified.update(parts)
+            ledger.nodes[node.name].notes.append(
+                "Not run: no result depends on its elements, so only its shape and dtype matter."
+            )
             return
         if reason := self._obstacle(node, reference, freedom):
             ledger.leave_unchecked(node.name, reason)
@@ -128,16 +140,17 @@ class OpChecker:
         if not isinstance(outcome, list):
             record_failed_run(case, node, outcome, "this op")
         elif (compared := self.judge(node, reference, outcome, freedom)) is not None:
-            ledger.verified.update(part.name for part in (node, *result_nodes(node)))
+            ledger.verified.update(parts)
             shown = ledger.nodes[node.name]
             shown.values = compared[0] if compared else None
             if freedom:
                 shown.notes.append(f"PyTorch allows several results here: {freedom.reason}.")
             if shown.indexing:
                 self._warn_of_uniform_input(node, reference)
-        elif lowered.borrowed:
-            # Its users hold that wrong constant or input in their own IR, and would be blamed.
-            replace = self._comparison.replaced | {node.name}
+        # Its users would be blamed for a wrong constant or an unknown shape in their own IR.
+        vague = any(self._comparison.diffs[r].match != "agree" for r in result_nodes(node))
+        if node.name in ledger.faulty and (lowered.borrowed or vague):
+            replace = self._comparison.replaced | {result.name for result in result_nodes(node)}
             self._comparison = compare_conversion(case, replace) or self._comparison
 
     def _obstacle(
@@ -158,14 +171,14 @@ class OpChecker:
         if not isinstance(source, fx.Node) or self._case.ledger.nodes[source.name].role != "input":
             return
         data = reference.values[source.name]
-        if isinstance(data, torch.Tensor) and data.numel() > 1 and data.dtype != torch.bool:
-            if (data == data.flatten()[0]).all():
-                note = (
-                    f"All elements of {source.name} are equal, so reading the wrong one would not "
-                    "show. Random example inputs make a stronger check."
-                )
-                if note not in self._case.ledger.notes:
-                    self._case.ledger.notes.append(note)
+        if not isinstance(data, torch.Tensor) or data.numel() < 2 or data.dtype == torch.bool:
+            return
+        note = (
+            f"All elements of {source.name} are equal, so reading the wrong one would not show. "
+            "Random example inputs make a stronger check."
+        )
+        if note not in self._case.ledger.notes and (data == data.flatten()[0]).all():
+            self._case.ledger.notes.append(note)
 
 
 def record_failed_run(
@@ -189,4 +202,6 @@ def record_failed_run(
     else:
         kind = "convert" if outcome.stage == "unsupported" else outcome.stage
         message = f"{converter} cannot {kind} {subject}: {outcome.message}"
+        if kind == "build" and ledger.nodes[node.name].match == "less precise":
+            message = f"{converter} cannot infer the shape of {subject}, and then cannot build it."
         ledger.find(kind, node.name, message, detail=outcome.detail)

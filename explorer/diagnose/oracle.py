@@ -48,7 +48,7 @@ def check_capture(case: Case, eager: list[Any] | Missing, reference: Reference) 
             continue
         if node is None or tolerance.is_exact(node):
             message = f"The captured graph does not compute what the program does. {entry.words}"
-            ledger.find("capture", node and node.name, message, values=entry.values)
+            ledger.find("capture", node.name if node else None, message, values=entry.values)
         else:
             reason = f"they differ, by a fault in export or by rounding. {entry.words.rstrip('.')}"
             ledger.unchecked.append(Unchecked(_WHAT, reason))

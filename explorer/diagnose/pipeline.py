@@ -9,6 +9,7 @@ import torch
 from explorer import __version__
 from explorer.capture.describe import describe
 from explorer.capture.export import Captured
+from explorer.capture.graph import producer
 from explorer.capture.isolation import quietly
 from explorer.capture.reference import Missing
 from explorer.capture.transport import pack
@@ -37,7 +38,7 @@ class Settings:
 def diagnose(
     captured: Captured, settings: Settings, lease: Lease, progress: Callable[[str, int, int], None]
 ) -> Report:
-    ledger = Ledger(describe(captured))
+    ledger = Ledger(describe(captured), captured.program.source)
     ledger.notes += captured.notes
     ledger.unchecked += captured.unchecked
     for failure in captured.failures:
@@ -98,8 +99,14 @@ def _examine(case: Case, check: Check) -> tuple[list[Binding], str]:
 
 def _check_values(case: Case, checker: OpChecker, eager: list[Any] | Missing, check: Check) -> None:
     described = case.ledger.nodes
-    indexing = [n for n in case.graph.nodes if n.name in described and described[n.name].indexing]
-    reference = checker.check(indexing, "Running indexing ops")
+    # An op whose shape the converter does not know may be why those after it cannot be built.
+    first = {
+        node.name
+        for node in described.values()
+        if node.indexing or (node.role == "op" and node.match == "less precise")
+    }
+    ops = [node for node in case.graph.nodes if node.name in first and producer(node) is node]
+    reference = checker.check(ops, "Running indexing ops")
     oracle.check_capture(case, eager, reference)
     if check == "all":
         check_program(case, checker, reference)

@@ -61,8 +61,9 @@ def check_program(case: Case, checker: OpChecker, reference: Reference) -> None:
     ]
 
     def check_other_ops() -> None:
-        if others:
-            checker.check(others, "Running the other ops")
+        settled = ledger.verified | {entry.node for entry in ledger.unchecked}
+        if remaining := [node for node in others if node.name not in settled]:
+            checker.check(remaining, "Running the other ops")
 
     if reason := _obstacle(case, checker, reference):
         ledger.unchecked.append(Unchecked(WHOLE_PROGRAM, reason, output.name))
@@ -91,6 +92,7 @@ def check_program(case: Case, checker: OpChecker, reference: Reference) -> None:
         results = [result for result in case.graph.results if isinstance(result, fx.Node)]
         vouched_for = {node.name for node in ancestors(results)} | {output.name}
         ledger.verified |= vouched_for - {entry.node for entry in ledger.unchecked}
+        check_other_ops()
         return
 
     ledger.nodes[output.name].values = wrong[0].values
@@ -103,6 +105,8 @@ def _obstacle(case: Case, checker: OpChecker, reference: Reference) -> str | Non
     for finding in case.ledger.findings:
         if finding.kind not in ("capture", "value"):
             return f"it cannot be right while {finding.node} has a {finding.kind} finding"
+    if not any(isinstance(result, fx.Node) for result in case.graph.results):
+        return "it returns no tensor"
     for expected in reference.values[case.graph.output.name]:
         if isinstance(expected, Missing):
             return expected.reason
@@ -168,10 +172,11 @@ def _look_inside(
     else:
         ended = following.values[output.name]
         for entry in differences(case.graph.results, ended, outputs, case.converter):
-            if isinstance(entry, Difference) and entry.result in upstream:
-                if not undefined_source(case, entry.result):
-                    _blame_program(case, first)
-                    return
+            if not isinstance(entry, Difference) or entry.result not in upstream:
+                continue
+            if not undefined_source(case, entry.result):
+                _blame_program(case, first)
+                return
     cause = undefined_source(case, first.result) or "rounding errors build up from op to op"
     reason = f"every op is right, but its results cannot be compared: {cause}. {first.words}"
     ledger.unchecked.append(Unchecked(WHOLE_PROGRAM, reason.rstrip("."), output.name))

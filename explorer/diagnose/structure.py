@@ -111,6 +111,15 @@ def _record_failures(case: Case, comparison: Comparison) -> None:
         else:
             place = {"placeholder": "this input", "output": "the results"}.get(node.op, "this op")
             message = f"{case.author(node)} raised at {place}: {failure.message}"
+        vague = [
+            n
+            for n in node.all_input_nodes
+            if n in comparison.diffs and comparison.diffs[n].match == "less precise"
+        ]
+        if vague and failure.stage != "unsupported":
+            message = f"{message.rstrip('.')}. It knew only part of the shape of {vague[0]}."
+        elif case.ledger.nodes[node.name].role == "guard" and node.all_input_nodes:
+            message += f" Export added it, to assert something about {node.all_input_nodes[0]}."
         case.ledger.find("convert", producer(node).name, message, detail=failure.detail)
 
 

@@ -27,7 +27,8 @@ def freedom(node: fx.Node, args: Any, kwargs: Any, result: Any) -> Freedom | Non
         return None
     family = op_family(node)
     if _is_random(node, args, kwargs):
-        return Freedom("it draws random numbers (for dropout, call model.eval())")
+        advice = "; call model.eval() to turn dropout off" if "dropout" in family else ""
+        return Freedom(f"it draws random numbers{advice}")
     if "empty" in family.split("_"):
         return Freedom("it gives uninitialised memory")
     if family in ("sort", "topk"):
@@ -59,7 +60,8 @@ def _repeated_targets(family: str, given: dict[str, Any], result: torch.Tensor) 
         targets, values = positions.take(given["index"]).flatten(), given["source"].flatten()
     else:
         targets, values = torch.ops.aten.index(positions, given["indices"]), given["values"]
-    targets, values = (part.flatten() for part in torch.broadcast_tensors(targets, values))
+    shape = torch.broadcast_shapes(targets.shape, values.shape)  # type: ignore[no-untyped-call]
+    targets, values = targets.expand(shape).flatten(), values.expand(shape).flatten()
 
     def written(outcome: torch.Tensor) -> torch.Tensor:
         there = outcome.flatten()[targets]

@@ -56,7 +56,7 @@ def _zeros_and_ones(builder: relax.BlockBuilder, mask: Any) -> Any:
 
 def _slice_without_step(node: fx.Node, importer: Any) -> Any:
     data, *given = importer.retrieve_args(node)
-    axis, start, end, step = (*given, *(0, None, None, 1)[len(given) :])
+    axis, start, end, step = given + [0, None, None, 1][len(given) :]
     if isinstance(step, int) and step == 1:
         return _stock(node, importer)
     bounds = [0 if start is None else start], [sys.maxsize if end is None else end]

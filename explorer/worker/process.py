@@ -46,7 +46,7 @@ class Worker:
         self._replies: queue.SimpleQueue[list[wire.Bytes] | None] = queue.SimpleQueue()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the worker
         boot = str(Path(__file__).with_name("boot.py"))
-        search_path = [] if python else [os.path.abspath(entry) for entry in sys.path]
+        search_path = [] if python else [str(Path(entry).absolute()) for entry in sys.path]
         command = [self._python, boot, str(os.getpid()), implementation, *search_path]
         started: Future[subprocess.Popen[bytes]] = Future()
         threading.Thread(target=self._attend, args=(command, started), daemon=True).start()
@@ -127,7 +127,7 @@ class Worker:
             cause = lost.log.splitlines()[-1] if lost.log else f"it {lost.how}"
             raise ExplorerError(
                 f"The converter cannot start in {self._python}: {cause}. "
-                "That environment needs torch and the converter; `ir-explorer doctor` checks this one."
+                "Install torch and the converter in that environment."
             ) from None
         self._ready = True
 

@@ -21,7 +21,7 @@ class _Pickler(pickle.Pickler):
         # Torch's own pickling copies the whole storage behind a view, twice.
         dense = value.detach().to_dense().resolve_conj().resolve_neg().contiguous()
         flat = dense.as_strided((dense.numel(),), (1,))
-        data = pickle.PickleBuffer(flat.view(torch.uint8).numpy())
+        data = pickle.PickleBuffer(flat.view(torch.uint8).numpy().data)
         return _tensor, (data, dense.dtype, tuple(dense.shape))
 
 

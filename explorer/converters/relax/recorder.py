@@ -41,7 +41,9 @@ class Recording:
 
 
 class Recorder(ExportedProgramImporter):  # type: ignore[misc]
-    """Bindings carry no source span, so a marker binding closes each node's, and is removed later."""
+    """Bindings have no source span, so a marker closes each node's and is removed later."""
+
+    convert_map: dict[str, Any]
 
     def __init__(
         self,

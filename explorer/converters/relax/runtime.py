@@ -6,8 +6,10 @@ from typing import Any
 import torch
 import tvm
 import tvm_ffi
+from torch.utils.dlpack import from_dlpack
 from tvm import relax
 
+from explorer.capture.graph import dtype_name
 from explorer.converters.protocol import FILLER_BYTE
 from explorer.converters.relax.types import dtype_of
 
@@ -47,6 +49,9 @@ def argument(value: Any, ty: tvm.ir.Type) -> Any:
         return value
     dtype = dtype_of(ty)
     tensor = torch.as_tensor(value, dtype=getattr(torch, dtype) if dtype else None)
+    if tensor.numel() == 0:
+        # TVM rejects the strides that torch gives to an empty tensor.
+        return tvm.runtime.empty(tuple(tensor.shape), dtype_name(tensor.dtype))
     return tvm.runtime.from_dlpack(_with_margins(tensor))
 
 
@@ -64,7 +69,7 @@ def _with_margins(tensor: torch.Tensor) -> torch.Tensor:
 
 def _leaves(result: Any) -> list[Any]:
     if isinstance(result, tvm_ffi.Tensor):
-        return [torch.from_dlpack(result)]
+        return [from_dlpack(result)]
     if isinstance(result, tvm_ffi.Array | list | tuple):
         return [leaf for part in result for leaf in _leaves(part)]
     return [result]

@@ -1,0 +1,41 @@
+"""Finds the ops whose elements nothing reads.
+
+`y[-1] = v` decomposes to a read of `y[-1]` that only lends its shape to `v`. Wrong elements there
+cannot reach a result, whatever the inputs, so calling them a finding would be a false alarm.
+"""
+
+from torch import fx
+
+from explorer.capture.graph import TorchGraph, node_type, op_family, producer
+from explorer.capture.symbols import data_dependent
+
+_IGNORE_FIRST_ARGUMENT = frozenset(["copy", "fill", "zero", "sym_size", "sym_numel"])
+
+
+def unread(graph: TorchGraph, indexing: set[str]) -> set[fx.Node]:
+    """Converters drop the writes into inputs and buffers, so only indexing ops count for those."""
+    written: list[fx.Node] = graph.output.all_input_nodes
+    returned = _read_by(graph, [node for node in graph.results if isinstance(node, fx.Node)])
+    checked = {node for node in _read_by(graph, written) if producer(node).name in indexing}
+    return set(graph.nodes) - returned - checked
+
+
+def _read_by(graph: TorchGraph, results: list[fx.Node]) -> set[fx.Node]:
+    read = set(results)
+    for node in reversed(graph.nodes):
+        # A mask's elements decide a size, even if the elements that it selects go unread.
+        sized_by_data = any(dim and data_dependent(dim) for dim in node_type(node).dims or ())
+        if op_family(node) == "_assert_async" or sized_by_data:
+            read.add(node)
+        if node in read:
+            arguments = node.args[1:] if _ignores_first_argument(node) else node.args
+            fx.map_arg((arguments, node.kwargs), read.add)
+    return read
+
+
+def _ignores_first_argument(node: fx.Node) -> bool:
+    family = op_family(node)
+    if family == "slice_scatter":
+        part = node.args[1]
+        return isinstance(part, fx.Node) and node_type(part).dims == node_type(node).dims
+    return family in _IGNORE_FIRST_ARGUMENT or family.endswith("_like") or family.startswith("new_")

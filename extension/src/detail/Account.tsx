@@ -25,7 +25,10 @@ function remarks({ lookup }: PaneProps, node: Node): string[] {
   if (!own.length && node.result.length) {
     lines.push(`It has no ${ir} binding of its own: its value is in ${node.result.join(", ")}.`);
   }
-  return [...lines, ...lookup.gapsOf(node).map((gap) => `Not checked: ${gap.what}. ${gap.reason}`)];
+  return [
+    ...lines,
+    ...lookup.gapsOf(node).map((gap) => `Not checked: ${gap.what} — ${gap.reason}`),
+  ];
 }
 
 export function Account({ node, findings, ...pane }: SubjectProps) {
@@ -53,9 +56,12 @@ export function Account({ node, findings, ...pane }: SubjectProps) {
       <div ref={box} class="body" tabIndex={0}>
         {source && <SourceLine source={source} />}
         {node && <ShapeDiff node={node} findings={findings} ir={pane.lookup.report.converter.ir} />}
-        {findings.map(({ message, detail }) => (
+        {findings.map(({ kind, message, detail }) => (
           <>
-            <p class="message">{message}</p>
+            <p>
+              {findings.length > 1 && <strong class="finding outcome">{KIND_TEXT[kind]}: </strong>}
+              {message}
+            </p>
             {detail && (
               <details key={detail} open={!node}>
                 <summary>Full error</summary>

@@ -1,5 +1,6 @@
 /** PyTorch's values against the converter's, or the reason that they were not compared. */
 import { count, KIND_TEXT, number } from "../report/format";
+import { isGiven } from "../report/lookup";
 import type { Values, Window } from "../report/schema";
 import { Mark } from "../view/Mark";
 import type { SubjectProps } from "./Account";
@@ -7,15 +8,14 @@ import type { SubjectProps } from "./Account";
 function whyUnchecked({ lookup, node, findings }: SubjectProps): string {
   const gaps = node ? lookup.gapsOf(node) : [];
   const [finding] = findings;
-  if (gaps.length) return gaps.map((gap) => gap.reason).join(" ");
-  if (finding) return `There was nothing to compare: ${KIND_TEXT[finding.kind]}.`;
-  if (node?.role === "input" || node?.role === "weight") return "Both sides are given this value.";
-  if (node?.status === "downstream")
-    return `It inherits a bad input from ${node.causes.join(", ")}.`;
-  if (lookup.report.check === "shapes") return 'With check="shapes", nothing is run.';
-  if (node?.role === "output") return "The whole program was not run.";
-  if (node?.indexing) return "This op was not run.";
-  return "An op that does no indexing is run alone only when the whole program's result is wrong and nothing else explains it.";
+  if (gaps.length) return gaps.map((gap) => gap.reason).join("; ");
+  if (finding) return `there was nothing to compare (${KIND_TEXT[finding.kind]}).`;
+  if (node && isGiven(node)) return "both sides are given this value.";
+  if (node?.causes.length) return `it inherits a bad input from ${node.causes.join(", ")}.`;
+  if (lookup.report.check === "shapes") return 'check="shapes" runs nothing.';
+  if (node?.role === "output") return "the whole program was not run.";
+  if (node?.indexing) return "this op was not run.";
+  return "this op does no indexing and was not run alone. The output node has the whole program's result.";
 }
 
 /** The subscript that takes the window out of the result, such as "[0, 2:6, 0:8]". */
@@ -100,7 +100,7 @@ export function ValuesTab(props: SubjectProps) {
         <p class="tally">
           <Mark status="unchecked" />
           <span>
-            <strong>Values not compared.</strong> {whyUnchecked(props)}
+            <strong>Values not compared:</strong> {whyUnchecked(props)}
           </span>
         </p>
       </div>

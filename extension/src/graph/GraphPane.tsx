@@ -127,7 +127,10 @@ export function GraphPane({ title, side, graph, selection, locate }: Props) {
             onClick={() => (clicked.current = selection.selected.peek())}
           >
             {drawing?.edges.map(({ from, to, path, arrow }) => (
-              <g class="edge" data-selected={touchesFocus(from, to)}>
+              <g
+                class={`edge to-${drawing.vertices[to]!.look}`}
+                data-selected={touchesFocus(from, to)}
+              >
                 <path d={path} />
                 <path class="arrow" d={arrow} />
               </g>

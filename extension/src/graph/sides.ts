@@ -10,6 +10,8 @@ function differing(node: Node, side: "expected" | "actual"): number[] {
   return node.axes.flatMap((pair) => (pair.differs ? (pair[side] ?? []) : []));
 }
 
+const lookOf = ({ role }: Node) => (role === "op" || role === "guard" ? "op" : "end");
+
 /** A guard only asserts something about sizes, so it is left out unless it matters. */
 export const isQuietGuard = (lookup: Lookup, node?: Node) =>
   node?.role === "guard" && !lookup.findingsOf(node).length;
@@ -28,7 +30,7 @@ export function torchGraph(lookup: Lookup, shownGuard?: Node): Graph {
       differing: differing(node, "expected"),
       inputs: node.inputs,
       mark: lookup.markOf(node),
-      look: node.role === "op" || node.role === "guard" ? "op" : "end",
+      look: lookOf(node),
       target: { node },
     };
   });
@@ -36,18 +38,29 @@ export function torchGraph(lookup: Lookup, shownGuard?: Node): Graph {
 }
 
 export function irGraph(lookup: Lookup, shownGuard?: Node): Graph {
-  const vertices = lookup.report.bindings.map((binding): Vertex => {
+  const vertices = lookup.report.bindings.flatMap((binding): Vertex | [] => {
     const node = lookup.nodes.get(binding.node)!;
     const isResult = node.result.includes(binding.name);
-    return {
+    const vertex: Vertex = {
       name: binding.name,
-      op: binding.stand_in ? "stand-in" : binding.op,
+      op: binding.op,
       types: binding.types,
       differing: isResult ? differing(node, "actual") : [],
       inputs: binding.inputs,
       mark: isResult ? lookup.markOf(node) : null,
-      look: binding.stand_in ? "stand-in" : ["op", "guard"].includes(node.role) ? "op" : "end",
+      look: lookOf(node),
       target: bindingTarget(lookup, binding),
+    };
+    if (!binding.stand_in) return vertex;
+    // A stand-in reads nothing, and would float free. It is drawn where the failed op would be,
+    // without the bindings that only make up its sizes.
+    if (!isResult && !binding.types.some((type) => type.is_tensor) && node.result.length) return [];
+    const wanted = node.inputs.flatMap((name) => lookup.nodes.get(name)!.result);
+    return {
+      ...vertex,
+      op: `not ${lookup.report.converter.label}'s`,
+      inputs: [...binding.inputs, ...wanted],
+      look: "stand-in",
     };
   });
   return new Graph(vertices, hiding(lookup, shownGuard));

@@ -12,6 +12,9 @@ function byNode<T extends { node: string | null }>(items: T[]): (node: Node) => 
   return (node) => groups.get(node.name) ?? [];
 }
 
+/** Both sides are handed an input or a weight, so there is nothing to judge. */
+export const isGiven = (node: Node) => node.role === "input" || node.role === "weight";
+
 export class Lookup {
   readonly nodes: Map<string, Node>;
   readonly bindings: Map<string, Binding>;
@@ -30,6 +33,7 @@ export class Lookup {
   /** The mark that a node carries. Most ops are not run alone, and that needs no mark. */
   markOf(node: Node): Status | null {
     if (this.findingsOf(node).length) return "finding";
+    if (isGiven(node)) return null;
     if (node.status !== "unchecked") return node.status;
     const expected = node.indexing || node.role === "output" || this.gapsOf(node).length > 0;
     return expected ? "unchecked" : null;
@@ -39,8 +43,12 @@ export class Lookup {
   verdictOf(node: Node): string {
     const kinds = new Set(this.findingsOf(node).map((finding) => KIND_TEXT[finding.kind]));
     if (kinds.size) return [...kinds].join(", ");
-    if (node.status === "ok") return "agrees";
-    if (node.status === "downstream") return "downstream";
-    return node.role === "input" || node.role === "weight" ? node.role : "values unchecked";
+    if (isGiven(node)) return node.role;
+    return {
+      ok: "agrees",
+      finding: "diverges",
+      downstream: "downstream",
+      unchecked: "values unchecked",
+    }[node.status];
   }
 }

@@ -14,9 +14,11 @@ export function onKeys(actions: Record<string, () => void>) {
 
 /**
  * Plain keys stay in the view: in a notebook they would change cell, cut one or delete one.
- * Escape, Shift+Enter and every chord still reach the host.
+ * Shift+Enter and every chord still reach the host, and Escape hands it the focus.
  */
-export function keepPlainKeys(event: KeyboardEvent): void {
+export function shareKeys(this: HTMLElement, event: KeyboardEvent): void {
+  if (event.key === "Escape")
+    this.closest<HTMLElement>("[tabindex]")?.focus({ preventScroll: true });
   const forHost = event.key === "Escape" || (event.key === "Enter" && event.shiftKey);
   if (!forHost && !hasModifier(event)) event.stopPropagation();
 }

@@ -3,7 +3,7 @@ import { type ComponentChild, render } from "preact";
 
 import type { Report } from "../report/schema";
 import { Explorer } from "./Explorer";
-import { keepPlainKeys } from "./keys";
+import { shareKeys } from "./keys";
 import { Mark } from "./Mark";
 import type { Kernel } from "./Picker";
 import { followTheme } from "./theme";
@@ -36,7 +36,7 @@ export function mount(parent: HTMLElement, { kernel, fill = false }: Options): V
   const host = document.createElement("div");
   host.className = "ir-explorer";
   if (fill) host.style.height = "100%";
-  host.addEventListener("keydown", keepPlainKeys);
+  host.addEventListener("keydown", shareKeys);
 
   const style = document.createElement("style");
   style.textContent = STYLES;

@@ -52,5 +52,7 @@ export function bindingsFor(lookup: Lookup, target: Target | null): Binding[] {
 
 /** The one binding to bring into view. */
 export function mainBinding(lookup: Lookup, target: Target | null): Binding | undefined {
-  return target?.binding ?? bindingsFor(lookup, target).at(-1);
+  const bindings = bindingsFor(lookup, target);
+  const result = bindings.findLast(({ name }) => target?.node?.result.includes(name));
+  return target?.binding ?? result ?? bindings.at(-1);
 }

@@ -1,0 +1,36 @@
+"""The parts of one view, as Playwright locators."""
+
+from playwright.sync_api import Locator
+
+
+class Screen:
+    def __init__(self, root: Locator):
+        self.root = root
+        self.header = root.locator("header")
+        self.headline = root.locator("h2")
+        self.picker = root.get_by_label("Lowerings")
+        self.ops = root.get_by_role("listbox", name="Ops")
+        self.selected_op = self.ops.get_by_role("option", selected=True)
+        self.account = root.get_by_label("Selected op")
+        self.subject = self.account.locator("h3")
+        self.expression = root.locator(".source mark")
+        self.panel = root.get_by_role("tabpanel")
+        self.current_line = root.locator(".line[data-current=true]")
+
+    def op(self, node):
+        return self.ops.locator(f"[data-node='{node}']")
+
+    def graph(self, side):
+        return self.root.locator(f".graph[data-side={side}]")
+
+    def canvas(self, side):
+        return self.graph(side).get_by_role("application")
+
+    def card(self, side, name):
+        return self.graph(side).locator(f".card[data-name='{name}']")
+
+    def current_card(self, side):
+        return self.graph(side).locator(".card[data-current=true]")
+
+    def tab(self, name):
+        return self.root.get_by_role("tab", name=name)

@@ -33,7 +33,7 @@ def _listen(requests: io.BufferedIOBase, inbox: queue.SimpleQueue[list[wire.Byte
         os._exit(0)  # the parent is gone, even if the main thread is stuck
 
 
-def _answer(served: Any, request: list[wire.Bytes]) -> list[memoryview]:
+def _answer(served: Any, request: list[wire.Bytes]) -> list[wire.Bytes]:
     try:
         method, args = wire.decode(request)
         return wire.encode(("result", getattr(served, method)(*args)))

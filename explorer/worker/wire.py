@@ -1,4 +1,9 @@
-"""Messages between the notebook's process and the worker, which trust each other."""
+"""Messages between the notebook's process and the worker, which trust each other.
+
+A message is a pickle followed by the bytes of each tensor in it. Torch's own pickling would copy
+the whole storage behind a view, twice. `PickleBuffer` is no help: collecting one as part of a
+reference cycle crashes Python 3.11.
+"""
 
 import io
 import pickle
@@ -14,36 +19,48 @@ Bytes = npt.NDArray[np.uint8]
 _LENGTH = struct.Struct("<Q")
 
 
-class _Pickler(pickle.Pickler):
-    def reducer_override(self, value: Any) -> Any:
-        if not isinstance(value, torch.Tensor):
-            return NotImplemented
-        # Torch's own pickling copies the whole storage behind a view, twice.
-        dense = value.detach().to_dense().resolve_conj().resolve_neg().contiguous()
-        flat = dense.as_strided((dense.numel(),), (1,))
-        data = pickle.PickleBuffer(flat.view(torch.uint8).numpy().data)
-        return _tensor, (data, dense.dtype, tuple(dense.shape))
-
-
-def _tensor(data: Bytes, dtype: torch.dtype, shape: tuple[int, ...]) -> torch.Tensor:
-    if not len(data):
-        return torch.empty(shape, dtype=dtype, device="cpu")
-    return torch.from_numpy(data).view(dtype).reshape(shape)
-
-
-def encode(message: Any) -> list[memoryview]:
-    """The parts of a message. Tensors' data is not copied."""
+def encode(message: Any) -> list[Bytes]:
+    """The parts of a message. A contiguous tensor's data is not copied."""
     head = io.BytesIO()
-    buffers: list[pickle.PickleBuffer] = []
-    _Pickler(head, protocol=5, buffer_callback=buffers.append).dump(message)
-    return [head.getbuffer(), *(buffer.raw() for buffer in buffers)]
+    pickler = _Pickler(head)
+    pickler.dump(message)
+    return [np.frombuffer(head.getvalue(), np.uint8), *pickler.tensors]
 
 
-def write(stream: IO[bytes], parts: list[memoryview]) -> None:
+class _Pickler(pickle.Pickler):
+    def __init__(self, file: IO[bytes]) -> None:
+        super().__init__(file, protocol=5)
+        self.tensors: list[Bytes] = []
+
+    def persistent_id(self, value: Any) -> Any:
+        if not isinstance(value, torch.Tensor):
+            return None
+        dense = value.detach().to_dense().resolve_conj().resolve_neg().contiguous()
+        self.tensors.append(dense.as_strided((dense.numel(),), (1,)).view(torch.uint8).numpy())
+        return len(self.tensors), dense.dtype, tuple(dense.shape)
+
+
+def decode(parts: list[Bytes]) -> Any:
+    return _Unpickler(parts).load()
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, parts: list[Bytes]) -> None:
+        super().__init__(io.BytesIO(parts[0].tobytes()))
+        self._parts = parts
+
+    def persistent_load(self, tensor: Any) -> torch.Tensor:
+        part, dtype, shape = tensor
+        if not len(self._parts[part]):
+            return torch.empty(shape, dtype=dtype, device="cpu")
+        return torch.from_numpy(self._parts[part]).view(dtype).reshape(shape)
+
+
+def write(stream: IO[bytes], parts: list[Bytes]) -> None:
     stream.write(_LENGTH.pack(len(parts)))
     for part in parts:
         stream.write(_LENGTH.pack(part.nbytes))
-        stream.write(part)
+        stream.write(part.data)
     stream.flush()
 
 
@@ -56,10 +73,6 @@ def read(stream: io.BufferedIOBase) -> list[Bytes]:
             raise EOFError
         parts.append(part)
     return parts
-
-
-def decode(parts: list[Bytes]) -> Any:
-    return pickle.loads(parts[0].data, buffers=parts[1:])
 
 
 def _read_length(stream: io.BufferedIOBase) -> int:

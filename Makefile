@@ -10,8 +10,8 @@ export PATH := $(BIN):$(PATH)
 # Folders are listed too, so that deleting a source also counts as a change.
 VIEW_SOURCES := $(shell find extension -mindepth 1 \
 	\( -name node_modules -o -name lib -o -name '.*' \) -prune -o -print)
-ASSETS := explorer/labextension/package.json explorer/views/static/view.js \
-	extension/node_modules/.package-lock.json
+PRODUCTS := explorer/labextension/package.json explorer/views/static/view.js \
+	extension/node_modules/.package-lock.json $(if $(shell command -v npm),,$(BIN)/npm)
 INSTALLED := $(VENV)/.installed
 
 .PHONY: lab test test-install lint format install pins clean
@@ -43,16 +43,16 @@ $(BIN)/python:
 		"IR Explorer needs Python 3.11 or newer. Name one: make PYTHON=python3.11")'
 	$(PYTHON) -m venv "$(VENV)"
 
-# Installing builds the view and copies it to where JupyterLab looks. A missing asset is a target
-# with no recipe, which make counts as changed.
-$(INSTALLED): pyproject.toml constraints.txt hatch_build.py $(VIEW_SOURCES) $(ASSETS) | $(BIN)/python
-	$(PIP) --quiet $(BUILD_TOOLS)
-	node=$$("$(BIN)/python" hatch_build.py) && { [ -z "$$node" ] || $(PIP) --quiet "$$node"; }
+# Installing builds the view and copies it to where JupyterLab looks. A missing product is a
+# target with no recipe, which make counts as changed.
+$(INSTALLED): pyproject.toml constraints.txt hatch_build.py $(VIEW_SOURCES) $(PRODUCTS) | $(BIN)/python
 	@echo 'Installing the pinned packages and building the view. The first time takes minutes.'
-	$(PIP) --quiet --no-build-isolation --editable '.[dev]'
-	touch "$@"
+	@$(PIP) --quiet $(BUILD_TOOLS)
+	@node=$$("$(BIN)/python" hatch_build.py) && { [ -z "$$node" ] || $(PIP) --quiet "$$node"; }
+	@$(PIP) --quiet --no-build-isolation --editable '.[dev]'
+	@touch "$@"
 
-$(ASSETS):
+$(PRODUCTS):
 
 # Pins the newest releases that pyproject.toml allows. Local builds (+cpu) and the GPU libraries
 # that torch pins for itself are left out, so that the file holds on every platform.

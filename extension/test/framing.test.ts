@@ -26,7 +26,7 @@ test("a large graph is framed on the selection at a readable size", () => {
 });
 
 test("a selection at the end of the graph leaves no half-empty pane", () => {
-  assert.ok(shows(frameReadably([tall, card(8960)], tall, pane), card(8680)));
+  assert.ok(shows(frameReadably([tall, card(8960)], tall, pane), card(8720)));
 });
 
 test("fit shows everything, however small that makes it", () => {

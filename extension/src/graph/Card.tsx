@@ -1,4 +1,6 @@
 /** One vertex: its name and op over its shape. */
+import { useMemo } from "preact/hooks";
+
 import { dimText, shapeText, typesText } from "../report/format";
 import { Mark } from "../view/Mark";
 import type { Selection } from "../view/selection";
@@ -62,21 +64,13 @@ interface Props {
   selection: Selection;
 }
 
-export function Card({ vertex, box, cut, selected, current, hovered, selection }: Props) {
+function Face({ vertex, box, cut }: Pick<Props, "vertex" | "box" | "cut">) {
   const { name, op, mark, look } = vertex;
   const { width, height } = box;
   const radius = look === "end" ? 14 : 5;
   const about = look === "stand-in" ? "\nNot the converter's: it stands in for a failed op." : "";
   return (
-    <g
-      class={`card ${look} ${mark ?? ""}`}
-      transform={`translate(${box.x} ${box.y})`}
-      data-name={name}
-      data-selected={selected}
-      data-current={current}
-      data-hovered={hovered}
-      {...selection.link(vertex.target)}
-    >
+    <>
       <title>{`${name} ${op}\n${typesText(vertex.types)}${about}`}</title>
       <rect class="ring" x={-3.5} y={-3.5} width={width + 7} height={height + 7} rx={radius + 3} />
       <rect class="face" width={width} height={height} rx={radius} />
@@ -91,6 +85,25 @@ export function Card({ vertex, box, cut, selected, current, hovered, selection }
           +{cut} more
         </text>
       )}
+    </>
+  );
+}
+
+export function Card({ vertex, box, cut, selected, current, hovered, selection }: Props) {
+  const { name, mark, look } = vertex;
+  // Pointing redraws every card of a pane, but changes only the attributes below.
+  const face = useMemo(() => <Face vertex={vertex} box={box} cut={cut} />, [vertex, box, cut]);
+  return (
+    <g
+      class={`card ${look} ${mark ?? ""}`}
+      transform={`translate(${box.x} ${box.y})`}
+      data-name={name}
+      data-selected={selected}
+      data-current={current}
+      data-hovered={hovered}
+      {...selection.link(vertex.target)}
+    >
+      {face}
     </g>
   );
 }

@@ -35,11 +35,11 @@ export function Header({ kernel, ...pane }: PaneProps & { kernel: Kernel }) {
     unchecked.length ? `${number(unchecked.length)} unchecked` : "",
     notes.length ? count(notes.length, "note") : "",
   ].filter(Boolean);
-  const releases = Object.entries(versions).map((pair) => pair.join(" "));
+  const releases = Object.entries(versions).map((pair) => pair.join("\u00a0"));
   const facts = [
     title,
     summary.checked,
-    ...releases.filter((text) => !text.startsWith("ir-explorer ")),
+    ...releases.filter((text) => !text.startsWith("ir-explorer")),
   ];
 
   return (

@@ -1,8 +1,8 @@
 """`explore` and `load`."""
 
-import dataclasses
 import numbers
 import os
+import threading
 import typing
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -16,6 +16,9 @@ from explorer.report.model import Check, Report
 
 # Further imports are made on use: `load` must do without torch, and the worker, which imports this
 # package, without anything but torch and the converter.
+
+# Tracing changes state that is global in torch, and a widget may call from another thread.
+_one_at_a_time = threading.RLock()
 
 
 def explore(
@@ -63,21 +66,18 @@ def explore(
     from explorer.views.progress import Progress
     from explorer.worker import pool
 
-    settings = Settings(entry, chosen, check, interpreter, timeout)
     prepared = prepare(program, args, kwargs, dynamic_shapes)
-    # Leased first, so that a new worker starts up while PyTorch exports.
-    with Progress() as progress, pool.lease(interpreter, entry.implementation) as lease:
-        captured = capture(prepared, progress.update)
-        report = diagnose(captured, settings, lease, progress.update)
-
     choices = choice.NAMED | {chosen.info.name: chosen}
 
-    def rerun(name: str) -> Report:
-        changed = dataclasses.replace(settings, lowerings=choices[name])
-        with pool.lease(interpreter, entry.implementation) as lease:
-            return diagnose(captured, changed, lease, lambda *_: None)
+    def examine(name: str, progress: Callable[..., None] = lambda *_: None) -> Report:
+        settings = Settings(entry, choices[name], check, timeout)
+        # Leased first, so that a new worker starts up while PyTorch exports.
+        with _one_at_a_time, pool.lease(interpreter, entry.implementation) as lease:
+            return diagnose(capture(prepared, progress), settings, lease, progress)
 
-    return Exploration(report, list(choices), rerun)
+    with Progress() as progress:
+        report = examine(chosen.info.name, progress.update)
+    return Exploration(report, list(choices), examine)
 
 
 def load(path: str | os.PathLike[str]) -> Exploration:

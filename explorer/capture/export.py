@@ -89,7 +89,7 @@ def _export(captured: Captured, call: Call) -> ExportedProgram | None:
 
     def attempt(dynamic_shapes: Any) -> ExportedProgram | Exception:
         try:
-            with recording_sources(), call.on_cpu():
+            with recording_sources():
                 return torch.export.export(
                     call.module, call.args, call.kwargs, dynamic_shapes=dynamic_shapes
                 )

@@ -1,6 +1,7 @@
 """Keeps a run of the user's program from leaving a trace, and on the CPU."""
 
 import contextlib
+import functools
 import io
 import logging
 import warnings
@@ -33,9 +34,19 @@ def to_cpu(argument: Any) -> Any:
     return torch.device("cpu") if isinstance(argument, torch.device) else argument
 
 
-class OnCpu(TorchFunctionMode):
-    """Redirects the devices that a program names, since its tensors were moved to the CPU."""
+def keep_on_cpu(module: torch.nn.Module) -> None:
+    """Redirect the devices that this private copy names, since its tensors were moved."""
+    forward = module.forward
 
+    @functools.wraps(forward)
+    def forward_on_cpu(*args: Any, **kwargs: Any) -> Any:
+        with _OnCpu():  # entered here, so as to see each call before export's own modes do
+            return forward(*args, **kwargs)
+
+    module.forward = forward_on_cpu
+
+
+class _OnCpu(TorchFunctionMode):
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:

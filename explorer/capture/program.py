@@ -1,6 +1,5 @@
 """What the user hands in: a module, a function or an exported program, and its arguments."""
 
-import contextlib
 import dataclasses
 import functools
 import inspect
@@ -15,7 +14,7 @@ from torch.export import ExportedProgram
 from torch.utils import _pytree as pytree
 
 from explorer.capture.copies import Copier
-from explorer.capture.isolation import OnCpu, UndoWrites, quietly
+from explorer.capture.isolation import UndoWrites, keep_on_cpu, quietly
 from explorer.capture.sources import definition_source, error_source
 from explorer.errors import ExplorerError, first_line
 from explorer.report.model import Source
@@ -28,10 +27,6 @@ class Call:
     module: torch.nn.Module
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
-    devices: frozenset[str]  # where the originals are
-
-    def on_cpu(self) -> contextlib.AbstractContextManager[Any]:
-        return OnCpu() if self.devices - {"cpu", "meta"} else contextlib.nullcontext()
 
     def leaf_names(self) -> list[str]:
         """For each leaf of the arguments, the name of its parameter."""
@@ -64,7 +59,9 @@ class Program:
         args, kwargs = copier.copy((self.args, self.kwargs))
         if not isinstance(function, torch.nn.Module):
             function = _as_module(function, copier.modules)
-        return Call(function, args, kwargs, frozenset(copier.devices))
+        if copier.devices - {"cpu", "meta"}:
+            keep_on_cpu(function)
+        return Call(function, args, kwargs)
 
     def run(self) -> list[Any]:
         """The leaves of what PyTorch returns in eager mode."""
@@ -73,7 +70,7 @@ class Program:
         # That path zeroes padded positions, which neither training nor export does.
         torch.backends.mha.set_fastpath_enabled(False)
         try:
-            with quietly(), torch.no_grad(), UndoWrites(), call.on_cpu():
+            with quietly(), torch.no_grad(), UndoWrites():
                 results = result_leaves(call.module(*call.args, **call.kwargs))
                 return [r.clone() if isinstance(r, torch.Tensor) else r for r in results]
         except Exception as error:

@@ -51,7 +51,6 @@ def _record(call: Call) -> Trace:
     with (
         recording_sources(),
         _recording_modules(call.module),
-        call.on_cpu(),
         torch.no_grad(),
         UndoWrites(),
     ):

@@ -17,7 +17,7 @@ from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.fx.passes.shape_prop import TensorMetadata
 from torch.utils import _pytree as pytree
 
-from explorer.capture.graph import TorchGraph, expression
+from explorer.capture.graph import TorchGraph
 
 _SYMBOLIC: dict[Any, type] = {torch.SymInt: int, torch.SymFloat: float, torch.SymBool: bool}
 
@@ -35,13 +35,14 @@ class _Operator:
 
 @dataclass(frozen=True)
 class _Tensor:
-    sizes: list[sympy.Expr]
-    strides: list[sympy.Expr]
+    sizes: list[Any]
+    strides: list[Any]
     dtype: torch.dtype
 
 
 @dataclass(frozen=True)
 class _Scalar:
+    written: sympy.Basic
     expr: sympy.Basic
     kind: type
 
@@ -103,9 +104,10 @@ def _pack_value(value: Any) -> Any:
         return _Operator(f"higher_order.{value.__name__}", None)
     if isinstance(value, torch.Tensor):
         strides = value.stride() if value.layout == torch.strided else [0] * value.ndim
-        return _Tensor([*map(expression, value.shape)], [*map(expression, strides)], value.dtype)
+        return _Tensor([*map(_pack_value, value.shape)], [*map(_pack_value, strides)], value.dtype)
     if type(value) in _SYMBOLIC:
-        return _Scalar(value.node.expr, type(value))
+        # As first written: importers treat a size that export fixed later as a symbol still.
+        return _Scalar(value.node._expr, value.node.expr, type(value))
     return value
 
 
@@ -149,20 +151,22 @@ class _Unpacker:
         if isinstance(value, _Operator):
             return _operator(value)
         if isinstance(value, _Scalar):
-            return self._scalar(value.expr, value.kind)
+            return self._scalar(value)
         if isinstance(value, _Tensor):
-            sizes, strides = ([*map(self._scalar, part)] for part in (value.sizes, value.strides))
+            sizes, strides = ([*map(self._value, part)] for part in (value.sizes, value.strides))
             meta = torch.empty_strided(sizes, strides, dtype=value.dtype, device="meta")
             return FakeTensor(self._mode, meta, torch.device("cpu"))
         return value
 
-    def _scalar(self, expr: sympy.Basic, kind: type = torch.SymInt) -> Any:
-        if expr.is_Integer:
-            return int(expr)
+    def _scalar(self, scalar: _Scalar) -> Any:
+        expr = scalar.expr
+        if scalar.written.is_Symbol and expr.is_Integer:
+            self._env.replacements[scalar.written] = expr
+            expr = scalar.written
         for symbol in expr.free_symbols - self._env.var_to_range.keys():
             unbounded = self._env._default_unspecified_value_range()
             self._env._update_var_to_range(symbol, self._ranges.get(symbol, unbounded))
-        return kind(SymNode(expr, self._env, _SYMBOLIC[kind], None))
+        return scalar.kind(SymNode(expr, self._env, _SYMBOLIC[scalar.kind], None))
 
 
 def _operator(op: _Operator) -> Any:

@@ -53,6 +53,7 @@ class Ledger:
         order = {name: position for position, name in enumerate(self.nodes)}
         self.findings.sort(key=lambda finding: order.get(finding.node or "", -1))
         faulty = self.faulty
+        converted = any(node.match for node in self.nodes.values())
         with_finding = {finding.node for finding in self.findings}
         for node in self.nodes.values():
             inherited = (
@@ -61,7 +62,7 @@ class Ledger:
                 for cause in ([source] if source in faulty else self.nodes[source].causes)
             )
             node.causes = list(dict.fromkeys(inherited))[:_CAUSES_KEPT]
-            has_no_values = node.role in ("input", "weight", "guard") and node.match is not None
+            has_no_values = node.role in ("input", "weight", "guard") and converted
             if node.name in with_finding:
                 node.status = "finding"
             elif node.causes:

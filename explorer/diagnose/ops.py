@@ -147,9 +147,11 @@ class OpChecker:
                 shown.notes.append(f"PyTorch allows several results here: {freedom.reason}.")
             if shown.indexing:
                 self._warn_of_uniform_input(node, reference)
-        # Its users would be blamed for a wrong constant or an unknown shape in their own IR.
-        vague = any(self._comparison.diffs[r].match != "agree" for r in result_nodes(node))
-        if node.name in ledger.faulty and (lowered.borrowed or vague):
+        # Its users would be blamed for a wrong constant, a vague shape or a narrow dtype in
+        # their own IR.
+        diffs, dtypes = self._comparison.diffs, self._comparison.dtypes
+        inexact = any(diffs[r].match != "agree" or r in dtypes for r in result_nodes(node))
+        if node.name in ledger.faulty and (lowered.borrowed or inexact):
             replace = self._comparison.replaced | {result.name for result in result_nodes(node)}
             self._comparison = compare_conversion(case, replace) or self._comparison
 

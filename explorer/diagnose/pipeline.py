@@ -31,7 +31,6 @@ class Settings:
     converter: ConverterEntry
     lowerings: Lowerings
     check: Check
-    python: str | None
     timeout: float
 
 

@@ -4,6 +4,7 @@ import contextlib
 import io
 import os
 import queue
+import re
 import signal
 import subprocess
 import sys
@@ -19,7 +20,8 @@ from explorer.errors import ExplorerError
 from explorer.worker import wire
 
 _START_SECONDS = 300
-_LOG_TAIL_BYTES = 3000
+_LOG_LENGTH = 3000
+_STACK_DUMP = re.compile("Segfault encountered|Fatal Python error: Segm")
 
 
 class WorkerLostError(Exception):
@@ -138,9 +140,11 @@ class Worker:
                 parts = self._replies.get(timeout=min(timeout, threading.TIMEOUT_MAX))
             except queue.Empty:
                 how = f"did not finish in {timeout:g} s"
-                raise WorkerLostError(how, step, self._log_tail(), timed_out=True) from None
+                raise WorkerLostError(how, step, self._log_excerpt(), timed_out=True) from None
             if parts is None:
-                raise WorkerLostError(self._how_it_ended(), step, self._log_tail(), timed_out=False)
+                raise WorkerLostError(
+                    self._how_it_ended(), step, self._log_excerpt(), timed_out=False
+                )
             kind, content = wire.decode(parts)
             if kind != "step":
                 return kind, content
@@ -153,7 +157,9 @@ class Worker:
             return "stopped answering"
         return f"crashed ({signal.Signals(-code).name})" if code < 0 else f"exited with code {code}"
 
-    def _log_tail(self) -> str:
+    def _log_excerpt(self) -> str:
         self._log.seek(0)
-        log = self._log.read().decode(errors="replace").partition("\nExtension modules:")[0]
-        return log[-_LOG_TAIL_BYTES:].strip()
+        log = self._log.read().decode(errors="replace")
+        # A stack dump starts with its innermost frames; any other log ends with what matters.
+        dump = _STACK_DUMP.search(log)
+        return (log[dump.start() :][:_LOG_LENGTH] if dump else log[-_LOG_LENGTH:]).strip()

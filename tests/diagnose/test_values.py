@@ -1,0 +1,165 @@
+"""How values compare."""
+
+import math
+
+import pytest
+import torch
+from tvm import relax
+
+import explorer
+from explorer.diagnose.values import compare
+
+NAN, INF = math.nan, math.inf
+
+
+def state(program, args, **options):
+    return explorer.explore(program, args, **options).report.summary.state
+
+
+def scaled_by(factor, name):
+    def lower(node, importer):
+        right = importer.create_convert_map()[name](node)
+        return importer.block_builder.emit(right * relax.const(factor, "float32"))
+
+    return {name: lower}
+
+
+def test_a_finding_counts_and_places_the_wrong_elements():
+    x = torch.arange(12.0).reshape(3, 4)
+    values = explorer.explore(lambda x: x[:, -1], x).findings[0].values
+
+    assert (values.total, values.differing, values.rule) == (3, 3, "exactly")
+    assert [(m.position, m.expected, m.actual) for m in values.first] == [
+        ([0], "3.0", "out of bounds"),
+        ([1], "7.0", "3.0"),
+        ([2], "11.0", "7.0"),
+    ]
+
+
+def test_a_read_outside_the_buffer_is_never_right_by_luck():
+    assert state(lambda x: x[:, -1], torch.zeros(3, 4)) == "findings"
+
+
+def test_uniform_inputs_are_called_a_weak_check():
+    report = explorer.explore(lambda x: x[:, 1], torch.zeros(3, 4)).report
+
+    assert "All elements of x are equal" in report.notes[0]
+
+
+@pytest.mark.parametrize(
+    "x",
+    [
+        torch.tensor([[1, 2], [NAN, INF]]),
+        torch.rand(2, 0, 3),
+        torch.rand(3),
+        torch.rand(3, 4).t(),
+        torch.rand(2, 3).bfloat16(),
+        torch.rand(2, 3).half(),
+        torch.rand(2, 3) > 0.5,
+        torch.tensor([0, 2**62 + 1]),
+    ],
+    ids=["nan", "empty", "0-d", "strided", "bfloat16", "float16", "bool", "int64"],
+)
+def test_unusual_tensors_agree(x):
+    assert state(lambda x: x[1], x) == "ok"
+
+
+@pytest.mark.parametrize(
+    ("expected", "actual"), [(NAN, 0.0), (0.0, NAN), (INF, -INF), (INF, 1e38), (2**62, 2**62 + 1)]
+)
+def test_special_values_differ(expected, actual):
+    assert compare(torch.tensor(expected), torch.tensor(actual), None).differing == 1
+
+
+def test_the_window_lies_around_the_first_mismatch():
+    expected = torch.arange(2 * 20 * 30).reshape(2, 20, 30)
+    actual = expected.clone()
+    actual[1, 19, 10] = -1
+
+    window = compare(expected, actual, None, window=True).window
+
+    assert window.origin == [1, 14, 6]
+    assert (window.expected[5][4], window.actual[5][4], window.differs[5][4]) == (
+        "1180",
+        "-1",
+        True,
+    )
+
+
+def test_data_movement_must_be_exact_and_arithmetic_close():
+    x = torch.rand(50) + 1
+
+    assert (
+        state(lambda x: x.flip(0), x, lowerings=scaled_by(1 + 2e-7, "flip.default")) == "findings"
+    )
+    assert state(lambda x: x.exp(), x, lowerings=scaled_by(1 + 2e-7, "exp.default")) == "ok"
+    assert state(lambda x: x.exp(), x, lowerings=scaled_by(1.001, "exp.default")) == "findings"
+
+
+def test_tiny_results_are_not_lost_in_an_absolute_tolerance():
+    lowerings = scaled_by(2, "mul.Tensor")
+
+    assert state(lambda x: x * 1e-12, torch.rand(9) + 1, lowerings=lowerings) == "findings"
+
+
+def test_an_attention_masks_huge_values_do_not_hide_a_fault():
+    x = torch.tensor([-3e38, -3e38, -3e38, 1.0])
+    lowerings = {"add.Tensor": lambda node, importer: importer.env[node.args[0]]}
+
+    assert state(lambda x: x + 1, x, lowerings=lowerings) == "findings"
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
+def test_a_sum_that_cancels_is_no_alarm(dtype):
+    half = torch.randn(500, generator=torch.Generator().manual_seed(0)).to(dtype)
+
+    assert explorer.explore(lambda x: x[:1000].sum(), torch.cat([half, -half, half])).ok
+
+
+def write_rows(x, p, v):
+    y = x.clone()
+    y[p] = v
+    return y * 2
+
+
+def put_as(change):
+    def lower(node, importer):
+        x, (index,), values = importer.retrieve_args(node)
+        return importer.block_builder.emit(change(x, index, values))
+
+    return {"index_put.default": lower}
+
+
+REPEATED = torch.rand(5), torch.tensor([1, 1, 3, 1]), torch.tensor([10.0, 20.0, 30.0, 40.0])
+
+
+def test_any_writer_may_win_a_repeated_target():
+    def first_wins(x, index, values):
+        return relax.op.scatter_elements(x, relax.op.flip(index, 0), relax.op.flip(values, 0))
+
+    report = explorer.explore(write_rows, REPEATED, lowerings=put_as(first_wins))
+
+    assert report.ok
+    assert list(report.ops.status) == ["ok"]
+    assert "any of them may win" in report.unchecked[0].reason
+
+
+def test_a_repeated_target_must_still_hold_one_of_the_values_written():
+    def adds_up(x, index, values):
+        cleared = relax.op.scatter_elements(x, index, relax.op.zeros_like(values))
+        return relax.op.scatter_elements(cleared, index, values, reduction="add")
+
+    (finding,) = explorer.explore(write_rows, REPEATED, lowerings=put_as(adds_up)).findings
+
+    assert [(m.position, m.actual) for m in finding.values.first] == [([1], "70.0")]
+
+
+def test_ties_may_come_in_any_order():
+    assert explorer.explore(lambda x: x.topk(2).indices[0], torch.ones(2, 5)).ok
+
+
+def test_random_ops_are_unchecked():
+    report = explorer.explore(torch.nn.Dropout(0.5).train(), torch.rand(50))
+
+    assert (report.ok, report.report.summary.state) == (True, "incomplete")
+    assert "model.eval()" in report.unchecked[0].reason

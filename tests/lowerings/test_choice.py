@@ -1,0 +1,76 @@
+"""The user's own lowerings."""
+
+import importlib
+import threading
+
+import pytest
+import torch
+from tvm import relax
+
+import explorer
+
+
+def last(x):
+    return x[:, -1]
+
+
+def wrapping_select(node, importer):
+    x, axis, index = importer.retrieve_args(node)
+    print("axis", axis, "of", tuple(node.args[0].meta["val"].shape))
+    return importer.block_builder.emit(relax.op.take(x, relax.const(index), axis, mode="wrap"))
+
+
+@pytest.mark.parametrize("key", ["select.int", "aten.select.int", torch.ops.aten.select.int])
+def test_a_lowering_repairs_the_fault_and_its_prints_are_kept(key):
+    report = explorer.explore(last, torch.rand(3, 4), lowerings={key: wrapping_select}).report
+
+    assert (report.summary.state, report.lowerings.name) == ("ok", "custom")
+    assert report.nodes[1].notes == ["Printed while lowering:\naxis 1 of (3, 4)"]
+
+
+def test_a_misspelt_key_is_pointed_out():
+    report = explorer.explore(last, torch.rand(3, 4), lowerings={"select": wrapping_select})
+
+    assert not report.ok
+    assert "lowerings for select were not used" in report.report.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("lowering", "message"),
+    [
+        (lambda node, importer: 1 / 0, "Your lowering raised at this op: ZeroDivisionError"),
+        (lambda node, importer: None, "returned NoneType, not a Relax value"),
+    ],
+)
+def test_a_broken_lowering_is_a_finding(lowering, message):
+    report = explorer.explore(last, torch.rand(3, 4), lowerings={"select.int": lowering})
+
+    assert [finding.kind for finding in report.findings] == ["convert"]
+    assert message in report.findings[0].message
+
+
+def test_an_edited_module_takes_effect_in_the_running_worker(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    messages = []
+    for word in "first", "second version":
+        (tmp_path / "my_rules.py").write_text(f"def rule(node, importer): raise KeyError({word!r})")
+        importlib.invalidate_caches()
+        rule = importlib.reload(importlib.import_module("my_rules")).rule
+        report = explorer.explore(last, torch.rand(3, 4), lowerings={"select.int": rule})
+        messages.append(report.findings[0].message.rpartition(": ")[2])
+
+    assert messages == ["'first'", "'second version'"]
+
+
+@pytest.mark.parametrize(
+    ("lowerings", "message"),
+    [
+        ("replay:nope", "Unknown lowerings 'replay:nope'. Choose from 'stock'"),
+        ({"select.int": 3}, r"must be a function of \(node, importer\)"),
+        ({"select.int": lambda node: 0}, r"must be a function of \(node, importer\)"),
+        ({"select.int": lambda n, i, lock=threading.Lock(): 0}, "cannot be sent"),  # noqa: B008
+    ],
+)
+def test_bad_lowerings_are_refused(lowerings, message):
+    with pytest.raises(explorer.ExplorerError, match=message):
+        explorer.explore(last, torch.rand(3, 4), lowerings=lowerings)

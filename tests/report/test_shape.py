@@ -1,0 +1,34 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from explorer.report.shape import Shape, align
+
+
+@pytest.mark.parametrize(
+    ("dims", "text"),
+    [((), "()"), ((3,), "(3,)"), (("?", 1, 3798), "(?, 1, 3798)"), (("2*n", None), "(2*n, _)")],
+)
+def test_text(dims, text):
+    assert str(Shape(dims)) == text
+
+
+def test_missing_axes_are_marked_on_the_side_that_has_them():
+    pairs = align(Shape((2, 7, 3)), Shape((2, 3)))
+
+    assert [(p.expected, p.actual, p.differs) for p in pairs] == [
+        (0, 0, False),
+        (1, None, True),
+        (2, 1, False),
+    ]
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.lists(st.tuples(st.integers(0, 3), st.booleans()), max_size=7))
+def test_only_inserted_axes_are_marked(axes):
+    long, short = Shape(size for size, _ in axes), Shape(size for size, kept in axes if kept)
+
+    pairs = align(short, long)
+
+    assert [pair.actual for pair in pairs] == list(range(len(long)))
+    assert [long[pair.actual] for pair in pairs if not pair.differs] == list(short)

@@ -1,0 +1,75 @@
+"""The explorer's verdict on every gallery program, against TVM used as its manual says."""
+
+import pytest
+import torch
+import tvm
+from tvm import relax
+from tvm.relax.frontend.torch import from_exported_program
+
+import explorer
+from explorer import gallery
+
+# What TVM 0.27 gets wrong: each finding's kind and op, in order.
+READ, WRITE = "aten.index.Tensor", "aten.index_put.default"
+FAULTS = {
+    "int_negative": [("value", "aten.select.int")],
+    "int_all_axes": [("value", "aten.select.int")],
+    "slice_empty": [("shape", "aten.slice.Tensor")],
+    "rows_0d_index": [("convert", "aten.select.int")],
+    "nonzero": [("convert", "aten.nonzero.default")],
+    "where_indices": [("convert", "aten.nonzero.default")],
+    "masked_scatter": [("convert", "aten.masked_scatter.default")],
+    "scatter_add": [("convert", "aten.scatter_add.default")],
+    "scatter_reduce_max": [("convert", "aten.scatter_reduce.two")],
+    "scatter_reduce_mean": [("convert", "aten.scatter_reduce.two")],
+    "put_diagonal": [("value", WRITE)],
+    "put_mask_add": [("convert", READ), ("convert", WRITE)] * 2,
+    "put_mask_and_int": [("convert", READ), ("convert", WRITE)],
+    "mask_and_tensor": [("capture", READ), ("convert", READ)],
+    "slice_bounds_in_tensors": [("convert", "aten.sym_storage_offset.default")],
+}
+for fault, names in {
+    ("value", READ): "rows_negative pair_negative take",
+    ("shape", READ): "pair_after_slice pair_separated pair_separated_inner pair_2d_after_slice",
+    ("convert", READ): "mask_1d mask_2d_on_4d mask_full mask_inner_axis mask_all_true "
+    "mask_none_true mask_and_int mask_then_sum",
+    ("convert", WRITE): "put_rows put_rows_broadcast put_mask_scalar put_mask_row index_add "
+    "index_copy",
+}.items():
+    FAULTS |= {name: [fault] for name in names.split()}
+
+
+def plain_tvm_is_right(name):
+    module, args = gallery.build(name)
+    try:
+        converted = from_exported_program(torch.export.export(module, args))
+        machine = relax.VirtualMachine(tvm.compile(converted, "llvm"), tvm.cpu())
+        (result,) = machine["main"](*(tvm.runtime.tensor(x.numpy()) for x in args))
+    except Exception:
+        return False
+    actual, expected = torch.from_dlpack(result), module(*args)
+    same_type = actual.shape == expected.shape and actual.dtype == expected.dtype
+    return same_type and torch.allclose(actual, expected)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize("name", gallery.names())
+def test_verdict_agrees_with_plain_tvm(name):
+    report = explorer.explore(*gallery.build(name))
+
+    assert report.ok == plain_tvm_is_right(name)
+    assert [(finding.kind, finding.op) for finding in report.findings] == FAULTS.get(name, [])
+    assert all(finding.file == f"gallery/{name}.py" for finding in report.findings)
+    if report.ok:
+        assert report.unchecked == []
+        assert {node.status for node in report.report.nodes} == {"ok"}
+
+
+def test_tvm_gets_42_of_the_78_right():
+    assert len(gallery.names()) == 78
+    assert len(set(gallery.names()) - FAULTS.keys()) == 42
+
+
+def test_unknown_program_is_refused():
+    with pytest.raises(explorer.ExplorerError, match="no program 'nope'"):
+        gallery.build("nope")

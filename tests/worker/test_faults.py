@@ -1,0 +1,155 @@
+"""A converter cannot take the notebook down, and no worker outlives it."""
+
+import os
+import select
+import signal
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+import torch
+from tvm import relax
+
+import explorer
+
+
+def program(x):
+    return x.flip(0)[:, -1]
+
+
+def blamed(report):
+    return [(finding.kind, finding.node) for finding in report.findings]
+
+
+def workers():
+    return [p for p in psutil.Process().children() if any("boot.py" in a for a in p.cmdline())]
+
+
+def at_run_time(action):
+    """A lowering of flip whose kernel calls `action`."""
+
+    def lower(node, importer):
+        import tvm
+
+        tvm.register_global_func("tests.kernel", lambda x: action(), override=True)
+        x = importer.env[node.args[0]]
+        return importer.block_builder.emit(relax.call_pure_packed("tests.kernel", x, ty_args=x.ty))
+
+    return {"flip.default": lower}
+
+
+def segfault(*_):
+    os.kill(os.getpid(), signal.SIGSEGV)
+
+
+@pytest.mark.parametrize(
+    ("lowerings", "words"),
+    [
+        ({"flip.default": segfault}, "crashed (SIGSEGV) at this op"),
+        (at_run_time(segfault), "crashed (SIGSEGV) while running this op"),
+    ],
+    ids=["converting", "running"],
+)
+def test_a_segfault_is_a_finding_and_the_rest_is_checked(lowerings, words):
+    report = explorer.explore(program, torch.rand(3, 4), lowerings=lowerings)
+
+    assert blamed(report) == [("crash", "flip"), ("value", "select")]
+    assert words in report.findings[0].message
+    assert "Segfault encountered" in report.findings[0].detail
+
+
+def test_a_hang_while_converting_is_a_finding():
+    lowerings = {"flip.default": lambda node, importer: time.sleep(600)}
+    report = explorer.explore(program, torch.rand(3, 4), lowerings=lowerings, timeout=4)
+
+    assert blamed(report) == [("crash", "flip"), ("value", "select")]
+
+
+def test_a_kernel_that_takes_too_long_is_unchecked():
+    report = explorer.explore(
+        lambda x: x.flip(0),
+        torch.rand(3),
+        lowerings=at_run_time(lambda: time.sleep(600)),
+        check="indexing",
+        timeout=4,
+    )
+
+    assert (report.ok, report.report.summary.state) == (True, "incomplete")
+    assert "did not finish in 4 s while running" in report.unchecked[0].reason
+
+
+def test_an_error_in_a_kernel_is_a_run_finding():
+    report = explorer.explore(program, torch.rand(3, 4), lowerings=at_run_time(lambda: 1 / 0))
+
+    assert blamed(report) == [("run", "flip"), ("value", "select")]
+
+
+def test_a_crash_that_does_not_repeat_is_no_finding(tmp_path):
+    def crashes_once(node, importer):
+        if not (tmp_path / "crashed").exists():
+            (tmp_path / "crashed").touch()
+            segfault()
+        return importer.create_convert_map()["flip.default"](node)
+
+    report = explorer.explore(program, torch.rand(3, 4), lowerings={"flip.default": crashes_once})
+
+    assert blamed(report) == [("value", "select")]
+
+
+def test_the_worker_is_reused():
+    explorer.explore(program, torch.rand(3, 4))
+    before = workers()
+    explorer.explore(program, torch.rand(3, 4))
+
+    assert workers() == before != []
+
+
+def test_an_interrupt_stops_the_worker_and_the_next_call_works(tmp_path):
+    def interrupts(node, importer):
+        (tmp_path / str(os.getpid())).touch()
+        os.kill(os.getppid(), signal.SIGINT)
+        time.sleep(600)
+
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            explorer.explore(program, torch.rand(3, 4), lowerings={"flip.default": interrupts})
+    finally:
+        signal.signal(signal.SIGINT, previous)
+
+    (worker,) = tmp_path.iterdir()
+    assert not psutil.pid_exists(int(worker.name))
+    assert blamed(explorer.explore(program, torch.rand(3, 4))) == [("value", "select")]
+
+
+STUCK = """
+import ctypes, os, sys, torch, explorer
+
+def stuck(node, importer, path=sys.argv[1]):
+    with open(path, "w") as pipe:
+        print(os.getpid(), file=pipe)
+    ctypes.PyDLL(None).sleep(600)  # holds the GIL
+
+explorer.explore(lambda x: x.flip(0), torch.rand(3), lowerings={"flip.default": stuck})
+"""
+
+
+def test_a_stuck_worker_dies_with_its_killed_parent(tmp_path):
+    os.mkfifo(tmp_path / "pid")
+    with subprocess.Popen([sys.executable, "-c", STUCK, tmp_path / "pid"]) as parent:
+        ended = os.pidfd_open(int((tmp_path / "pid").read_text()))
+        parent.kill()
+
+    assert select.select([ended], [], [], 60)[0] == [ended]
+    os.close(ended)
+
+
+def test_another_interpreter(tmp_path):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
+
+    with pytest.raises(explorer.ExplorerError, match=r"No module named '(torch|numpy)'"):
+        explorer.explore(program, torch.rand(3, 4), python=tmp_path / "bare/bin/python")
+    report = explorer.explore(program, torch.rand(3, 4), python=sys.executable)
+    assert blamed(report) == [("value", "select")]

@@ -1,4 +1,4 @@
-"""The .irx format: a report as versioned JSON."""
+"""The .irx format: a report or a lesson as versioned JSON."""
 
 import codecs
 import json
@@ -8,23 +8,31 @@ from typing import Any
 import msgspec
 
 from explorer.errors import ExplorerError
+from explorer.report.consistency import inconsistency
+from explorer.report.lesson import Lesson
 from explorer.report.model import Report
 from explorer.report.shape import Dim, Shape
 
 FORMAT = "ir-explorer"
 VERSION = 1
 
+Document = Report | Lesson
 
-def to_json(report: Report) -> dict[str, Any]:
-    """The report as JSON data: what a .irx file and a saved notebook output hold."""
-    return {"format": FORMAT, "version": VERSION, **json.loads(msgspec.json.encode(report))}
-
-
-def dumps(report: Report) -> str:
-    return json.dumps(to_json(report), ensure_ascii=False, separators=(",", ":")) + "\n"
+_KINDS: dict[str, type[Document]] = {"report": Report, "lesson": Lesson}
 
 
-def from_json(data: object, name: str = "The data") -> Report:
+def to_json(document: Document) -> dict[str, Any]:
+    """The JSON data that a .irx file and a saved notebook output hold."""
+    kind = "lesson" if isinstance(document, Lesson) else "report"
+    envelope = {"format": FORMAT, "version": VERSION, "kind": kind}
+    return {**envelope, **json.loads(msgspec.json.encode(document))}
+
+
+def dumps(document: Document) -> str:
+    return json.dumps(to_json(document), ensure_ascii=False, separators=(",", ":")) + "\n"
+
+
+def from_json(data: object, name: str = "The data") -> Document:
     if not isinstance(data, dict) or data.get("format") != FORMAT:
         raise ExplorerError(f"{name} is JSON, but not an IR Explorer report.")
     version = data.get("version")
@@ -35,16 +43,19 @@ def from_json(data: object, name: str = "The data") -> Report:
             f"{name} has format version {version}, and this release reads up to {VERSION}. "
             "Upgrade ir-explorer to open it."
         )
+    kind = _KINDS.get(str(data.get("kind", "report")))
+    if kind is None:
+        raise ExplorerError(f"{name} holds neither a report nor a lesson. Upgrade ir-explorer.")
     try:
-        report = msgspec.convert(data, Report, dec_hook=_decode_shape)
+        document: Document = msgspec.convert(data, kind, dec_hook=_decode_shape)
     except msgspec.ValidationError as error:
         raise ExplorerError(f"{name} is damaged: {error}.") from None
-    if problem := _inconsistency(report):
+    if problem := inconsistency(document):
         raise ExplorerError(f"{name} is damaged: {problem}.")
-    return report
+    return document
 
 
-def read(path: Path) -> Report:
+def read(path: Path) -> Document:
     try:
         raw = path.read_bytes()
     except OSError as error:
@@ -68,34 +79,3 @@ def _why_unreadable(raw: bytes, error: Exception) -> str:
 
 def _decode_shape(kind: type, value: object) -> Shape:
     return Shape(msgspec.convert(value, list[Dim]))
-
-
-def _inconsistency(report: Report) -> str | None:
-    """A reference that leads nowhere, or a verdict that the findings contradict."""
-    nodes = {node.name for node in report.nodes}
-    bindings = {binding.name for binding in report.bindings}
-    used_nodes = [
-        *(name for node in report.nodes for name in (*node.inputs, *node.causes)),
-        *(binding.node for binding in report.bindings),
-        *(finding.node for finding in report.findings if finding.node is not None),
-    ]
-    used_bindings = [
-        *(name for binding in report.bindings for name in binding.inputs),
-        *(name for node in report.nodes for name in node.result),
-    ]
-    for used, known in (used_nodes, nodes), (used_bindings, bindings):
-        for name in used:
-            if name not in known:
-                return f"it refers to {name!r}, which it does not hold"
-    diffs = [(f.axes, f.expected, f.actual) for f in report.findings]
-    for node in report.nodes:
-        sides = [types[0].shape if types else None for types in (node.expected, node.actual)]
-        diffs.append((node.axes, sides[0], sides[1]))
-    for axes, expected, actual in diffs:
-        for pair in axes:
-            for axis, shape in (pair.expected, expected), (pair.actual, actual):
-                if axis is not None and not 0 <= axis < len(shape or ()):
-                    return f"a shape diff names axis {axis} of {shape}"
-    if bool(report.findings) != (report.summary.state == "findings"):
-        return "its verdict contradicts its findings"
-    return None

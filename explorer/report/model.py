@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from explorer.report.lesson import Cause, Lesson
 from explorer.report.shape import AxisPair, Shape, ValueType
 
 Check = Literal["shapes", "indexing", "all"]
@@ -81,6 +82,7 @@ class Node:
     values: Values | None = None  # of the op run alone; on the output, of the whole program
     notes: list[str] = field(default_factory=list)
     low_level_ir: str | None = None  # the op's TIR, for indexing ops and findings
+    lesson: int | None = None  # its place in `Report.lessons`; ops that are alike share one
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,7 @@ class Finding:
     values: Values | None = field(default=None, repr=False)
     source: Source | None = field(default=None, repr=False)
     detail: str = field(default="", repr=False)  # the full error, and where it was raised
+    cause: Cause | None = field(default=None, repr=False)  # for a finding on an indexing op
 
 
 @dataclass(frozen=True)
@@ -165,3 +168,4 @@ class Report:
     findings: list[Finding]
     unchecked: list[Unchecked]
     notes: list[str]
+    lessons: list[Lesson] = field(default_factory=list)

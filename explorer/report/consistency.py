@@ -1,0 +1,75 @@
+"""Checks that what a file holds fits together, beyond the types of its fields."""
+
+import math
+
+from explorer.report.lesson import Grid, Lesson, Picture
+from explorer.report.model import Report
+
+
+def inconsistency(document: Report | Lesson) -> str | None:
+    """A reference that leads nowhere, or a verdict that the findings contradict."""
+    return _in_lesson(document) if isinstance(document, Lesson) else _in_report(document)
+
+
+def _in_report(report: Report) -> str | None:
+    nodes = {node.name for node in report.nodes}
+    bindings = {binding.name for binding in report.bindings}
+    used_nodes = [
+        *(name for node in report.nodes for name in (*node.inputs, *node.causes)),
+        *(binding.node for binding in report.bindings),
+        *(finding.node for finding in report.findings if finding.node is not None),
+    ]
+    used_bindings = [
+        *(name for binding in report.bindings for name in binding.inputs),
+        *(name for node in report.nodes for name in node.result),
+    ]
+    for used, known in (used_nodes, nodes), (used_bindings, bindings):
+        for name in used:
+            if name not in known:
+                return f"it refers to {name!r}, which it does not hold"
+    diffs = [(f.axes, f.expected, f.actual) for f in report.findings]
+    for node in report.nodes:
+        sides = [types[0].shape if types else None for types in (node.expected, node.actual)]
+        diffs.append((node.axes, sides[0], sides[1]))
+    for axes, expected, actual in diffs:
+        for pair in axes:
+            for axis, shape in (pair.expected, expected), (pair.actual, actual):
+                if axis is not None and not 0 <= axis < len(shape or ()):
+                    return f"a shape diff names axis {axis} of {shape}"
+    if bool(report.findings) != (report.summary.state == "findings"):
+        return "its verdict contradicts its findings"
+    for node in report.nodes:
+        if node.lesson is not None and not 0 <= node.lesson < len(report.lessons):
+            return f"it refers to lesson {node.lesson}, which it does not hold"
+    return next(filter(None, map(_in_lesson, report.lessons)), None)
+
+
+def _in_lesson(lesson: Lesson) -> str | None:
+    if (lesson.shape is None) == (lesson.error is None):
+        return "a lesson must have either a shape or an error"
+    pictures = lesson.picture, lesson.numpy.picture if lesson.numpy else None
+    if not all(_fits(picture) for picture in pictures if picture):
+        return "a picture refers to cells that it does not hold"
+    return None
+
+
+def _fits(picture: Picture) -> bool:
+    def holds(grid: Grid | None, cell: int | None) -> bool:
+        return cell is None or (grid is not None and 0 <= cell < len(grid.cells))
+
+    indices = dict(enumerate(picture.indices))
+    grids = filter(None, [picture.source, picture.result, picture.value, *picture.indices])
+    return (
+        all(
+            len(g.axes) == len(g.shown) and math.prod(map(len, g.shown)) == len(g.cells)
+            for g in grids
+        )
+        and all(holds(picture.result, cell) for cell in picture.collisions)
+        and all(
+            holds(picture.result, link.result)
+            and holds(picture.source, link.source)
+            and holds(picture.value, link.value)
+            and all(holds(indices.get(grid), cell) for grid, cell in link.entries)
+            for link in picture.links
+        )
+    )

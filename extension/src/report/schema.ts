@@ -1,15 +1,9 @@
 /** The report format. It mirrors explorer/report/model.py, which documents the fields. */
 import * as v from "valibot";
 
-const text = v.string();
-const int = v.pipe(v.number(), v.integer());
-// A field that has a default in Python may be left out.
-const list = <T extends v.GenericSchema>(item: T) => v.optional(v.array(item), []);
-const maybe = <T extends v.GenericSchema>(item: T) => v.nullish(item, null);
-const words = v.optional(text, "");
-const flag = v.optional(v.boolean(), false);
+import { flag, int, list, maybe, Shape, text, words } from "./fields";
+import { Cause, Lesson } from "./lesson";
 
-const Shape = v.array(v.union([int, text, v.null()]));
 const ValueType = v.object({
   shape: v.nullable(Shape),
   dtype: text,
@@ -61,6 +55,7 @@ const Node = v.object({
   values: maybe(Values),
   notes: list(text),
   low_level_ir: maybe(text),
+  lesson: maybe(int),
 });
 const Binding = v.object({
   name: text,
@@ -84,6 +79,7 @@ const Finding = v.object({
   values: maybe(Values),
   source: maybe(Source),
   detail: words,
+  cause: maybe(Cause),
 });
 
 export const Report = v.object({
@@ -103,6 +99,7 @@ export const Report = v.object({
   findings: v.array(Finding),
   unchecked: v.array(v.object({ what: text, reason: text, node: maybe(text) })),
   notes: v.array(text),
+  lessons: list(Lesson),
 });
 
 export type Shape = v.InferOutput<typeof Shape>;

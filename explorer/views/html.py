@@ -1,4 +1,4 @@
-"""A report as one HTML file that needs no network and no Python."""
+"""A report or a lesson as one HTML file that needs no network and no Python."""
 
 import base64
 import hashlib
@@ -7,7 +7,7 @@ import re
 from html import escape
 
 from explorer.report import irx
-from explorer.report.model import Report
+from explorer.report.lesson import Lesson
 from explorer.views import assets
 
 _PAGE = """\
@@ -30,7 +30,7 @@ pre {{ white-space: pre-wrap; line-height: 1.4; }}
 </head>
 <body>
 <main>
-<noscript>{headline}. Turn on JavaScript to see the report.</noscript>
+<noscript>{headline}. Turn on JavaScript to see it.</noscript>
 <script id="ir-explorer-report" type="application/json">{data}</script>
 </main>
 <details><summary>Third-party notices</summary><pre>{notices}</pre></details>
@@ -40,7 +40,11 @@ pre {{ white-space: pre-wrap; line-height: 1.4; }}
 """
 
 
-def render(report: Report) -> str:
+def render(document: irx.Document) -> str:
+    if isinstance(document, Lesson):
+        title, headline = document.expression, f"A lesson on {document.expression}"
+    else:
+        title, headline = document.title, document.summary.headline
     # Either sequence would change where the parser ends the script. In the bundle they occur only
     # in strings, where the escape means the same.
     script = re.sub(r"<(?=!--|/script)", r"\\x3c", assets.read(assets.VIEW), flags=re.IGNORECASE)
@@ -51,9 +55,9 @@ def render(report: Report) -> str:
             f"default-src 'none'; script-src 'sha256-{digest}' 'wasm-unsafe-eval'; "
             "worker-src blob:; style-src 'unsafe-inline'; img-src data:"
         ),
-        title=escape(report.title),
-        headline=escape(report.summary.headline),
-        data=json.dumps(irx.to_json(report), separators=(",", ":")).replace("<", "\\u003c"),
+        title=escape(title),
+        headline=escape(headline),
+        data=json.dumps(irx.to_json(document), separators=(",", ":")).replace("<", "\\u003c"),
         notices=escape(assets.read(assets.NOTICES)),
         script=script,
     )

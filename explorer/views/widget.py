@@ -1,10 +1,11 @@
-"""A report as a notebook output: JSON that outlives the kernel, and a widget while there is one."""
+"""A notebook output: JSON that outlives the kernel, and a widget while there is one."""
 
 import sys
 from collections.abc import Callable
 from typing import Any
 
 from explorer.report import irx
+from explorer.report.lesson import Lesson
 from explorer.report.model import Report
 from explorer.views import assets
 
@@ -19,7 +20,17 @@ def mimebundle(
 
     The view's picker offers the lowerings named in `choices` and calls `rerun` with one of them.
     """
-    data = irx.to_json(report)
+    return _bundle(irx.to_json(report), choices, rerun)
+
+
+def lesson_bundle(lesson: Lesson) -> dict[str, Any]:
+    """The same for a lesson. Its widget serves only hosts that lack the extension."""
+    return _bundle(irx.to_json(lesson), [], None)
+
+
+def _bundle(
+    data: dict[str, Any], choices: list[str], rerun: Callable[[str], Report] | None
+) -> dict[str, Any]:
     bundle: dict[str, Any] = {REPORT_MIME: data}
     if _in_kernel() and assets.built():
         # Imported late: a script or a terminal should not pay for ipywidgets.

@@ -4,6 +4,7 @@ import { Account } from "./Account";
 import { IrTab } from "./IrTab";
 import { Tabs } from "./Tabs";
 import { ValuesTab } from "./ValuesTab";
+import { WhyTab } from "./WhyTab";
 
 export function Detail(pane: PaneProps) {
   const { lookup, selection } = pane;
@@ -13,13 +14,17 @@ export function Detail(pane: PaneProps) {
   const aboutValues =
     findings.some((finding) => finding.kind === "value") ||
     Boolean(target.node?.role === "output" && target.node.values);
+  const hasCause = findings.some((finding) => finding.cause);
   return (
     <div class="detail">
       <Account {...pane} node={target.node} findings={findings} />
       {lookup.report.nodes.length > 0 && (
         <Tabs
-          suggested={aboutValues ? "Values" : "IR"}
+          suggested={hasCause ? "Why" : aboutValues ? "Values" : "IR"}
           tabs={{
+            Why: (
+              <WhyTab {...pane} key={target.node?.name} node={target.node} findings={findings} />
+            ),
             IR: <IrTab {...pane} target={target} />,
             Values: <ValuesTab {...pane} node={target.node} findings={findings} />,
           }}

@@ -12,6 +12,7 @@ interface Props {
 
 export function Tabs({ tabs, suggested }: Props) {
   const [picked, pick] = useState<string>();
+  const [tall, setTall] = useState(false);
   const row = useRef<HTMLDivElement>(null);
   const names = Object.keys(tabs);
   const current = picked ?? suggested;
@@ -21,7 +22,7 @@ export function Tabs({ tabs, suggested }: Props) {
     row.current?.querySelectorAll("button")[next]?.focus();
   };
   return (
-    <div class="tabs">
+    <div class={tall ? "tabs tall" : "tabs"}>
       <div
         ref={row}
         role="tablist"
@@ -40,6 +41,9 @@ export function Tabs({ tabs, suggested }: Props) {
           </button>
         ))}
       </div>
+      <button type="button" class="enlarge" onClick={() => setTall(!tall)}>
+        {tall ? "Show graphs" : "Enlarge"}
+      </button>
       <div role="tabpanel" aria-label={current}>
         {tabs[current]}
       </div>

@@ -2,7 +2,7 @@
 import { fromJson } from "../report/read";
 import { mount } from "../view/mount";
 
-/** Draw the report that the page embeds, if it is such a page. */
+/** Draw the report or lesson that the page embeds, if it is such a page. */
 export function mountPage(): void {
   const data = document.querySelector("body > main > script#ir-explorer-report");
   if (!data?.parentElement) return;

@@ -1,4 +1,4 @@
-/** A report as a cell's output: the live widget while its kernel holds it, else the saved JSON. */
+/** A report or lesson as an output: the live widget while its kernel holds it, else the JSON. */
 import type { JupyterFrontEndPlugin } from "@jupyterlab/application";
 import { IConsoleTracker } from "@jupyterlab/console";
 import { INotebookTracker, type NotebookPanel } from "@jupyterlab/notebook";
@@ -23,7 +23,9 @@ class ReportOutput extends Panel implements IRenderMime.IRenderer {
   }
 
   renderModel(model: IRenderMime.IMimeModel): Promise<void> {
-    const id = (model.data[WIDGET] as { model_id?: string } | undefined)?.model_id;
+    // A lesson asks nothing of the kernel, so its JSON is always enough.
+    const isLesson = (model.data[REPORT] as { kind?: string } | null)?.kind === "lesson";
+    const id = !isLesson && (model.data[WIDGET] as { model_id?: string } | undefined)?.model_id;
     const owner = () => (id && model.trusted ? this.findOwner(id) : undefined);
     let current = owner();
     window.clearInterval(this.timer);
@@ -62,7 +64,7 @@ class ReportOutput extends Panel implements IRenderMime.IRenderer {
 
 export const outputPlugin: JupyterFrontEndPlugin<void> = {
   id: "ir-explorer:output",
-  description: "Shows IR Explorer reports in notebooks and consoles.",
+  description: "Shows IR Explorer reports and lessons in notebooks and consoles.",
   autoStart: true,
   requires: [IRenderMimeRegistry],
   optional: [INotebookTracker, IConsoleTracker],

@@ -113,3 +113,6 @@ export type Status = Node["status"];
 export type Binding = v.InferOutput<typeof Binding>;
 export type Finding = v.InferOutput<typeof Finding>;
 export type Report = v.InferOutput<typeof Report>;
+export type Document = Report | Lesson;
+
+export const isLesson = (document: Document): document is Lesson => "expression" in document;

@@ -1,7 +1,8 @@
 /** Puts a view into an element, in a shadow tree so that neither side's CSS reaches the other. */
 import { type ComponentChild, render } from "preact";
 
-import type { Report } from "../report/schema";
+import { LessonView } from "../lesson/LessonView";
+import { type Document, isLesson } from "../report/schema";
 import { Explorer } from "./Explorer";
 import { shareKeys } from "./keys";
 import { Mark } from "./Mark";
@@ -16,7 +17,7 @@ export interface Options {
 
 export interface View {
   /** Draw what `read` returns, or the error that it throws. */
-  show: (read: () => Report) => void;
+  show: (read: () => Document) => void;
   dispose: () => void;
 }
 
@@ -50,7 +51,14 @@ export function mount(parent: HTMLElement, { kernel, fill = false }: Options): V
     show(read) {
       let content: ComponentChild;
       try {
-        content = <Explorer report={read()} kernel={kernel} />;
+        const data = read();
+        content = isLesson(data) ? (
+          <div class="sheet">
+            <LessonView lesson={data} />
+          </div>
+        ) : (
+          <Explorer report={data} kernel={kernel} />
+        );
       } catch (error) {
         content = <Failure error={error} />;
       }

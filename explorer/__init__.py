@@ -2,9 +2,20 @@
 
 __version__ = "0.1.0"
 
-from explorer.api import explore, load
+from explorer.api import explain, explore, load
 from explorer.errors import ExplorerError
+from explorer.explanation import Explanation
 from explorer.exploration import Exploration
 from explorer.report.model import Finding
+from explorer.workbench.playground import playground
 
-__all__ = ["Exploration", "ExplorerError", "Finding", "explore", "load"]
+__all__ = [
+    "Explanation",
+    "Exploration",
+    "ExplorerError",
+    "Finding",
+    "explain",
+    "explore",
+    "load",
+    "playground",
+]

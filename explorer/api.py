@@ -1,4 +1,4 @@
-"""`explore` and `load`."""
+"""`explore`, `explain` and `load`."""
 
 import numbers
 import os
@@ -10,6 +10,7 @@ from typing import Any
 
 from explorer.converters import registry
 from explorer.errors import ExplorerError
+from explorer.explanation import Explanation
 from explorer.exploration import Exploration
 from explorer.lowerings import choice
 from explorer.report.model import Check, Report
@@ -80,10 +81,29 @@ def explore(
     return Exploration(report, list(choices), examine)
 
 
-def load(path: str | os.PathLike[str]) -> Exploration:
+def explain(expression: str, /, **operands: Any) -> Explanation:
+    """A lesson on why an index gives the shape it does, derived from PyTorch's rules.
+
+    Args:
+        expression: A read such as `"x[:, p]"` or `"x.gather(1, p)"`, or a write such as
+            `"x[m] += v"`. It is parsed, and never evaluated as Python.
+        operands: For each name, a tensor, an array, a list or a number. A tuple is a shape.
+
+    Raises:
+        ExplorerError: The text does not parse or an operand is missing. An index that PyTorch
+            refuses is a lesson, with `error` set.
+    """
+    from explorer.lessons.build import Subject, lesson_on
+
+    subject = Subject.of(expression, operands)
+    return Explanation(lesson_on(subject), subject.derivation)
+
+
+def load(path: str | os.PathLike[str]) -> Exploration | Explanation:
     """Open a `.irx` file. This needs neither torch nor the converter, and runs no code."""
     if not isinstance(path, str | os.PathLike):
         raise ExplorerError(f"load takes the path of a .irx file, not {type(path).__name__}.")
     from explorer.report import irx
 
-    return Exploration(irx.read(Path(path).expanduser()))
+    document = irx.read(Path(path).expanduser())
+    return Exploration(document) if isinstance(document, Report) else Explanation(document)

@@ -12,7 +12,16 @@ def first_row(x):
 
 
 def test_public_names():
-    assert explorer.__all__ == ["Exploration", "ExplorerError", "Finding", "explore", "load"]
+    assert explorer.__all__ == [
+        "Explanation",
+        "Exploration",
+        "ExplorerError",
+        "Finding",
+        "explain",
+        "explore",
+        "load",
+        "playground",
+    ]
 
 
 def test_one_run_lists_a_shape_a_value_and_a_convert_fault_on_their_own_lines(faulty_program):

@@ -1,6 +1,7 @@
 """Finds the place in the user's code that made a node or raised an error."""
 
 import contextlib
+import contextvars
 import dis
 import functools
 import inspect
@@ -28,6 +29,8 @@ _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _GENERATED = ("<eval_with_key>", "<frozen ")
 _TRACERS_SHIM = "<string>", "<lambda>"
 _STACK_ENTRY = re.compile(r'^\s*File "(.+)", line (\d+), in .*(?:\n {4}(?! *File ")(.*))?', re.M)
+
+_attributed = contextvars.ContextVar[Source | None]("attributed", default=None)
 
 
 def is_installed(file: str) -> bool:
@@ -67,7 +70,9 @@ def recording_sources() -> Iterator[None]:
 
     def create_marked_node(*args: Any, **kwargs: Any) -> fx.Node:
         node = create_node(*args, **kwargs)
-        if threading.get_ident() == thread and (source := _innermost(frames())):
+        if threading.get_ident() == thread and (
+            source := _attributed.get() or _innermost(frames())
+        ):
             # Decomposition hands "custom" on to the nodes that replace this one.
             node.meta["custom"] = {**node.meta.get("custom", {}), _KEY: source}
         return node
@@ -77,6 +82,16 @@ def recording_sources() -> Iterator[None]:
         yield
     finally:
         tracer.create_node = create_node  # type: ignore[method-assign]
+
+
+@contextlib.contextmanager
+def attributed_to(source: Source) -> Iterator[None]:
+    """Give this source to the nodes traced inside, for a program that is not Python code."""
+    token = _attributed.set(source)
+    try:
+        yield
+    finally:
+        _attributed.reset(token)
 
 
 def node_source(node: fx.Node) -> Source | None:

@@ -1,0 +1,151 @@
+"""What every form of indexing comes down to: a rule for each source axis, given a result position.
+
+There are three such rules. An integer fixes the position, a slice steps along with one axis of the
+result, and an index tensor or a mask looks the position up in a table.
+"""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from explorer.report.lesson import Axis
+from explorer.semantics.operand import Array, Operand, Sizes
+
+Positions = Sequence[Array]
+"""Many positions at once: one array for each axis, all broadcastable together."""
+
+
+@dataclass(frozen=True)
+class Fixed:
+    position: int  # as written, so possibly negative
+
+
+@dataclass(frozen=True)
+class Stepped:
+    axis: int  # of the result
+    start: int = 0
+    step: int = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup:
+    table: Array  # as written; an axis of length 1 is broadcast
+    axes: tuple[int, ...]  # of the result, one for each axis of the table
+
+
+Selector = Fixed | Stepped | Lookup
+
+
+@dataclass(frozen=True)
+class Chooser:
+    """An index tensor or mask, and which of its entries chose each result element."""
+
+    operand: Operand
+    axes: list[Axis]
+    selectors: list[Selector]
+
+
+@dataclass(frozen=True)
+class Access:
+    source: Sizes
+    axes: list[Axis]  # of the result
+    selectors: list[Selector]  # one for each source axis
+    choosers: list[Chooser] = field(default_factory=list)
+    is_view: bool = False
+    lone_mask: Operand | None = None  # the only index tensor, if that is a mask
+
+    @property
+    def shape(self) -> Sizes:
+        return sizes(self.axes)
+
+    def origins(self, positions: Positions, *, wrap: bool = True) -> list[Array]:
+        """Where in the source the elements at these result positions come from."""
+        found = select(self.selectors, positions)
+        if not wrap:
+            return found
+        return [np.where(at < 0, at + n, at) for at, n in zip(found, self.source, strict=True)]
+
+    def readers(self, origin: Sequence[int]) -> Array:
+        """The result positions, one to a row and in order, that come from one source position."""
+        shape = self.shape
+        nothing = np.empty((0, len(shape)), np.int64)
+        pinned: dict[int, int] = {}
+        lookups = []
+        for selector, at, size in zip(self.selectors, origin, self.source, strict=True):
+            if isinstance(selector, Lookup):
+                lookups.append((selector, at, size))
+            elif isinstance(selector, Fixed):
+                if selector.position % size != at:
+                    return nothing
+            else:
+                count, rest = divmod(at - selector.start, selector.step)
+                inside = not rest and 0 <= count < shape[selector.axis]
+                if not inside or pinned.setdefault(selector.axis, count) != count:
+                    return nothing
+        spans = [[pinned[axis]] if axis in pinned else range(n) for axis, n in enumerate(shape)]
+        grid = open_grid(spans)
+        matches = np.ones([len(span) for span in spans], bool)
+        for lookup, at, size in lookups:
+            (found,) = select([lookup], grid)
+            matches &= (found == at) | (found == at - size)
+        return np.argwhere(matches) + np.array([pinned.get(a, 0) for a in range(len(shape))], int)
+
+    def search_size(self) -> int:
+        """How many result positions `readers` has to try."""
+        stepped = {s.axis for s in self.selectors if isinstance(s, Stepped)}
+        return math.prod(n for axis, n in enumerate(self.shape) if axis not in stepped)
+
+
+def sizes(axes: Sequence[Axis]) -> Sizes:
+    return tuple(axis.size or 0 for axis in axes)
+
+
+def select(selectors: Sequence[Selector], positions: Positions) -> list[Array]:
+    found = []
+    for selector in selectors:
+        if isinstance(selector, Fixed):
+            found.append(np.asarray(selector.position))
+        elif isinstance(selector, Stepped):
+            found.append(selector.start + selector.step * positions[selector.axis])
+        else:
+            lengths = zip(selector.axes, selector.table.shape, strict=True)
+            place = tuple(0 if length == 1 else positions[axis] for axis, length in lengths)
+            found.append(np.asarray(selector.table[place], np.int64))
+    return found
+
+
+def aligned(shape: Sizes, axes: Sequence[int]) -> list[Selector]:
+    """Selectors for a tensor that is broadcast along the last of these result axes."""
+    last = axes[len(axes) - len(shape) :]
+    return [Fixed(0) if n == 1 else Stepped(axis) for n, axis in zip(shape, last, strict=True)]
+
+
+def open_grid(spans: Sequence[Sequence[int]]) -> list[Array]:
+    """Every combination of these positions, without spelling them out."""
+    return [
+        (np.arange(len(span)) if isinstance(span, range) else np.array(span, np.int64)).reshape(
+            [-1 if other == axis else 1 for other in range(len(spans))]
+        )
+        for axis, span in enumerate(spans)
+    ]
+
+
+def flatten(positions: Positions, shape: Sizes) -> Array:
+    """Flat positions in a contiguous tensor of that shape."""
+    strides = itertools.accumulate(reversed(shape), lambda a, b: a * b, initial=1)
+    pairs = zip(reversed(positions), strides, strict=False)
+    return np.asarray(sum(at * stride for at, stride in pairs), np.int64)
+
+
+def flat_origins(chain: Sequence[Access], *, wrap: bool = True) -> Array:
+    """For each element of the last access's result, its flat position in the first's source."""
+    shape = chain[-1].shape
+    if 0 in shape:
+        return np.zeros(shape, np.int64)
+    positions = open_grid([range(n) for n in shape])
+    for access in reversed(chain):
+        positions = access.origins(positions, wrap=wrap)
+    return np.broadcast_to(flatten(positions, chain[0].source), shape)

@@ -1,0 +1,330 @@
+"""Applies the rules to a parsed statement."""
+
+import ast
+import contextlib
+import dataclasses
+import inspect
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from explorer.errors import ExplorerError
+from explorer.report.lesson import Axis, BrokenRule
+from explorer.semantics import reads, writes
+from explorer.semantics.access import Access, flat_origins, sizes
+from explorer.semantics.advanced import true_positions
+from explorer.semantics.checks import axis_number, broadcast, whole_number
+from explorer.semantics.examples import Examples
+from explorer.semantics.operand import MOST_AXES, Array, Operand, check_size, from_elements
+from explorer.semantics.story import RuleError, Story, shape_text
+from explorer.semantics.subscript import Basic, Term, subscript
+from explorer.semantics.syntax import MAKERS, OPERATORS, Statement, is_torch
+from explorer.semantics.writes import Write
+
+Role = Literal["data", "index", "mask"]
+
+_ELEMENTWISE: dict[type, Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.BitAnd: operator.and_,
+    ast.BitOr: operator.or_,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.USub: operator.neg,
+    ast.Invert: operator.invert,
+}
+_DATA_PARAMETERS = frozenset(["src", "source", "value", "values"])
+_LONGEST_LIST_AS_TUPLE = 31
+
+
+@dataclass
+class Derivation:
+    """What the rules make of a statement: a chain of reads, a write, or a broken rule."""
+
+    story: Story
+    examples: Examples
+    source: Operand | None = None
+    axes: list[Axis] = field(default_factory=list)  # of the source
+    chain: list[Access] = field(default_factory=list)
+    write: Write | None = None
+    gives_coordinates: bool = False  # nonzero: the result describes elements, and holds none
+    error: BrokenRule | None = None
+
+    @property
+    def selection(self) -> list[Access]:
+        return self.write.targets if self.write else self.chain
+
+
+def derive(statement: Statement, operands: dict[str, Operand]) -> Derivation:
+    """Where values must be made up, prefer ones that are valid, and among those, varied ones."""
+    first = attempt(statement, operands, Examples())
+    if not first.examples.made:
+        return first
+    lengths = [1, *sorted({size for operand in operands.values() for size in operand.shape})]
+    for hits in [None, *lengths[:8]]:
+        plain = first if hits is None else attempt(statement, operands, Examples(hits=hits))
+        if plain.error is None:
+            varied = attempt(statement, operands, Examples(plain.story.limits, hits))
+            return plain if varied.error else varied
+    return first
+
+
+def attempt(
+    statement: Statement, operands: dict[str, Operand], examples: Examples, *, numpy: bool = False
+) -> Derivation:
+    derivation = Derivation(Story(numpy=numpy), examples)
+    try:
+        _Deriver(statement, operands, examples).statement(derivation)
+    except RuleError as error:
+        derivation.error = error.broken
+    return derivation
+
+
+class _Deriver:
+    def __init__(
+        self, statement: Statement, operands: dict[str, Operand], examples: Examples
+    ) -> None:
+        self._statement = statement
+        self._operands = operands
+        self._examples = examples
+        self._data: set[str] = set()  # names whose elements are just numbered
+
+    def statement(self, into: Derivation) -> None:
+        tree, target = self._statement.tree, self._statement.subject
+        self._follow(target, into, "data")
+        if isinstance(tree, ast.Expr):
+            return
+        assert isinstance(target, ast.Subscript)
+        sign = "=" if isinstance(tree, ast.Assign) else f"{OPERATORS[type(tree.op)]}="
+        skip = isinstance(target.slice, ast.Constant) and target.slice.value is False
+        value = self._value(tree.value, "data")
+        into.write = writes.assign(into.story, into.axes, into.chain, sign, value, skip=skip)
+
+    def _follow(self, node: ast.expr, into: Derivation, role: Role) -> None:
+        """Apply a chain such as `x[1].flip(0)[p]`, innermost first."""
+        call = _indexing_call(node)
+        if isinstance(node, ast.Subscript):
+            self._follow(node.value, into, role)
+        elif call:
+            self._follow(call[1], into, "mask" if call[0] == "nonzero" else role)
+        else:
+            into.source = source = self._value(node, role)
+            into.axes = [into.story.axis(size, "source") for size in source.shape]
+            into.chain = [reads.whole(into.axes)]
+            text = f"`{source.name}` has shape {shape_text(source.shape)}."
+            into.story.tell("start", text, into.axes, source)
+            return
+        if into.write or into.gives_coordinates:
+            raise ExplorerError(
+                "A lesson ends with a write or with nonzero. Explain the rest apart."
+            )
+        axes = into.chain[-1].axes
+        if isinstance(node, ast.Subscript):
+            into.chain.append(subscript(into.story, axes, self._terms(node.slice, into.story)))
+        elif call and isinstance(node, ast.Call):
+            self._call(node, into, *call)
+        if len(into.chain[-1].axes) > MOST_AXES:
+            raise ExplorerError(f"A lesson covers at most {MOST_AXES} axes.")
+
+    def _call(
+        self, node: ast.Call, into: Derivation, name: str, owner: ast.expr, args: list[ast.expr]
+    ) -> None:
+        rule = reads.READS.get(name) or writes.WRITES[name]
+        signature = inspect.signature(rule)
+        keywords = {keyword.arg or "": keyword.value for keyword in node.keywords}
+        if name == "scatter" and "value" in keywords:
+            keywords["src"] = keywords.pop("value")
+        if name == "flip" and "dims" in keywords:
+            args = [*args, keywords.pop("dims")]
+        try:
+            bound = signature.bind(None, None, None, *args, **keywords)
+        except TypeError as error:
+            parameters = ", ".join(list(signature.parameters)[3:])
+            raise ExplorerError(f"{name} takes ({parameters}): {error}.") from None
+        for parameter, given in list(bound.arguments.items())[3:]:
+            bound.arguments[parameter] = self._argument(parameter, given, into.story)
+        assert into.source is not None
+        if name in writes.WRITES and len(into.chain) > 1:
+            raise ExplorerError(f"Explain {name} on an operand of its own, not on an indexed one.")
+        x = dataclasses.replace(into.source, name=self._statement.source(owner))
+        if name == "nonzero":
+            x = dataclasses.replace(x, shape=into.chain[-1].shape, values=elements(into))
+            into.gives_coordinates = True
+        outcome = rule(into.story, into.chain[-1].axes, x, *bound.args[3:], **bound.kwargs)
+        if isinstance(outcome, Write):
+            into.write = outcome
+        else:
+            into.chain += outcome if isinstance(outcome, list) else [outcome]
+
+    def _argument(self, parameter: str, node: Any, story: Story) -> Any:
+        if parameter == "dims":
+            return tuple(self._value(part, "index") for part in node)
+        if parameter == "reduce":
+            return node.value if isinstance(node, ast.Constant) else ""
+        if parameter == "indices":
+            parts = node.elts if isinstance(node, ast.Tuple | ast.List) else [node]
+            return [self._term(part) for part in parts]
+        role: Role = "data" if parameter in _DATA_PARAMETERS else "index"
+        return self._value(node, "mask" if parameter == "mask" else role)
+
+    def _terms(self, node: ast.expr, story: Story) -> list[Term]:
+        if isinstance(node, ast.Tuple):
+            return [self._term(part) for part in node.elts]
+        if isinstance(node, ast.List) and self._reads_as_tuple(node):
+            if not story.numpy:
+                return [self._term(part) for part in node.elts]
+            story.departures.append(
+                "NumPy reads a nested list as one index array. PyTorch reads it as one index for "
+                "each axis, and warns that it will change."
+            )
+        if _maker(node) == "where" and isinstance(node, ast.Call) and len(node.args) == 1:
+            mask = self._value(node.args[0], "mask")
+            return [
+                self._computed(node, table, mask, name=f"where({mask.name})[{axis}]")
+                for axis, table in enumerate(true_positions(mask))
+            ]
+        return [self._term(node)]
+
+    def _reads_as_tuple(self, node: ast.List) -> bool:
+        def is_number(part: ast.expr) -> bool:
+            if isinstance(part, ast.Name):
+                return not self._operands[part.id].shape
+            constant = part.operand if isinstance(part, ast.UnaryOp) else part
+            return isinstance(constant, ast.Constant) and isinstance(constant.value, int | float)
+
+        return len(node.elts) <= _LONGEST_LIST_AS_TUPLE and not all(map(is_number, node.elts))
+
+    def _term(self, node: ast.expr) -> Term:
+        place = self._statement.source(node), self._statement.span(node)
+        if isinstance(node, ast.Slice):
+            parts = node.lower, node.upper, node.step
+            bounds = (None if _is_none(part) else self._value(part, "index") for part in parts)  # type: ignore[arg-type]
+            return Basic(slice(*bounds), *place)
+        if isinstance(node, ast.Constant) and (node.value is None or node.value is ...):
+            return Basic(node.value, *place)
+        return self._value(node, "index")
+
+    def _value(self, node: ast.expr, role: Role) -> Operand:
+        match node:
+            case ast.Name(id=name):
+                return dataclasses.replace(self._named(name, role), span=self._statement.span(node))
+            case ast.Constant(value=int() | float() as number):
+                return self._computed(node, number)
+            case ast.List(elts=parts) | ast.Tuple(elts=parts):
+                rows = [self._value(part, role) for part in parts]
+                check_size(self._statement.source(node), (sum(row.size for row in rows),))
+                return self._computed(node, [row.array() for row in rows], *rows)
+            case ast.UnaryOp(op=op, operand=part):
+                return self._elementwise(node, op, [part], role)
+            case ast.BinOp(left=left, op=op, right=right):
+                return self._elementwise(node, op, [left, right], role)
+            case ast.Compare(left=left, ops=[op], comparators=[right]):
+                return self._elementwise(node, op, [left, right], "index")
+            case ast.Call() if not _indexing_call(node):
+                return self._made(node, role)
+            case ast.Call() | ast.Subscript():
+                inner = Derivation(Story(), self._examples)
+                self._follow(node, inner, role)
+                if inner.write or inner.source is None:
+                    raise ExplorerError("A write cannot be part of an index. Explain it apart.")
+                used = [chooser.operand for access in inner.chain for chooser in access.choosers]
+                return self._computed(node, elements(inner), inner.source, *used)
+        term = Basic(None, self._statement.source(node), self._statement.span(node))
+        raise RuleError("index-type", term, f"`{term.name}` is neither a number nor a tensor.")
+
+    def _named(self, name: str, role: Role) -> Operand:
+        operand = self._operands[name]
+        if operand.values is not None:
+            return operand
+        if name not in self._examples.made and (role == "data" or name in self._data):
+            self._data.add(name)
+            return dataclasses.replace(operand, dtype=operand.dtype or "float32")
+        return self._examples.fill(operand, as_mask=role == "mask")
+
+    def _computed(self, node: ast.expr, values: Any, *parts: Operand, name: str = "") -> Operand:
+        made_up = frozenset().union(*(part.made_up for part in parts))
+        operand = from_elements(name or self._statement.source(node), values)
+        return dataclasses.replace(operand, made_up=made_up, span=self._statement.span(node))
+
+    def _elementwise(
+        self, node: ast.expr, op: ast.AST, parts: list[ast.expr], role: Role
+    ) -> Operand:
+        logical = isinstance(op, ast.Invert | ast.BitAnd | ast.BitOr)
+        values = [self._value(part, "mask" if logical else role) for part in parts]
+        text = self._statement.source(node)
+        check_size(text, broadcast([(value, value.shape) for value in values]))
+        with contextlib.suppress(TypeError), np.errstate(all="ignore"):
+            result = _ELEMENTWISE[type(op)](*(value.array() for value in values))
+            return self._computed(node, result, *values)
+        term = dataclasses.replace(values[0], name=text, span=self._statement.span(node))
+        raise RuleError("index-type", term, f"`{text}` is not defined for {values[0].dtype}.")
+
+    def _made(self, node: ast.Call, role: Role) -> Operand:
+        """torch.arange, torch.tensor and argmax."""
+        assert isinstance(node.func, ast.Attribute)
+        name, owner = node.func.attr, node.func.value
+        given = [*([] if is_torch(owner) else [owner]), *node.args]
+        given += [keyword.value for keyword in node.keywords if keyword.arg == "dim"]
+        values = [self._value(part, role if name == "tensor" else "index") for part in given]
+        if all(keyword.arg == "dim" for keyword in node.keywords):
+            if name == "tensor" and len(values) == 1:
+                return self._computed(node, values[0].array(), *values)
+            if name == "argmax" and len(values) in (1, 2) and values[0].size:
+                dims = [axis_number(dim, len(values[0].shape)) for dim in values[1:]]
+                return self._computed(node, np.atleast_1d(values[0].array()).argmax(*dims), *values)
+            bounds = [whole_number(v, "a bound") for v in values if name == "arange"]
+            if 1 <= len(bounds) <= 3 and bounds[2:] != [0]:
+                check_size(self._statement.source(node), (len(range(*bounds)[: 2**62]),))
+                return self._computed(node, np.arange(*bounds), *values)
+        raise ExplorerError(
+            f"Lessons do not cover {self._statement.source(node)}. They cover torch.arange(n), "
+            "torch.tensor([...]), t.argmax(dim), and torch.where(m) as the whole index."
+        )
+
+
+def elements(derivation: Derivation) -> Array:
+    """The result of a read, for use as an index."""
+    assert derivation.source is not None
+    chain = derivation.chain
+    check_size(derivation.source.name, chain[-1].shape)
+    if not derivation.gives_coordinates:
+        return derivation.source.array().reshape(-1)[flat_origins(chain)]
+    rows = flat_origins(chain[-1:])[:, :1]
+    source = chain[-1].source
+    return (
+        np.hstack(np.unravel_index(rows, source))
+        if rows.size
+        else np.zeros(sizes(chain[-1].axes), int)
+    )
+
+
+def _indexing_call(node: ast.expr) -> tuple[str, ast.expr, list[ast.expr]] | None:
+    """The name, the tensor and the other arguments of `x.f(...)` or `torch.f(x, ...)`."""
+    if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)):
+        return None
+    name, owner = node.func.attr, node.func.value
+    if name not in reads.READS and name not in writes.WRITES:
+        return None
+    if not is_torch(owner):
+        return name, owner, node.args
+    if not node.args:
+        raise ExplorerError(f"torch.{name} takes the tensor as its first argument.")
+    return name, node.args[0], node.args[1:]
+
+
+def _maker(node: ast.expr) -> str | None:
+    if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+        return node.func.attr if node.func.attr in MAKERS else None
+    return None
+
+
+def _is_none(node: ast.expr | None) -> bool:
+    return node is None or (isinstance(node, ast.Constant) and node.value is None)

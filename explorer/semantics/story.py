@@ -1,0 +1,62 @@
+"""The account that the rules give of themselves while they are applied."""
+
+from collections.abc import Sequence
+from typing import Literal, Protocol
+
+from explorer.report.lesson import Axis, BrokenRule, Span, Step
+from explorer.report.shape import Shape
+
+
+class Written(Protocol):
+    """A part of the expression."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def span(self) -> Span | None: ...
+
+
+class RuleError(Exception):
+    """PyTorch would refuse this index."""
+
+    def __init__(self, rule: str, term: Written, text: str) -> None:
+        super().__init__(text)
+        self.broken = BrokenRule(rule, term.name, text, term.span)
+
+
+class Story:
+    def __init__(self, *, numpy: bool = False) -> None:
+        self.numpy = numpy  # follow NumPy's rules where they differ
+        self.steps: list[Step] = []
+        self.departures: list[str] = []  # from PyTorch's rules, when following NumPy's
+        self.limits: dict[str, int] = {}  # for each made-up index, the shortest axis that it is on
+        self._colours = 0
+
+    def axis(
+        self, size: int, kind: Literal["source", "new", "index"], *, from_data: bool = False
+    ) -> Axis:
+        self._colours += 1
+        return Axis(size, self._colours - 1, kind, from_data)
+
+    def tell(self, rule: str, text: str, axes: Sequence[Axis], *terms: Written) -> None:
+        spans = list(dict.fromkeys(term.span for term in terms if term.span))
+        self.steps.append(Step(rule, text, list(axes), spans))
+
+
+def shape_text(shape: Sequence[int]) -> str:
+    return f"`{Shape(shape)}`"
+
+
+def count(number: int, noun: str) -> str:
+    plural = {"axis": "axes", "True entry": "True entries"}.get(noun, f"{noun}s")
+    return f"{number:,} {noun if number == 1 else plural}"
+
+
+def listed(parts: Sequence[object]) -> str:
+    *rest, last = map(str, parts)
+    return f"{', '.join(rest)} and {last}" if rest else last
+
+
+def axes_text(numbers: Sequence[int]) -> str:
+    return f"{'axis' if len(numbers) == 1 else 'axes'} {listed(numbers)}"

@@ -53,13 +53,13 @@ def report():
 
 @pytest.fixture
 def show(page, tmp_path):
-    """Opens a report as a standalone page, and fails the test if the page raises."""
+    """Opens a report or a lesson as a standalone page, and fails the test if the page raises."""
     errors = []
     page.on("pageerror", lambda error: errors.append(error))
 
-    def open_page(report):
+    def open_page(document):
         path = tmp_path / "report.html"
-        path.write_text(html.render(report), encoding="utf-8")
+        path.write_text(html.render(document), encoding="utf-8")
         page.goto(path.as_uri())
         screen = Screen(page.locator(".ir-explorer"))
         expect(screen.headline).to_be_visible()

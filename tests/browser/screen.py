@@ -34,3 +34,22 @@ class Screen:
 
     def tab(self, name):
         return self.root.get_by_role("tab", name=name)
+
+
+class Drawing:
+    """One picture of a lesson or of the Why tab."""
+
+    def __init__(self, root: Locator):
+        self.root = root
+        self.readout = root.get_by_role("status")
+
+    def grid(self, role):
+        return self.root.locator(f"figure[data-role={role}]")
+
+    def cells(self, role, state=None):
+        """A grid's cells, or only those that are "lit", "used" or "flagged"."""
+        return self.grid(role).locator(f".cell[data-{state}=true]" if state else ".cell")
+
+    def cell(self, role, name):
+        """A cell by its name, such as "x[0, 3]"."""
+        return self.grid(role).locator(f".cell[aria-label^='{name} =']")

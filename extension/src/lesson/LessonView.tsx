@@ -8,7 +8,7 @@ import { Steps } from "./Steps";
 import { Expression, Prose } from "./text";
 
 function memory({ action, is_view }: Lesson): [name: string, meaning: string] {
-  if (action === "write") return ["Write", "the shape stays the same"];
+  if (action === "write") return ["Write", "keeps the source's shape"];
   return is_view ? ["View", "shares the source's memory"] : ["Copy", "has memory of its own"];
 }
 
@@ -66,7 +66,9 @@ function Numpy({ lesson, numpy }: { lesson: Lesson; numpy: NonNullable<Lesson["n
           <Prose text={numpy.text} />
         </p>
       </div>
-      {numpy.picture && <PictureView picture={numpy.picture} action={lesson.action} />}
+      {numpy.picture && (
+        <PictureView picture={numpy.picture} action={lesson.action} resultLabel="in NumPy" />
+      )}
     </section>
   );
 }
@@ -80,7 +82,14 @@ export function LessonView(props: { lesson: Lesson; onToggleMask?: ToggleMask })
       <Heading lesson={lesson} />
       {steps.length > 0 && <Steps lesson={lesson} />}
       {error && <Refusal error={error} />}
-      {picture && <PictureView picture={picture} action={action} onToggleMask={onToggleMask} />}
+      {picture && (
+        <PictureView
+          picture={picture}
+          action={action}
+          onToggleMask={onToggleMask}
+          resultLabel={numpy ? "in PyTorch" : undefined}
+        />
+      )}
       {notes.length > 0 && (
         <ul class="lesson-notes" aria-label="Notes">
           {notes.map((note) => (

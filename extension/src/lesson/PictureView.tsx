@@ -13,6 +13,7 @@ interface Props {
   picture: Picture;
   action: Lesson["action"];
   onToggleMask?: ToggleMask;
+  resultLabel?: string;
 }
 
 export const indexRole = (index: number) => `index-${index}`;
@@ -31,6 +32,10 @@ export function threadOf({ result, source, value, entries }: Link): Thread {
   ];
 }
 
+/** Few cells leave room to draw them larger. */
+export const isSmall = ({ source, result }: Picture) =>
+  source.cells.length + result.cells.length <= 80;
+
 /** A sample cell and what it means. */
 export function Swatch(props: { used?: boolean; flagged?: boolean; children: string }) {
   return (
@@ -41,7 +46,7 @@ export function Swatch(props: { used?: boolean; flagged?: boolean; children: str
   );
 }
 
-export function PictureView({ picture, action, onToggleMask }: Props) {
+export function PictureView({ picture, action, onToggleMask, resultLabel }: Props) {
   const { grids, threads, readout, used, collisions } = useMemo(() => {
     const grids = gridsOf(picture);
     const threads = picture.links.map(threadOf);
@@ -56,7 +61,7 @@ export function PictureView({ picture, action, onToggleMask }: Props) {
   const verb = writes ? "written" : "read";
   const partial = !writes && isElided(picture.result);
   return (
-    <div class="picture" data-action={action}>
+    <div class="picture" data-roomy={isSmall(picture)}>
       <p class="readout" role="status" data-idle={!spot}>
         <span>
           {spot ? (
@@ -73,8 +78,8 @@ export function PictureView({ picture, action, onToggleMask }: Props) {
       </p>
       <div class="tensors">
         <GridView {...part("source")} label={writes ? "before" : undefined} used={used.source} />
-        <div class={writes ? "onward in-line" : "onward"}>
-          <div class="operands">
+        <div class="onward">
+          <div class="choosers">
             {picture.indices.map((_, i) => (
               <GridView {...part(indexRole(i))} onToggle={onToggleMask} />
             ))}
@@ -82,8 +87,8 @@ export function PictureView({ picture, action, onToggleMask }: Props) {
           </div>
           <GridView
             {...part("result")}
-            grid={writes ? { ...picture.result, name: picture.source.name } : picture.result}
-            label={writes ? "after" : undefined}
+            grid={writes ? { ...picture.result, name: "after" } : picture.result}
+            label={resultLabel}
             used={writes ? used.result : undefined}
             flagged={collisions}
           />

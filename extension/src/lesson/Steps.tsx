@@ -8,7 +8,7 @@ const GAP = 4; // between chips, as in lesson.css
 /** One width for every chip, so that the lines can be drawn without measuring. */
 function chipWidth(axes: Axis[]): number {
   const longest = axes.reduce((n, axis) => Math.max(n, (letter(axis) + sizeText(axis)).length), 2);
-  return 21 + longest * 8;
+  return 24 + longest * 7;
 }
 
 function Flow({ from, to, width }: { from: Axis[]; to: Axis[]; width: number }) {
@@ -16,7 +16,7 @@ function Flow({ from, to, width }: { from: Axis[]; to: Axis[]; width: number }) 
   const places = from.map((axis) => to.findIndex(({ colour }) => colour === axis.colour));
   const extent = Math.max(from.length, to.length, 1) * (width + GAP);
   return (
-    <div class="flow" aria-hidden="true">
+    <div class="flow" aria-hidden="true" data-straight={places.every((place, i) => place === i)}>
       <svg width={extent} viewBox={`0 0 ${extent} 10`} preserveAspectRatio="none">
         {places.map((place, i) => {
           const [start, end] = [middle(i), middle(place)];
@@ -33,6 +33,10 @@ function Flow({ from, to, width }: { from: Axis[]; to: Axis[]; width: number }) 
     </div>
   );
 }
+
+const outline = ({ axes }: Step) => axes.map((axis) => letter(axis) + sizeText(axis)).join();
+
+const isSame = (a: Step | undefined, b: Step) => a !== undefined && outline(a) === outline(b);
 
 function legend(steps: Step[]): string {
   const axes = steps.flatMap((step) => step.axes);
@@ -51,11 +55,16 @@ export function Steps({ lesson: { steps, expression } }: { lesson: Lesson }) {
   const width = chipWidth(steps.flatMap((step) => step.axes));
   return (
     <div class="steps" style={{ "--chip": `${width}px` }}>
+      <div class="axis-numbers" aria-hidden="true">
+        {steps[0]?.axes.map((_, i) => (
+          <span>axis {i}</span>
+        ))}
+      </div>
       <ol aria-label="Steps">
         {steps.map((step, i) => {
           const next = steps[i + 1];
           return (
-            <li data-rule={step.rule}>
+            <li data-rule={step.rule} data-same={isSame(steps[i - 1], step) && Boolean(next)}>
               <div class="shape-after">
                 <Chips axes={step.axes} />
                 {next && <Flow from={step.axes} to={next.axes} width={width} />}

@@ -84,7 +84,7 @@ function Part(props: PartProps) {
           <div class="slab">
             <div class="ruler">
               <span data-lit={inside.length > 0}>
-                <b>{letter(own)}</b> {slot.position}
+                <b>{letter(own)}</b>={slot.position}
               </span>
             </div>
             <Part {...props} axis={axis + 1} part={inner} lit={inside} />

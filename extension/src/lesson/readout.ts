@@ -8,10 +8,8 @@ const LISTED = 3;
 
 const valued = (grid: Grid, cell: number) => `${cellName(grid, cell)} = ${grid.cells[cell]}`;
 
-export function some(items: string[]): string {
-  const more = items.length - LISTED;
-  return items.slice(0, LISTED).join(", ") + (more > 0 ? ` and ${more} more` : "");
-}
+const some = (items: string[]) =>
+  items.slice(0, LISTED).join(", ") + (items.length > LISTED ? ", …" : "");
 
 /** Where a link reads or writes, and in which grid. */
 function placeOf({ source, result }: Picture, action: Lesson["action"], link: Link) {
@@ -23,7 +21,7 @@ function placeOf({ source, result }: Picture, action: Lesson["action"], link: Li
  * The source axis that each index grid addresses. The format does not say, so it is the one axis
  * on which every link agrees with the grid's entries; undefined where there is not just one.
  */
-export function addressedAxes(picture: Picture, action: Lesson["action"]): (number | undefined)[] {
+function addressedAxes(picture: Picture, action: Lesson["action"]): (number | undefined)[] {
   const { source, indices, links } = picture;
   const candidates = indices.map((grid) => (grid.is_mask ? [] : [...source.axes.keys()]));
   for (const link of links) {
@@ -64,7 +62,7 @@ export class Readout {
     if (writes && (spot.role === "source" || spot.role === "result")) {
       const place = subscript(source.name, positionOf(result, first.result));
       const writers = some(links.map((link) => this.writer(link)));
-      return `\`${place}\` is written ${links.length} times: ${writers}. ${this.change(first)}`;
+      return `\`${place}\` ${this.change(first)}. These writes collide on it: ${writers}`;
     }
     const name = (cell: number) =>
       writes ? subscript(source.name, positionOf(result, cell)) : cellName(result, cell);
@@ -81,11 +79,7 @@ export class Readout {
       return partial ? "chooses none of the cells shown." : "chooses nothing.";
     }
     if (role === "value") return partial ? "goes to none of the cells shown." : "is not used.";
-    if (this.action === "write") {
-      return this.picture.indices.some(isElided)
-        ? "is written by no entry shown."
-        : "is not written.";
-    }
+    if (this.action === "write") return "is not written.";
     if (role === "result") return "";
     return partial ? "is read into none of the cells shown." : "is not read.";
   }
@@ -125,24 +119,29 @@ export class Readout {
   }
 
   private write(link: Link): string {
-    const { value } = this.picture;
     const { code, chosen } = this.address(link);
-    const from =
-      value && link.value !== null ? ` ← ${valued(value, link.value)}\`` : "` is written";
-    return `\`${code}${from}${chosen}. ${this.change(link)}`;
+    const value = this.valueOf(link);
+    return `\`${code}\` ${this.change(link)}${value ? `, with ${value}` : ""}${chosen}`;
+  }
+
+  private valueOf({ value: cell }: Link): string | null {
+    const { value } = this.picture;
+    if (!value || cell === null) return null;
+    // A literal is its own name.
+    return `\`${value.cells[cell] === value.name ? value.name : valued(value, cell)}\``;
   }
 
   /** One of several writes to a cell. */
-  private writer({ entries, value: cell }: Link): string {
-    const { indices, value } = this.picture;
-    const by = entries.map(([grid, entry]) => `\`${cellName(indices[grid]!, entry)}\``);
-    const what = value && cell !== null ? `\`${valued(value, cell)}\`` : "once";
+  private writer(link: Link): string {
+    const { indices } = this.picture;
+    const by = link.entries.map(([grid, entry]) => `\`${cellName(indices[grid]!, entry)}\``);
+    const what = this.valueOf(link) ?? "a value not shown";
     return by.length ? `${what} by ${by.join(" and ")}` : what;
   }
 
   private change(link: Link): string {
     const { source, result } = this.picture;
-    const before = link.source === null ? "It" : `\`${source.cells[link.source]}\``;
-    return `${before} becomes \`${result.cells[link.result]}\`.`;
+    const before = link.source === null ? "" : ` from \`${source.cells[link.source]}\``;
+    return `goes${before} to \`${result.cells[link.result]}\``;
   }
 }

@@ -14,18 +14,18 @@ _NUMBERED_ITEM = re.compile(r"^\d+(?=[.)]( |$))")
 
 
 def render(report: Report) -> str:
-    blocks = [f"## {_text(wording.verdict(report))}", _text(wording.context(report))]
+    blocks = [f"## {escape(wording.verdict(report))}", escape(wording.context(report))]
     if lowerings := wording.lowerings(report):
-        blocks.append(f"> {_text(lowerings)}")
+        blocks.append(f"> {escape(lowerings)}")
     for number, finding in enumerate(report.findings, 1):
-        blocks += [f"### {number}. {_text(wording.heading(finding))}", _text(finding.message)]
+        blocks += [f"### {number}. {escape(wording.heading(finding))}", escape(finding.message)]
         if evidence := wording.evidence(finding, report.converter.ir):
             blocks.append(_fenced(evidence))
     if nodes := [node for node in report.nodes if node.indexing]:
         blocks += ["### Indexing ops", *_table(nodes, report.converter.ir)]
     for title, items in ("Not checked", wording.unchecked(report)), ("Notes", report.notes):
         if items:
-            blocks += [f"### {title}", "\n".join(f"- {_text(item)}" for item in items)]
+            blocks += [f"### {title}", "\n".join(f"- {escape(item)}" for item in items)]
     return "\n\n".join(blocks) + "\n"
 
 
@@ -39,7 +39,7 @@ def _table(nodes: list[Node], ir: str) -> list[str]:
             place = f"{source.label}:{source.line}" if source else ""
             types = _types(node.expected), _types(node.actual)
             rows.append([node.name, expression, place, *types, node.status])
-    lines = [f"| {' | '.join(map(_text, row))} |" for row in rows]
+    lines = [f"| {' | '.join(map(escape, row))} |" for row in rows]
     lines.insert(1, "|---" * len(rows[0]) + "|")
     more = [f"{len(nodes) - len(kept):,} more are left out."] if len(nodes) > len(kept) else []
     return ["\n".join(lines), *more]
@@ -49,12 +49,31 @@ def _types(types: list[ValueType] | None) -> str:
     return ", ".join(map(str, types or ()))
 
 
-def _text(text: str) -> str:
+def escape(text: str) -> str:
     escaped = _MARKUP.sub(r"\\\g<0>", wording.plain(text).strip())
     return _NUMBERED_ITEM.sub(r"\g<0>\\", escaped)
 
 
+def prose(text: str) -> str:
+    """`text`, in which only the backticks around code are markup."""
+    runs = wording.pieces(wording.plain(text).strip())
+    escaped = "".join(
+        code(run) if is_code else _MARKUP.sub(r"\\\g<0>", run) for run, is_code in runs
+    )
+    return _NUMBERED_ITEM.sub(r"\g<0>\\", escaped)
+
+
+def code(text: str) -> str:
+    body = wording.plain(text)
+    fence, gap = _fence(body, 1), " " * ("`" in body)
+    return f"{fence}{gap}{body}{gap}{fence}"
+
+
 def _fenced(lines: list[str]) -> str:
     body = "\n".join(lines)
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
+    fence = _fence(body, 3)
     return f"{fence}text\n{body}\n{fence}"
+
+
+def _fence(body: str, shortest: int) -> str:
+    return "`" * max([shortest, *(len(run) + 1 for run in re.findall("`+", body))])

@@ -1,4 +1,4 @@
-"""Writing a report to a file, in the format that the suffix names."""
+"""Writing a report or a lesson to a file, in the format that the suffix names."""
 
 import contextlib
 import os
@@ -9,21 +9,23 @@ from pathlib import Path
 
 from explorer.errors import ExplorerError
 from explorer.report import irx
-from explorer.report.model import Report
+from explorer.report.lesson import Lesson
 from explorer.views import html, markdown, svg
+from explorer.views.lesson import markdown as lesson_markdown
+from explorer.views.lesson import svg as lesson_svg
 
-FORMATS: dict[str, Callable[[Report], str]] = {
+FORMATS: dict[str, Callable[[irx.Document], str]] = {
     ".irx": irx.dumps,
     ".html": html.render,
-    ".svg": svg.render,
-    ".md": markdown.render,
+    ".svg": lambda it: lesson_svg.render(it) if isinstance(it, Lesson) else svg.render(it),
+    ".md": lambda it: lesson_markdown.render(it) if isinstance(it, Lesson) else markdown.render(it),
 }
 
 
-def save(report: Report, path: str | os.PathLike[str]) -> None:
+def save(document: irx.Document, path: str | os.PathLike[str]) -> None:
     """Write the whole file or nothing: on any failure, a file already there stays as it was."""
     target = destination(path)
-    content = FORMATS[target.suffix.lower()](report).encode()
+    content = FORMATS[target.suffix.lower()](document).encode()
     try:
         # Resolved, so that saving through a symbolic link keeps the link.
         _replace(Path(os.path.realpath(target)), content)
@@ -32,7 +34,7 @@ def save(report: Report, path: str | os.PathLike[str]) -> None:
 
 
 def destination(path: str | os.PathLike[str]) -> Path:
-    """`path`, checked as far as it can be before there is a report to write."""
+    """`path`, checked as far as it can be before there is anything to write."""
     try:
         target = Path(path).expanduser()
     except (TypeError, RuntimeError):

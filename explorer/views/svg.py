@@ -1,33 +1,37 @@
-"""A report as one small picture, for viewers that run no script.
+"""A report as one small picture, for viewers that run no script."""
 
-It paints its own background, so that it reads the same on light and dark pages. It has no style
-sheet and no ids, which would leak into a page that inlines it.
-"""
-
-import math
 from dataclasses import dataclass
-from xml.etree.ElementTree import Element, SubElement, tostring
+from xml.etree.ElementTree import Element
 
 import wcwidth
 
 from explorer.report.model import Binding, Node, Report
 from explorer.report.shape import ValueType
 from explorer.views import wording
+from explorer.views.canvas import (
+    AMBER,
+    COLUMN,
+    GREEN,
+    INK,
+    LINE,
+    MARGIN,
+    MUTED,
+    PAPER,
+    RED,
+    RULE,
+    Page,
+    add,
+    fit,
+    write,
+)
 from explorer.views.excerpt import Excerpt, excerpt
 from explorer.views.layout import Layout, Route, lay_out
 
-FONT = "ui-monospace, Menlo, Consolas, 'DejaVu Sans Mono', monospace"
-FONT_SIZE = 12
-COLUMN = 7.3  # the widest character of those fonts
-LINE = 17
-MARGIN = 16
 MIN_PANE = 370
 LABEL_COLUMNS = 48
 LISTED_FINDINGS = 5
 LISTED_TYPES = 4
 
-INK, MUTED, RULE, PAPER = "#1f2328", "#59636e", "#d1d9e0", "#ffffff"
-RED, AMBER, GREEN = "#b4121f", "#7d4e00", "#116329"
 STATE_COLOURS = {"ok": GREEN, "incomplete": AMBER, "findings": RED}
 # The mark, outline and fill of a box.
 LOOKS = {
@@ -62,13 +66,13 @@ class _Pane:
 def render(report: Report) -> str:
     part = excerpt(report)
     panes = _panes(report, part) if part else []
-    page = _Page(max(sum(pane.width for pane in panes), 2 * MIN_PANE))
+    page = Page(max(sum(pane.width for pane in panes), 2 * MIN_PANE))
     page.prose(wording.verdict(report), STATE_COLOURS[report.summary.state], bold=True)
     page.prose(wording.context(report), MUTED)
     if lowerings := wording.lowerings(report):
         page.prose(lowerings, AMBER, bold=report.lowerings.replay)
     if panes:
-        page.graphs(panes)
+        _graphs(page, panes)
     page.y += LINE / 2
     _findings(page, report)
     if gaps := wording.unchecked(report):
@@ -77,7 +81,7 @@ def render(report: Report) -> str:
     return page.finish(wording.verdict(report))
 
 
-def _findings(page: "_Page", report: Report) -> None:
+def _findings(page: Page, report: Report) -> None:
     for number, finding in enumerate(report.findings[:LISTED_FINDINGS], 1):
         page.prose(f"{number}. {wording.heading(finding)}", RED, bold=True)
         if number == 1:
@@ -129,12 +133,7 @@ def _types(types: list[ValueType]) -> list[str]:
 
 
 def _label(lines: list[str]) -> list[str]:
-    return [_fit(line, LABEL_COLUMNS) for line in lines if line] or [""]
-
-
-def _fit(text: str, columns: int) -> str:
-    text = wording.plain(text)
-    return text if wcwidth.width(text) <= columns else wcwidth.clip(text, 0, columns - 1) + "…"
+    return [fit(line, LABEL_COLUMNS) for line in lines if line] or [""]
 
 
 def _size(box: _Box) -> tuple[float, float]:
@@ -151,89 +150,43 @@ def _pane(title: str, boxes: list[_Box], total: int) -> _Pane:
     return _Pane(title, boxes, lay_out([_size(box) for box in boxes], edges))
 
 
-class _Page:
-    """The picture, written from top to bottom."""
-
-    def __init__(self, width: float) -> None:
-        self.width = math.ceil(width)
-        self.y = MARGIN / 2
-        self._columns = int((width - 2 * MARGIN) / COLUMN)
-        self._root = Element("svg", xmlns="http://www.w3.org/2000/svg", role="img")
-        self._paper = _add(self._root, "rect", x=0.5, y=0.5, rx=6, fill=PAPER, stroke=RULE)
-        self._body = _add(self._root, "g", font_family=FONT, font_size=FONT_SIZE)
-
-    def line(self, text: str, colour: str, bold: bool = False) -> None:
-        self.y += LINE
-        _text(self._body, _fit(text, self._columns), MARGIN, self.y, colour, bold)
-
-    def prose(self, text: str, colour: str, bold: bool = False) -> None:
-        for line in wcwidth.wrap(wording.plain(text), self._columns, max_lines=4, placeholder="…"):
-            self.line(line, colour, bold)
-
-    def graphs(self, panes: list[_Pane]) -> None:
-        top = self.y + LINE * 0.75
-        height = max(pane.layout.size[1] for pane in panes) + 2 * LINE + MARGIN
-        left = 0.0
-        for pane in panes:
-            frame = {"x": left + 0.5, "y": top, "width": pane.width - 1, "height": height}
-            _add(self._body, "rect", fill="none", stroke=RULE, **frame)
-            _text(self._body, _fit(pane.title, LABEL_COLUMNS), left + MARGIN, top + LINE, INK, True)
-            x = left + (pane.width - pane.layout.size[0]) / 2
-            graph = _add(self._body, "g", transform=f"translate({x:.1f} {top + 2 * LINE:.1f})")
-            for route in pane.layout.routes:
-                _arrow(graph, route)
-            for box, centre in zip(pane.boxes, pane.layout.centres, strict=True):
-                _box(graph, box, *centre)
-            left += pane.width - 1
-        self.y = top + height
-
-    def finish(self, description: str) -> str:
-        width, height = self.width, math.ceil(self.y + MARGIN / 2)
-        self._root.attrib |= {
-            "width": str(width),
-            "height": str(height),
-            "viewBox": f"0 0 {width} {height}",
-            "style": "max-width:100%;height:auto",
-            "aria-label": wording.plain(description),
-        }
-        self._paper.attrib |= {"width": str(width - 1), "height": str(height - 1)}
-        return tostring(self._root, encoding="unicode") + "\n"
-
-
-def _add(parent: Element, tag: str, **attributes: str | float) -> Element:
-    element = SubElement(parent, tag)
-    for name, value in attributes.items():
-        element.set(name.replace("_", "-"), value if isinstance(value, str) else f"{value:.5g}")
-    return element
-
-
-def _text(parent: Element, text: str, x: float, y: float, colour: str, bold: bool) -> None:
-    element = _add(parent, "text", x=x, y=y, fill=colour)
-    element.text = text
-    element.set("xml:space", "preserve")
-    if bold:
-        element.set("font-weight", "bold")
+def _graphs(page: Page, panes: list[_Pane]) -> None:
+    top = page.y + LINE * 0.75
+    height = max(pane.layout.size[1] for pane in panes) + 2 * LINE + MARGIN
+    left = 0.0
+    for pane in panes:
+        frame = {"x": left + 0.5, "y": top, "width": pane.width - 1, "height": height}
+        add(page.body, "rect", fill="none", stroke=RULE, **frame)
+        write(page.body, fit(pane.title, LABEL_COLUMNS), left + MARGIN, top + LINE, INK, True)
+        x = left + (pane.width - pane.layout.size[0]) / 2
+        graph = add(page.body, "g", transform=f"translate({x:.1f} {top + 2 * LINE:.1f})")
+        for route in pane.layout.routes:
+            _arrow(graph, route)
+        for box, centre in zip(pane.boxes, pane.layout.centres, strict=True):
+            _box(graph, box, *centre)
+        left += pane.width - 1
+    page.y = top + height
 
 
 def _box(parent: Element, box: _Box, x: float, y: float) -> None:
     mark, outline, fill = LOOKS[box.look]
     width, height = _size(box)
     left, top = x - width / 2, y - height / 2
-    group = _add(parent, "g", text_anchor="middle")
-    frame = _add(group, "rect", x=left, y=top, width=width, height=height, rx=4)
+    group = add(parent, "g", text_anchor="middle")
+    frame = add(group, "rect", x=left, y=top, width=width, height=height, rx=4)
     frame.attrib |= {"fill": fill, "stroke": outline}
     if box.look == "finding" and box.lines[0].startswith(mark):
         frame.set("stroke-width", "2.5")
     if box.dashed:
         frame.set("stroke-dasharray", "5 3")
     for row, line in enumerate(box.lines):
-        _text(group, line, x, top + (row + 1) * LINE, INK, bold=row == 0)
+        write(group, line, x, top + (row + 1) * LINE, INK, bold=row == 0)
 
 
 def _arrow(parent: Element, route: Route) -> None:
     start, *rest = (f"{x:.1f},{y:.1f}" for x, y in route.curve)
-    _add(parent, "path", d=f"M{start}C{' '.join(rest)}", fill="none", stroke=MUTED)
+    add(parent, "path", d=f"M{start}C{' '.join(rest)}", fill="none", stroke=MUTED)
     (x, y), (tip_x, tip_y) = route.curve[-1], route.tip
     dx, dy = (tip_y - y) * 0.4, (x - tip_x) * 0.4
     corners = [(x + dx, y + dy), route.tip, (x - dx, y - dy)]
-    _add(parent, "polygon", points=" ".join(f"{x:.1f},{y:.1f}" for x, y in corners), fill=MUTED)
+    add(parent, "polygon", points=" ".join(f"{x:.1f},{y:.1f}" for x, y in corners), fill=MUTED)

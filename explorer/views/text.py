@@ -9,22 +9,22 @@ COLUMNS = 100
 
 
 def render(report: Report) -> str:
-    lines = _paragraph(wording.verdict(report), "")
-    lines += _paragraph(wording.context(report), "  ")
+    lines = paragraph(wording.verdict(report), "")
+    lines += paragraph(wording.context(report), "  ")
     if lowerings := wording.lowerings(report):
-        lines += _paragraph(lowerings, "  ")
+        lines += paragraph(lowerings, "  ")
     for number, finding in enumerate(report.findings, 1):
         lines += ["", f"{number}. {wording.plain(wording.heading(finding))}"]
-        lines += _paragraph(finding.message, "   ")
+        lines += paragraph(finding.message, "   ")
         lines += [f"     {line}" for line in wording.evidence(finding, report.converter.ir)]
     for title, items in ("Not checked", wording.unchecked(report)), ("Notes", report.notes):
         if items:
             lines += ["", f"{title}:"]
-            lines += [line for item in items for line in _paragraph(item, "  - ")]
+            lines += [line for item in items for line in paragraph(item, "  - ")]
     return "\n".join(lines)
 
 
-def _paragraph(text: str, lead: str) -> list[str]:
+def paragraph(text: str, lead: str) -> list[str]:
     return wrap(
         wording.plain(text),
         COLUMNS,

@@ -26,6 +26,14 @@ def _printable(char: str) -> str:
     return char
 
 
+def pieces(prose: str) -> list[tuple[str, bool]]:
+    """Each run of `prose`, and whether it is code. A backtick without a partner is text."""
+    parts = prose.split("`")
+    if len(parts) % 2 == 0:
+        parts[-2:] = ["`".join(parts[-2:])]
+    return [(part, number % 2 == 1) for number, part in enumerate(parts) if part]
+
+
 def verdict(report: Report) -> str:
     return f"{_STATE_MARKS[report.summary.state]} {report.summary.headline}"
 

@@ -1,0 +1,1 @@
+"""A lesson as text, Markdown and SVG. Like a report, it is shown without torch."""

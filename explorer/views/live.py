@@ -12,22 +12,38 @@ from explorer.report.model import Report
 from explorer.views import assets
 
 
-class ReportWidget(anywidget.AnyWidget):
+class _Widget(anywidget.AnyWidget):
+    """Carries only a loader, and sends the view itself to a host that lacks the extension."""
+
+    def __init__(self, **state: Any) -> None:
+        self._esm = assets.read(assets.LOADER)
+        super().__init__(**state)
+        self.on_msg(self._send_view)
+
+    def _send_view(self, _widget: object, message: object, _buffers: object) -> None:
+        if message == {"type": "view"}:
+            self.send({"type": "view"}, [assets.read(assets.VIEW).encode()])
+
+
+class PlaygroundWidget(_Widget):
+    """It has no state: `explorer.workbench.session` answers its messages."""
+
+    playground = traitlets.Bool(True).tag(sync=True)  # tells the browser which view to draw
+
+
+class ReportWidget(_Widget):
     report = traitlets.Dict().tag(sync=True)
     choices = traitlets.List(traitlets.Unicode()).tag(sync=True)  # empty turns the picker off
 
     def __init__(
         self, data: dict[str, Any], choices: list[str], rerun: Callable[[str], Report] | None
     ) -> None:
-        self._esm = assets.read(assets.LOADER)
         self._rerun = rerun
         super().__init__(report=data, choices=choices if rerun else [])
         self.on_msg(self._receive)
 
     def _receive(self, _widget: object, message: object, _buffers: object) -> None:
         match message:
-            case {"type": "view"}:  # from a host that lacks the JupyterLab extension
-                self.send({"type": "view"}, [assets.read(assets.VIEW).encode()])
             case {"type": "rerun", "id": request, "lowerings": str(name)}:
                 self.send({"type": "done", "id": request, "error": self._switch(name)})
 

@@ -2,6 +2,7 @@
 import { mountPage } from "./hosts/standalone";
 
 export { mountWidget } from "./hosts/widget";
+export { mountPlayground, mountSavedPlayground } from "./playground/mount";
 export { fromBytes, fromJson } from "./report/read";
 export { mount } from "./view/mount";
 

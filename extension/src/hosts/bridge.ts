@@ -1,4 +1,7 @@
-/** How the widget's loader finds a view that is already on the page. */
+/** How a widget and the JupyterLab extension find each other on the page. */
 import type * as View from "../index.js";
 
 export const page = globalThis as { irExplorerView?: () => Promise<typeof View> };
+
+/** A live playground sends this event up the page, with what the notebook should keep of it. */
+export const CHANGED = "ir-explorer:playground-changed";

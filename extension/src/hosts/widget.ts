@@ -1,8 +1,12 @@
-/** The view in a live widget. explorer/views/widget.py is the other end. */
+/** The view in a live widget. explorer/views/live.py is the other end. */
 import type { AnyModel } from "@anywidget/types";
 
+import { mountPlayground } from "../playground/mount";
 import { fromJson } from "../report/read";
 import { mount } from "../view/mount";
+import { CHANGED } from "./bridge";
+
+const SAVE_AFTER_MS = 300; // a pause in typing
 
 interface Done {
   type: string;
@@ -26,6 +30,32 @@ function rerun(model: AnyModel, lowerings: string): Promise<void> {
 }
 
 export function mountWidget(element: HTMLElement, model: AnyModel): () => void {
+  return (model.get("playground") ? showPlayground : showReport)(element, model);
+}
+
+function showPlayground(element: HTMLElement, model: AnyModel): () => void {
+  const { session, dispose } = mountPlayground(element);
+  session.connect({
+    send: (request) => model.send(request),
+    listen(receive) {
+      model.on("msg:custom", receive);
+      return () => model.off("msg:custom", receive);
+    },
+  });
+  let timer: number | undefined;
+  const stopSaving = session.saved.subscribe((detail) => {
+    window.clearTimeout(timer);
+    const save = () => element.dispatchEvent(new CustomEvent(CHANGED, { detail, bubbles: true }));
+    if (detail) timer = window.setTimeout(save, session.isCurrent.peek() ? 0 : SAVE_AFTER_MS);
+  });
+  return () => {
+    window.clearTimeout(timer);
+    stopSaving();
+    dispose();
+  };
+}
+
+function showReport(element: HTMLElement, model: AnyModel): () => void {
   const choices = model.get("choices") as string[];
   const view = mount(element, {
     kernel: choices.length

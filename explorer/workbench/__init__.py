@@ -1,0 +1,1 @@
+"""The playground: type an index, and see its lesson and what the converter makes of it."""

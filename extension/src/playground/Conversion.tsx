@@ -1,0 +1,95 @@
+/** What the converter made of the expression: a line for the top, and the whole report below. */
+import { effect } from "@preact/signals";
+import { useMemo } from "preact/hooks";
+
+import type { Report } from "../report/schema";
+import { Explorer } from "../view/Explorer";
+import { Mark } from "../view/Mark";
+import type { Kernel } from "../view/Picker";
+import { readReport } from "./read";
+import type { Session } from "./session";
+
+const MARKS = { ok: "ok", incomplete: "unchecked", findings: "finding" } as const;
+
+type Status = { busy?: boolean; text: string; report?: undefined } | { report: Report };
+
+/** The last report, which may be outdated. */
+export function useReport(session: Session): Report | null {
+  const data = session.verdict.value?.report;
+  return useMemo(() => (data ? readReport(data) : null), [data]);
+}
+
+function status(session: Session, report: Report | null): Status {
+  const verdict = session.verdict.value;
+  if (session.isCurrent.value) return report ? { report } : { text: verdict?.problem ?? "" };
+  if (session.offline.value) return { text: "Not converted." };
+  if (session.problem.value) return { text: "Nothing to convert yet." };
+  return { busy: true, text: verdict ? "Converting and checking…" : "Starting PyTorch and TVM…" };
+}
+
+interface Props {
+  session: Session;
+  report: Report | null;
+}
+
+export function Verdict({ session, report, onClick }: Props & { onClick: () => void }) {
+  const now = status(session, report);
+  const summary = now.report?.summary;
+  return (
+    <div class="playground-verdict" role="status" data-state={summary?.state ?? "none"}>
+      {now.report && summary ? (
+        <button type="button" title="Show the graphs" onClick={onClick}>
+          <Mark status={MARKS[summary.state]} label={summary.state} />
+          {now.report.converter.label}: {summary.headline} <span aria-hidden="true">↓</span>
+        </button>
+      ) : (
+        !now.report && (
+          <span class={now.busy ? "busy" : undefined}>{now.busy ? now.text : "Not converted"}</span>
+        )
+      )}
+    </div>
+  );
+}
+
+export function Conversion({ session, report }: Props) {
+  const now = status(session, report);
+  const outdated = !now.report;
+  const kernel: Kernel = session.offline.value
+    ? { off: "Off: needs a kernel." }
+    : {
+        choices: session.lowerings.value,
+        rerun: (lowerings) => {
+          session.edit({ lowerings });
+          return settled(session);
+        },
+      };
+  return (
+    <>
+      <div class="conversion-title">
+        <h3>What the converter makes of it</h3>
+        {!now.report && (
+          <p class="conversion-status">
+            <span class={now.busy ? "busy" : undefined}>{now.text}</span>
+            {report && <span class="badge">Outdated: from before your last edit</span>}
+          </p>
+        )}
+      </div>
+      {report && (
+        <div class="conversion-report" data-outdated={outdated}>
+          <Explorer report={report} kernel={kernel} />
+        </div>
+      )}
+    </>
+  );
+}
+
+/** Resolves when no verdict is on its way any more. */
+function settled(session: Session): Promise<void> {
+  return new Promise((resolve) => {
+    const stop = effect(() => {
+      if (!session.isCurrent.value && !session.offline.value && !session.problem.value) return;
+      queueMicrotask(() => stop());
+      resolve();
+    });
+  });
+}

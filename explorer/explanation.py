@@ -4,6 +4,7 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from explorer.errors import ExplorerError
+from explorer.exercises.feedback import Feedback, judge
 from explorer.report.lesson import BrokenRule, Lesson, Step
 from explorer.report.shape import Shape
 
@@ -55,13 +56,23 @@ class Explanation:
             return None
         if self._derivation is None:
             raise ExplorerError(
-                f"A saved lesson holds only the cells that it shows. For {which}, call explain again."
+                "A saved lesson holds only the cells that it shows. "
+                f"For {which}, call explain again."
             )
         import torch
 
         from explorer.lessons import positions
 
         return torch.from_numpy(getattr(positions, which)(self._derivation))
+
+    def check(self, guess: object) -> Feedback:
+        """Judge a prediction of `shape`. The feedback is truthy when it is right.
+
+        Args:
+            guess: A tuple of sizes, with `"?"` for one that depends on data that was not given,
+                or `"error"`. `...` means not answered yet.
+        """
+        return judge(self.lesson, guess, reward=self)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a `.irx`, `.html`, `.svg` or `.md` file, by suffix."""

@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import json
 import os
+import shlex
 import sys
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -11,6 +12,7 @@ from typing import Any
 
 import explorer
 from explorer.errors import ExplorerError
+from explorer.report.lesson import Cause
 from explorer.report.model import Finding, Report
 from explorer.views import save, text
 
@@ -45,7 +47,13 @@ def _report(options: argparse.Namespace) -> Report:
                 "Check the .pt2 file instead."
             )
         case ".irx":
-            return explorer.load(file).report
+            loaded = explorer.load(file)
+            if isinstance(loaded, explorer.Explanation):
+                raise ExplorerError(
+                    f"{file} holds a lesson, which has no verdict to check. "
+                    f"To read it: ir-explorer lab {shlex.quote(str(file))}"
+                )
+            return loaded.report
     raise ExplorerError(
         f"{file} is neither a .pt2 program nor a .irx report. To make a .pt2 file: "
         'torch.export.save(torch.export.export(model, args), "model.pt2")'
@@ -89,4 +97,14 @@ def _finding(finding: Finding) -> dict[str, Any]:
         "expected": None if finding.expected is None else str(finding.expected),
         "actual": None if finding.actual is None else str(finding.actual),
         "message": finding.message,
+        "cause": None if finding.cause is None else _cause(finding.cause),
+    }
+
+
+def _cause(cause: Cause) -> dict[str, str]:
+    return {
+        "rule": cause.rule,
+        "title": cause.title,
+        "text": cause.text,
+        "evidence": cause.evidence,
     }

@@ -4,7 +4,9 @@ It paints its own background, so that it reads the same on light and dark pages.
 sheet and no ids, which would leak into a page that inlines it.
 """
 
+import itertools
 import math
+import re
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 import wcwidth
@@ -40,6 +42,19 @@ class Page:
         for line in wcwidth.wrap(wording.plain(text), self.columns, max_lines=4, placeholder="…"):
             self.line(line, colour, bold)
 
+    def marked(
+        self, text: str, colour: str, bold: bool = False, indent: int = 0, columns: int = 0
+    ) -> None:
+        """Prose with code between backticks, which is set in bold."""
+        for line in _wrap(text, (columns or self.columns) - indent):
+            self.y += LINE
+            element = write(self.body, "", MARGIN + indent * COLUMN, self.y, colour, bold)
+            for run, is_code in line:
+                span = (
+                    add(element, "tspan", font_weight="bold") if is_code else add(element, "tspan")
+                )
+                span.text = run
+
     def finish(self, description: str) -> str:
         width, height = self.width, math.ceil(self.y + MARGIN / 2)
         self._root.attrib |= {
@@ -60,12 +75,45 @@ def add(parent: Element, tag: str, **attributes: str | float) -> Element:
     return element
 
 
-def write(parent: Element, text: str, x: float, y: float, colour: str, bold: bool = False) -> None:
+def write(
+    parent: Element, text: str, x: float, y: float, colour: str, bold: bool = False
+) -> Element:
     element = add(parent, "text", x=x, y=y, fill=colour)
     element.text = text
     element.set("xml:space", "preserve")
     if bold:
         element.set("font-weight", "bold")
+    return element
+
+
+def _wrap(text: str, columns: int) -> list[list[tuple[str, bool]]]:
+    """Lines of runs, each with whether it is code. Code moves to the next line as a whole."""
+    # `plain` leaves no tab, so here one can stand for a space that does not break.
+    runs = wording.pieces(wording.plain(text))
+    is_code = [code for run, code in runs for _ in run]
+    bare = "".join(run.replace(" ", "\t") if code else run for run, code in runs)
+    lines: list[list[int]] = []
+    used = columns
+    for word in re.finditer("[^ ]+", bare):
+        word_width = wcwidth.width(word[0].replace("\t", " "))
+        start = word.start() - 1
+        if used + 1 + word_width > columns:
+            lines.append([])
+            used, start = 0, word.start()
+        for at in range(start, word.end()):
+            size = wcwidth.width(bare[at].replace("\t", " "))
+            if used + size > columns:
+                lines.append([])
+                used = 0
+            lines[-1].append(at)
+            used += size
+    return [
+        [
+            ("".join(bare[at] for at in run).replace("\t", " "), code)
+            for code, run in itertools.groupby(line, is_code.__getitem__)
+        ]
+        for line in lines
+    ]
 
 
 def fit(text: str, columns: int) -> str:

@@ -21,6 +21,9 @@ def render(report: Report) -> str:
         blocks += [f"### {number}. {escape(wording.heading(finding))}", escape(finding.message)]
         if evidence := wording.evidence(finding, report.converter.ir):
             blocks.append(_fenced(evidence))
+        if cause := finding.cause:
+            blocks.append(f"#### {prose(wording.why(cause))}")
+            blocks += [prose(part) for part in (cause.text, cause.evidence) if part]
     if nodes := [node for node in report.nodes if node.indexing]:
         blocks += ["### Indexing ops", *_table(nodes, report.converter.ir)]
     for title, items in ("Not checked", wording.unchecked(report)), ("Notes", report.notes):

@@ -88,6 +88,12 @@ def _findings(page: Page, report: Report) -> None:
             page.prose(finding.message, INK)
             for line in wording.evidence(finding, report.converter.ir):
                 page.line(f"   {line}", INK)
+        if cause := finding.cause:
+            page.marked(wording.why(cause), INK, bold=True, indent=3)
+            if number == 1:
+                page.marked(cause.text, INK, indent=3)
+                page.marked(cause.evidence, MUTED, indent=3)
+        if number == 1:
             page.y += LINE / 2
     if len(report.findings) > LISTED_FINDINGS:
         page.prose(f"and {len(report.findings) - LISTED_FINDINGS:,} more findings", RED)

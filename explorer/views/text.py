@@ -17,6 +17,9 @@ def render(report: Report) -> str:
         lines += ["", f"{number}. {wording.plain(wording.heading(finding))}"]
         lines += paragraph(finding.message, "   ")
         lines += [f"     {line}" for line in wording.evidence(finding, report.converter.ir)]
+        if cause := finding.cause:
+            lines += paragraph(wording.why(cause), "   ")
+            lines += [*paragraph(cause.text, "     "), *paragraph(cause.evidence, "     ")]
     for title, items in ("Not checked", wording.unchecked(report)), ("Notes", report.notes):
         if items:
             lines += ["", f"{title}:"]

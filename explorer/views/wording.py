@@ -5,6 +5,7 @@ from collections import defaultdict
 
 from wcwidth import width
 
+from explorer.report.lesson import Cause
 from explorer.report.model import Finding, Report
 from explorer.report.shape import Shape
 
@@ -81,6 +82,11 @@ def heading(finding: Finding) -> str:
     if where := _place(finding):
         words.append(f"at {where}")
     return " ".join(words)
+
+
+def why(cause: Cause) -> str:
+    """The heading of a finding's cause."""
+    return f"Why: {cause.title}"
 
 
 def evidence(finding: Finding, ir: str) -> list[str]:

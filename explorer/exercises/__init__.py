@@ -1,0 +1,1 @@
+"""Predict-the-shape exercises. They need only a lesson, and no torch."""

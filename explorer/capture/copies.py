@@ -10,19 +10,21 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 
-from explorer.capture.sources import is_installed
+from explorer.capture.state import global_names
+from explorer.errors import ExplorerError
+from explorer.installed import is_installed
 
 
 class Copier(TorchFunctionMode):
     """Deep-copies modules, functions and arguments, keeping what they share with each other.
 
-    With `share_data` the copied tensors are views of the originals, for a reader that never
-    writes. Tensors on the meta device stay there: they have no data to move.
+    With `share_weights` the copied parameters are views of the originals: export never writes to
+    those. Tensors on the meta device stay there: they have no data to move.
     """
 
-    def __init__(self, *, share_data: bool) -> None:
+    def __init__(self, *, share_weights: bool) -> None:
         super().__init__()
-        self._share_data = share_data
+        self._share_weights = share_weights
         self._memo: dict[int, Any] = {}
         self.devices: set[str] = set()
         self.modules: dict[str, torch.nn.Module] = {}  # those that copied functions refer to
@@ -60,13 +62,15 @@ class Copier(TorchFunctionMode):
 
     def _tensor(self, tensor: torch.Tensor) -> Any:
         if torch.nn.parameter.is_lazy(tensor):
-            return copy.deepcopy(tensor, self._memo)
+            raise ExplorerError(
+                "The model has lazy layers. Call it once, so that they get weights."
+            )
         if id(tensor) not in self._memo:
             self.devices.add(tensor.device.type)
             data = tensor.detach()
             if data.device.type not in ("cpu", "meta"):
                 data = data.cpu()
-            elif not self._share_data:
+            elif not (self._share_weights and isinstance(tensor, torch.nn.Parameter)):
                 data = copy.deepcopy(data, self._memo)
             if isinstance(tensor, torch.nn.Parameter):
                 data = torch.nn.Parameter(data, tensor.requires_grad)
@@ -95,7 +99,7 @@ class Copier(TorchFunctionMode):
         cells = tuple(types.CellType() for _ in code.co_freevars)
         twin = types.FunctionType(code, scope, function.__name__, None, cells)
         self._memo[id(function)] = functools.update_wrapper(twin, function)
-        for name in _global_names(code) & scope.keys():
+        for name in global_names(code) & scope.keys():
             scope[name] = self._named(name, scope[name])
         closure = zip(code.co_freevars, function.__closure__ or (), cells, strict=True)
         for name, original, cell in closure:
@@ -113,8 +117,3 @@ class Copier(TorchFunctionMode):
         if isinstance(twin, torch.nn.Module):
             self.modules.setdefault(name, twin)
         return twin
-
-
-def _global_names(code: types.CodeType) -> set[str]:
-    nested = (_global_names(part) for part in code.co_consts if isinstance(part, types.CodeType))
-    return set(code.co_names).union(*nested)

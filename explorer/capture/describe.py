@@ -9,6 +9,7 @@ from explorer.capture.export import Captured
 from explorer.capture.graph import (
     SymbolicType,
     TorchGraph,
+    is_scalar,
     node_type,
     op_family,
     op_name,
@@ -36,7 +37,7 @@ def describe(captured: Captured) -> dict[str, Node]:
             continue  # the body of a higher-order op
         role = _role(node, graph, guards)
         computes = node.op == "call_function"
-        original = _original(node, captured.originals)
+        original = original_of(node, captured.originals)
         sources = node.all_input_nodes
         described = nodes[node.name] = Node(
             name=node.name,
@@ -82,10 +83,8 @@ def _guards(graph: TorchGraph) -> set[fx.Node]:
     """Assertions, and the scalars that only they use."""
     guards: set[fx.Node] = set()
     for node in reversed(graph.nodes):
-        is_scalar = (
-            node_type(node).dtype in ("int", "bool", "float") and not node_type(node).is_tensor
-        )
-        if op_family(node).startswith(_ASSERTIONS) or (is_scalar and guards.issuperset(node.users)):
+        only_asserted = is_scalar(node) and guards.issuperset(node.users)
+        if only_asserted or op_family(node).startswith(_ASSERTIONS):
             guards.add(node)
     return guards
 
@@ -98,7 +97,7 @@ def _role(node: fx.Node, graph: TorchGraph, guards: set[fx.Node]) -> Role:
     return "guard" if node in guards else "op"
 
 
-def _original(node: fx.Node, originals: dict[str, fx.Node]) -> fx.Node | None:
+def original_of(node: fx.Node, originals: dict[str, fx.Node]) -> fx.Node | None:
     if node.meta.get("is_functional_regenerated"):
         return None  # a view taken again after a write: its history names the op that used it
     history = node.meta.get("from_node")

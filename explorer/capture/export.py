@@ -22,6 +22,7 @@ from explorer.capture.sources import (
     node_source,
     recording_sources,
 )
+from explorer.capture.state import preserving
 from explorer.capture.symbols import Symbols
 from explorer.capture.tracing import trace
 from explorer.errors import ExplorerError, first_line
@@ -61,7 +62,7 @@ def capture(program: Program, progress: Callable[[str], None]) -> Captured:
     captured = Captured(program)
     with quietly():
         progress("Exporting with PyTorch")
-        call = program.copy(share_data=True)
+        call = program.copy(share_weights=True)
         if program.exported:
             _check_inputs(program.exported, call)
         exported = program.exported or _export(captured, call)
@@ -73,7 +74,7 @@ def capture(program: Program, progress: Callable[[str], None]) -> Captured:
             _adopt(captured, exported, call)
         else:
             progress("Tracing one run")
-            _trace(captured, program.copy(share_data=False))
+            _trace(captured, program.copy(share_weights=False))
         if captured.graph:
             captured.symbols = Symbols.of(captured.graph)
         if program.dynamic_shapes and captured.graph and captured.symbols.example:
@@ -89,7 +90,7 @@ def _export(captured: Captured, call: Call) -> ExportedProgram | None:
 
     def attempt(dynamic_shapes: Any) -> ExportedProgram | Exception:
         try:
-            with recording_sources():
+            with preserving(call.module), recording_sources():
                 return torch.export.export(
                     call.module, call.args, call.kwargs, dynamic_shapes=dynamic_shapes
                 )
@@ -169,7 +170,7 @@ def _adopt(captured: Captured, exported: ExportedProgram, call: Call) -> None:
     signature = exported.graph_signature
     state = exported.constants | dict(exported.state_dict)
     inputs = iter(_flat_inputs(exported, call))
-    copier = Copier(share_data=True)
+    copier = Copier(share_weights=True)
     weights = {}
     for spec in signature.input_specs:
         if spec.kind == InputKind.USER_INPUT:

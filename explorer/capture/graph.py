@@ -69,6 +69,12 @@ def node_type(node: fx.Node) -> SymbolicType:
     return symbolic_type(node.meta.get("val"))
 
 
+def is_scalar(node: fx.Node) -> bool:
+    """Whether the node is a Python number, such as a size or a comparison of sizes."""
+    numbers = int | float | torch.SymInt | torch.SymFloat | torch.SymBool
+    return isinstance(node.meta.get("val"), numbers)
+
+
 def has_many_results(node: fx.Node) -> bool:
     return node.op == "call_function" and isinstance(node.meta.get("val"), list | tuple)
 

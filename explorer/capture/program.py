@@ -16,6 +16,7 @@ from torch.utils import _pytree as pytree
 from explorer.capture.copies import Copier
 from explorer.capture.isolation import UndoWrites, keep_on_cpu, quietly
 from explorer.capture.sources import definition_source, error_source
+from explorer.capture.state import preserving
 from explorer.errors import ExplorerError, first_line
 from explorer.report.model import Source
 
@@ -53,8 +54,8 @@ class Program:
         """Where it is defined: the place of a finding that belongs to no line inside."""
         return definition_source(getattr(self.function, "forward", self.function))
 
-    def copy(self, *, share_data: bool) -> Call:
-        copier = Copier(share_data=share_data)
+    def copy(self, *, share_weights: bool) -> Call:
+        copier = Copier(share_weights=share_weights)
         function = copier.copy(self.function)
         args, kwargs = copier.copy((self.args, self.kwargs))
         if not isinstance(function, torch.nn.Module):
@@ -65,12 +66,12 @@ class Program:
 
     def run(self) -> list[Any]:
         """The leaves of what PyTorch returns in eager mode."""
-        call = self.copy(share_data=False)
+        call = self.copy(share_weights=False)
         fast_path = torch.backends.mha.get_fastpath_enabled()
         # That path zeroes padded positions, which neither training nor export does.
         torch.backends.mha.set_fastpath_enabled(False)
         try:
-            with quietly(), torch.no_grad(), UndoWrites():
+            with quietly(), preserving(call.module), torch.no_grad(), UndoWrites():
                 results = result_leaves(call.module(*call.args, **call.kwargs))
                 return [r.clone() if isinstance(r, torch.Tensor) else r for r in results]
         except Exception as error:

@@ -9,7 +9,6 @@ import itertools
 import linecache
 import re
 import sys
-import sysconfig
 import threading
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -19,13 +18,13 @@ from typing import Any
 import torch
 from torch import fx
 
+from explorer.installed import in_packages, is_installed
 from explorer.report.model import Source
 
 _KEY = "ir_explorer_source"
 _MACHINERY = tuple(
     str(path) + "/" for path in (Path(torch.__file__).parent, Path(__file__).parents[1])
 )
-_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _GENERATED = ("<eval_with_key>", "<frozen ")
 _TRACERS_SHIM = "<string>", "<lambda>"
 _STACK_ENTRY = re.compile(r'^\s*File "(.+)", line (\d+), in .*(?:\n {4}(?! *File ")(.*))?', re.M)
@@ -33,21 +32,12 @@ _STACK_ENTRY = re.compile(r'^\s*File "(.+)", line (\d+), in .*(?:\n {4}(?! *File
 _attributed = contextvars.ContextVar[Source | None]("attributed", default=None)
 
 
-def is_installed(file: str) -> bool:
-    """Whether the file belongs to Python or to an installed package."""
-    return file.startswith(_STANDARD_LIBRARY) or _in_packages(file)
-
-
-def _in_packages(file: str) -> bool:
-    return "site-packages" in file or "dist-packages" in file
-
-
 @functools.lru_cache(maxsize=4096)
 def _is_users(file: str) -> bool:
     """Model code, which may be in an installed package, as opposed to torch's, Python's or ours."""
     if file.replace("\\", "/").startswith(tuple(p.replace("\\", "/") for p in _MACHINERY)):
         return False
-    return not file.startswith(_GENERATED) and (_in_packages(file) or not is_installed(file))
+    return not file.startswith(_GENERATED) and (in_packages(file) or not is_installed(file))
 
 
 @contextlib.contextmanager

@@ -17,6 +17,7 @@ from explorer.capture.graph import TorchGraph
 from explorer.capture.isolation import UndoWrites
 from explorer.capture.program import Call, result_leaves
 from explorer.capture.sources import recording_sources
+from explorer.capture.state import preserving
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ def _record(call: Call) -> Trace:
 
     tracer = make_fx(run, tracing_mode="real", _error_on_data_dependent_ops=False)
     with (
+        preserving(call.module),
         recording_sources(),
         _recording_modules(call.module),
         torch.no_grad(),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from torch import fx
 
@@ -10,6 +11,15 @@ from explorer.capture.graph import TorchGraph
 from explorer.diagnose.ledger import Ledger
 from explorer.diagnose.session import Session
 from explorer.lowerings.choice import Lowerings
+
+
+@dataclass(frozen=True)
+class WrongRun:
+    """An indexing op that ran alone and gave wrong elements."""
+
+    inputs: dict[str, Any]
+    sizes: dict[str, int]
+    output: Any
 
 
 @dataclass
@@ -22,9 +32,11 @@ class Case:
     lowerings: Lowerings
     progress: Callable[[str, int, int], None]
     undefined: dict[fx.Node, str] = field(default_factory=dict)  # ops with several right results
+    seen: dict[str, Any] = field(default_factory=dict)  # the indices that indexing ops were given
+    wrong_runs: dict[str, WrongRun] = field(default_factory=dict)
 
     def author(self, node: fx.Node) -> str:
         """Who lowered this node, as the subject of a sentence."""
         if getattr(node.target, "__name__", None) in self.lowerings.ops:
-            return "Your lowering"
+            return "The replayed rule" if self.lowerings.info.replay else "Your lowering"
         return f"{self.converter}'s importer"

@@ -3,6 +3,7 @@
 from typing import Any
 
 from explorer.capture.export import CaptureFailure
+from explorer.report.lesson import Lesson
 from explorer.report.model import Finding, Kind, Node, Source, Unchecked
 
 _CAUSES_KEPT = 8
@@ -15,6 +16,7 @@ class Ledger:
         self.findings: list[Finding] = []
         self.unchecked: list[Unchecked] = []
         self.notes: list[str] = []
+        self.lessons: list[Lesson] = []
         self.verified: set[str] = set()  # nodes whose values were compared and agree
 
     @property

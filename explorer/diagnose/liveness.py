@@ -8,8 +8,7 @@ from torch import fx
 
 from explorer.capture.graph import TorchGraph, node_type, op_family, producer
 from explorer.capture.symbols import data_dependent
-
-_IGNORE_FIRST_ARGUMENT = frozenset(["copy", "fill", "zero", "sym_size", "sym_numel"])
+from explorer.diagnose.op_kinds import ignores_first_argument
 
 
 def unread(graph: TorchGraph, indexing: set[str]) -> set[fx.Node]:
@@ -28,14 +27,6 @@ def _read_by(graph: TorchGraph, results: list[fx.Node]) -> set[fx.Node]:
         if op_family(node) == "_assert_async" or sized_by_data:
             read.add(node)
         if node in read:
-            arguments = node.args[1:] if _ignores_first_argument(node) else node.args
+            arguments = node.args[1:] if ignores_first_argument(node) else node.args
             fx.map_arg((arguments, node.kwargs), read.add)
     return read
-
-
-def _ignores_first_argument(node: fx.Node) -> bool:
-    family = op_family(node)
-    if family == "slice_scatter":
-        part = node.args[1]
-        return isinstance(part, fx.Node) and node_type(part).dims == node_type(node).dims
-    return family in _IGNORE_FIRST_ARGUMENT or family.endswith("_like") or family.startswith("new_")

@@ -12,10 +12,11 @@ from explorer.capture.reference import Missing, Reference
 from explorer.capture.symbols import Assignment
 from explorer.converters.protocol import Failure
 from explorer.diagnose import liveness, memory, tolerance, undefined, values
-from explorer.diagnose.case import Case
+from explorer.diagnose.case import Case, WrongRun
 from explorer.diagnose.structure import Comparison, compare_conversion
 from explorer.report.model import Values
 from explorer.report.shape import Shape, align
+from explorer.why.forms import indices_among
 from explorer.worker.process import WorkerLostError
 
 
@@ -62,6 +63,8 @@ class OpChecker:
             if (freedom := self.freedom(node, reference)) is not None:
                 case.undefined[node] = freedom.reason
             if node in numbers:
+                if case.ledger.nodes[node.name].indexing:
+                    case.seen |= indices_among(node, reference.values)
                 case.progress(label, numbers[node], len(ops))
                 self._check(node, reference, freedom)
         return reference
@@ -147,6 +150,9 @@ class OpChecker:
                 shown.notes.append(f"PyTorch allows several results here: {freedom.reason}.")
             if shown.indexing:
                 self._warn_of_uniform_input(node, reference)
+        elif ledger.nodes[node.name].indexing and len(outcome) == 1:
+            given = {n.name: reference.values[n.name] for n in node.all_input_nodes}
+            case.wrong_runs[node.name] = WrongRun(given | inputs, sizes, outcome[0])
         # Its users would be blamed for a wrong constant, a vague shape or a narrow dtype in
         # their own IR.
         diffs, dtypes = self._comparison.diffs, self._comparison.dtypes

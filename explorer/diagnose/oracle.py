@@ -9,7 +9,7 @@ from explorer.capture.export import Captured
 from explorer.capture.reference import Missing, Reference, input_sizes
 from explorer.diagnose import memory, tolerance
 from explorer.diagnose.case import Case
-from explorer.diagnose.program import Difference, differences, undefined_source
+from explorer.diagnose.results import Difference, differences, undefined_source
 from explorer.report.model import Unchecked
 
 _WHAT = "the captured graph against eager PyTorch"
@@ -46,7 +46,13 @@ def check_capture(case: Case, eager: list[Any] | Missing, reference: Reference) 
         node = entry.result if isinstance(entry.result, fx.Node) else None
         if node and undefined_source(case, node):
             continue
-        if node is None or tolerance.is_exact(node):
+        again = eager_results(case.captured)
+        if isinstance(again, list) and any(
+            isinstance(repeat, Difference)
+            for repeat in differences(case.graph.results, eager, again, "", strict=True)
+        ):
+            ledger.unchecked.append(Unchecked(_WHAT, "the program gives other results on each run"))
+        elif node is None or tolerance.is_exact(node):
             message = f"The captured graph does not compute what the program does. {entry.words}"
             ledger.find("capture", node.name if node else None, message, values=entry.values)
         else:

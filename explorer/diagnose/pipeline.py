@@ -11,10 +11,10 @@ from explorer.capture.describe import describe
 from explorer.capture.export import Captured
 from explorer.capture.graph import producer
 from explorer.capture.isolation import quietly
-from explorer.capture.reference import Missing
+from explorer.capture.reference import Missing, input_sizes
 from explorer.capture.transport import pack
 from explorer.converters.registry import ConverterEntry
-from explorer.diagnose import oracle, structure
+from explorer.diagnose import oracle, structure, teaching
 from explorer.diagnose.case import Case
 from explorer.diagnose.ledger import Ledger
 from explorer.diagnose.ops import OpChecker
@@ -67,6 +67,7 @@ def diagnose(
         findings=ledger.findings,
         unchecked=ledger.unchecked,
         notes=ledger.notes,
+        lessons=ledger.lessons,
     )
 
 
@@ -92,6 +93,8 @@ def _examine(case: Case, check: Check) -> tuple[list[Binding], str]:
     if alone:
         if eager is not None:
             _check_values(case, OpChecker(case, alone), eager, check)
+        case.progress("Looking for causes", 0, 0)
+        teaching.add_lessons_and_causes(case, alone)
         _attach_low_level_ir(case, alone)
     return bindings, as_converted.conversion.text
 
@@ -107,6 +110,7 @@ def _check_values(case: Case, checker: OpChecker, eager: list[Any] | Missing, ch
     ops = [node for node in case.graph.nodes if node.name in first and producer(node) is node]
     reference = checker.check(ops, "Running indexing ops")
     oracle.check_capture(case, eager, reference)
+    _note_example_sizes(case)
     if check == "all":
         check_program(case, checker, reference)
     else:
@@ -128,13 +132,24 @@ def _attach_low_level_ir(case: Case, comparison: structure.Comparison) -> None:
         node.low_level_ir = case.session.low_level_ir(node.name)
 
 
+def _note_example_sizes(case: Case) -> None:
+    captured = case.captured
+    sizes = input_sizes(case.graph, captured.values)
+    if example := [f"{captured.symbols.display(s)} = {size}" for s, size in sizes.items()]:
+        case.ledger.notes.append(
+            "Shapes were compared across the dynamic sizes, and values only at "
+            f"{', '.join(example)}."
+        )
+
+
 def _note_unused_lowerings(case: Case) -> None:
     present = {
         getattr(node.target, "__name__", None)
         for module in case.graph.module.modules()
         for node in module.graph.nodes  # type: ignore[union-attr]
     }
-    if unused := [name for name in case.lowerings.ops if name not in present]:
+    unused = [name for name in case.lowerings.ops if name not in present]
+    if unused and not case.lowerings.named:
         case.ledger.notes.append(
             f"Your lowerings for {', '.join(unused)} were not used: the graph has no such op. "
             "Keys look like 'select.int' and 'index.Tensor'."

@@ -1,53 +1,20 @@
 """Runs the whole program through the converter, and accounts for any disagreement."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
-import torch
 from torch import fx
 
 from explorer.capture.graph import ancestors, node_type, producer, result_nodes
 from explorer.capture.reference import Missing, Reference
-from explorer.diagnose import memory, tolerance, values
+from explorer.diagnose import memory
 from explorer.diagnose.case import Case
 from explorer.diagnose.ops import OpChecker, record_failed_run
+from explorer.diagnose.results import Difference, differences, undefined_source
 from explorer.report.model import Unchecked, Values
-from explorer.report.shape import Shape
 
 WHOLE_PROGRAM = "the whole program"
 
-
-@dataclass(frozen=True)
-class Difference:
-    """How one of the program's results differs. `values` is None when its shape does."""
-
-    result: Any
-    words: str
-    values: Values | None
-
-
-def differences(
-    results: list[Any], expected: list[Any], actual: list[Any], subject: str
-) -> Iterator[Difference | Values]:
-    """A `Values` for each result that agrees, and a `Difference` for each that does not."""
-    for number, (result, wanted, got) in enumerate(zip(results, expected, actual, strict=True)):
-        if not isinstance(wanted, torch.Tensor | int | float):
-            continue
-        which = f"In result {number}: " if len(results) > 1 else ""
-        reference, tensor = values.as_tensor(wanted), values.as_tensor(got)
-        if not isinstance(wanted, torch.Tensor):
-            tensor = tensor.squeeze()
-        if reference.shape != tensor.shape:
-            shapes = f"{Shape(tensor.shape)} where PyTorch gives {Shape(reference.shape)}"
-            yield Difference(result, f"{which}{subject} gives {shapes}.", None)
-            continue
-        allowed = tolerance.for_program(result, reference) if isinstance(result, fx.Node) else None
-        compared = values.compare(reference, tensor, allowed)
-        if compared.differing:
-            yield Difference(result, which + values.in_words(compared, subject), compared)
-        else:
-            yield compared
+_IN_CONTEXT = "Within the whole program: "
 
 
 def check_program(case: Case, checker: OpChecker, reference: Reference) -> None:
@@ -81,16 +48,19 @@ def check_program(case: Case, checker: OpChecker, reference: Reference) -> None:
             record_failed_run(case, output, outcome, WHOLE_PROGRAM)
         return
 
-    compared = list(
-        differences(case.graph.results, reference.values[output.name], outcome, case.converter)
-    )
+    expected = reference.values[output.name]
+    compared = list(differences(case.graph.results, expected, outcome, case.converter))
     wrong = [entry for entry in compared if isinstance(entry, Difference)]
     agreeing = [entry for entry in compared if isinstance(entry, Values)]
     if not wrong:
         rule = next((entry.rule for entry in agreeing if entry.rule != "exactly"), "exactly")
         ledger.nodes[output.name].values = Values(sum(entry.total for entry in agreeing), 0, rule)
+        ledger.verified.add(output.name)
+        # Among large elements, a small one agrees whatever it is, and so vouches for no op.
+        strictly = differences(case.graph.results, expected, outcome, case.converter, strict=True)
+        loose = [entry.result for entry in strictly if isinstance(entry, Difference)]
         results = [result for result in case.graph.results if isinstance(result, fx.Node)]
-        vouched_for = {node.name for node in ancestors(results)} | {output.name}
+        vouched_for = {node.name for node in ancestors(results) - ancestors(loose)}
         ledger.verified |= vouched_for - {entry.node for entry in ledger.unchecked}
         check_other_ops()
         return
@@ -118,13 +88,6 @@ def _obstacle(case: Case, checker: OpChecker, reference: Reference) -> str | Non
 def _unexplained(case: Case, wrong: list[Difference]) -> list[Difference]:
     faulty = case.ledger.faulty
     return [d for d in wrong if faulty.isdisjoint(node.name for node in ancestors([d.result]))]
-
-
-def undefined_source(case: Case, result: fx.Node) -> str | None:
-    """Says which op before this result has several right answers, if one has."""
-    upstream = ancestors([result])
-    reasons = (f"{n.name}, and {reason}" for n, reason in case.undefined.items() if n in upstream)
-    return next((f"it depends on {reason}" for reason in reasons), None)
 
 
 def _look_inside(
@@ -162,10 +125,7 @@ def _look_inside(
                 break
             if freedom is None or freedom.allows:
                 got = [converted[result] for result in results]
-                if (
-                    checker.judge(node, following, got, freedom, "Within the whole program: ")
-                    is None
-                ):
+                if checker.judge(node, following, got, freedom, _IN_CONTEXT) is None:
                     return
         if node in converted:
             following.set(node, converted[node].to(node.meta["val"].dtype))
@@ -178,7 +138,7 @@ def _look_inside(
                 _blame_program(case, first)
                 return
     cause = undefined_source(case, first.result) or "rounding errors build up from op to op"
-    reason = f"every op is right, but its results cannot be compared: {cause}. {first.words}"
+    reason = f"no op was found wrong, but its results cannot be compared: {cause}. {first.words}"
     ledger.unchecked.append(Unchecked(WHOLE_PROGRAM, reason.rstrip("."), output.name))
 
 

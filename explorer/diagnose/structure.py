@@ -5,7 +5,14 @@ from dataclasses import dataclass
 
 from torch import fx
 
-from explorer.capture.graph import SymbolicType, has_many_results, node_type, op_name, producer
+from explorer.capture.graph import (
+    SymbolicType,
+    has_many_results,
+    is_scalar,
+    node_type,
+    op_name,
+    producer,
+)
 from explorer.converters.protocol import Conversion, Failure
 from explorer.diagnose.case import Case
 from explorer.diagnose.shapes import ShapeDiff, ShapeMatcher, worst
@@ -92,18 +99,26 @@ def _record_total_failure(case: Case, outcome: Failure | WorkerLostError) -> Non
 
 def _record_failures(case: Case, comparison: Comparison) -> None:
     lowered = comparison.conversion.nodes
+    # One data-dependent size can bring a dozen unsupported ops on scalars: list them per line.
+    on_scalars: dict[object, list[fx.Node]] = {}
+    for node in case.graph.nodes:
+        failure = lowered[node.name].failure if node.name in lowered else None
+        if failure and failure.stage == "unsupported" and is_scalar(node):
+            on_scalars.setdefault(case.ledger.nodes[node.name].source, []).append(node)
+    groups = {node: group for group in on_scalars.values() for node in group}
     for node in case.graph.nodes:
         if lost := case.session.crashes.get(node.name):
             message = f"{case.author(node)} {lost.how} at this op."
             case.ledger.find("crash", node.name, message, detail=lost.log)
         failure = lowered[node.name].failure if node.name in lowered else None
-        if failure is None:
+        group = groups.get(node, [node])
+        if failure is None or node is not group[0]:
             continue
         untyped = [
             n.name for n in node.all_input_nodes if n.name in lowered and lowered[n.name].opaque
         ]
         if failure.stage == "unsupported":
-            message = f"{case.converter} has no converter for {op_name(node)}."
+            message = f"{case.converter} has no converter for {', '.join(dict.fromkeys(map(op_name, group)))}."
         elif untyped:
             reason = f"{case.converter} has no type for its input {untyped[0]}"
             case.ledger.unchecked.append(Unchecked(f"conversion of {node.name}", reason, node.name))

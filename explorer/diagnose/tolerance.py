@@ -8,73 +8,11 @@ import torch
 from torch import fx
 from torch.utils import _pytree as pytree
 
-from explorer.capture.graph import ancestors, arguments, node_type, op_family
-from explorer.capture.indexing import is_indexing
+from explorer.capture.graph import ancestors, op_family
+from explorer.diagnose.op_kinds import CANCELLING, SCALINGS, SUMS, moves_data
 
+_LARGEST_SHARE = 0.1
 _RELATIVE = {torch.float64: 1e-7, torch.float32: 1e-4, torch.float16: 1e-2, torch.bfloat16: 4e-2}
-_MOVES = frozenset(
-    [
-        "alias",
-        "as_strided",
-        "cat",
-        "clone",
-        "constant_pad_nd",
-        "copy",
-        "detach",
-        "expand",
-        "getitem",
-        "lift_fresh_copy",
-        "permute",
-        "repeat",
-        "reshape",
-        "roll",
-        "split",
-        "split_with_sizes",
-        "squeeze",
-        "stack",
-        "t",
-        "transpose",
-        "tril",
-        "triu",
-        "unbind",
-        "unfold",
-        "unsqueeze",
-        "view",
-        "_unsafe_view",
-        "where",
-        "sort",
-        "topk",
-        "scalar_tensor",
-        "full",
-        "full_like",
-    ]
-)
-_SUMS = frozenset(
-    [
-        "sum",
-        "mean",
-        "cumsum",
-        "mm",
-        "bmm",
-        "mv",
-        "dot",
-        "addmm",
-        "baddbmm",
-        "matmul",
-        "linear",
-        "convolution",
-        "avg_pool2d",
-        "avg_pool3d",
-        "_adaptive_avg_pool2d",
-        "_adaptive_avg_pool3d",
-        "index_put",
-        "index_add",
-        "scatter_add",
-        "scatter_reduce",
-        "put",
-    ]
-)
-_SCALINGS = frozenset(["mul", "div", "reciprocal", "neg", "abs", "_to_copy"])
 
 
 @dataclass(frozen=True)
@@ -82,18 +20,6 @@ class Tolerance:
     relative: float
     absolute: Callable[[], torch.Tensor | float]  # costly, and rarely needed
     rule: str
-
-
-def moves_data(node: fx.Node) -> bool:
-    """Whether each element of the result is a copy of one that went in."""
-    family = op_family(node)
-    if family == "copy":
-        return len({node_type(source).dtype for source in node.all_input_nodes}) == 1
-    if not (is_indexing(node) and isinstance(node.target, torch._ops.OpOverload)):
-        return family in _MOVES
-    given = arguments(node, node.args, node.kwargs)
-    adds = given.get("accumulate") or given.get("reduce") not in (None, "amax", "amin")
-    return not (adds or family.endswith("_add") or "embedding_bag" in family)
 
 
 def is_exact(result: fx.Node) -> bool:
@@ -115,25 +41,39 @@ def for_op(node: fx.Node, args: Any, kwargs: Any, expected: torch.Tensor) -> Tol
     relative, eps = _relative(coarsest), torch.finfo(coarsest).eps
     words = f"to a relative tolerance of {relative:g}"
     family = op_family(node)
-    if family in _SUMS:
+    if family in SUMS:
         rule = f"{words}, plus the rounding error of its sums"
-        return Tolerance(relative, lambda: eps * _summation_error(node, args, kwargs), rule)
-    if family in _SCALINGS:
+        return Tolerance(
+            relative, lambda: _summation_error(node, args, kwargs, expected, eps), rule
+        )
+    if family in SCALINGS:
         return Tolerance(relative, lambda: eps * torch.finfo(coarsest).tiny, words)
 
-    def absolute() -> float:
-        # A result near zero may come from inputs that cancel, as in gelu's 1 + erf(x).
-        return relative * _typical(expected) + 4 * eps * max(map(_typical, floats), default=0)
+    def pointwise() -> torch.Tensor | float:
+        # A function such as tanh is computed through values near 1.
+        floor = min(1, max(map(_typical, (expected, *floats))))
+        cancelled = sum(x.double().abs().nan_to_num(0, 0) for x in floats if family in CANCELLING)
+        return 2 * eps * (floor + cancelled)
 
-    return Tolerance(relative, absolute, f"{words} of the element or of a typical one")
+    def normalising() -> float:
+        return relative * _typical(expected) + 4 * eps * min(
+            1, max(map(_typical, floats), default=0)
+        )
+
+    if torch.Tag.pointwise in getattr(node.target, "tags", ()):
+        return Tolerance(relative, pointwise, f"{words}, plus the rounding of its inputs")
+    return Tolerance(relative, normalising, f"{words} of the element or of a typical one")
 
 
-def for_program(result: fx.Node, expected: torch.Tensor) -> Tolerance | None:
+def for_program(result: fx.Node, expected: torch.Tensor, *, strict: bool) -> Tolerance | None:
     """For a result that many ops led to. None means exactly."""
     if not expected.is_floating_point() or is_exact(result):
         return None
     relative = _relative(expected.dtype)
-    rule = f"to a relative tolerance of {relative:g} of the element or of a typical one"
+    rule = f"to a relative tolerance of {relative:g}"
+    if strict:
+        return Tolerance(relative, lambda: 0, rule)
+    rule += " of the element or of a typical one"
     return Tolerance(relative, lambda: relative * _typical(expected), rule)
 
 
@@ -152,8 +92,10 @@ def _typical(tensor: torch.Tensor) -> float:
     return float(sizes.median()) if len(sizes) else 0.0
 
 
-def _summation_error(node: fx.Node, args: Any, kwargs: Any) -> torch.Tensor:
-    """In units of eps: adding n terms in another order moves a sum by about √n · Σ|term|."""
+def _summation_error(
+    node: fx.Node, args: Any, kwargs: Any, expected: torch.Tensor, eps: float
+) -> torch.Tensor:
+    """Adding n terms in another order moves a sum by up to about √n · eps · Σ|term|."""
 
     def run_on(change: Callable[[torch.Tensor], torch.Tensor]) -> torch.Tensor:
         given = pytree.tree_map_only(_is_float_tensor, lambda x: change(x.double()), args)
@@ -166,4 +108,7 @@ def _summation_error(node: fx.Node, args: Any, kwargs: Any) -> torch.Tensor:
     magnitude, terms = run_on(torch.abs), run_on(torch.ones_like)
     if "mean" in op_family(node) or "avg" in op_family(node):
         terms = terms * args[0].numel() / magnitude.numel()
-    return ((4 + 2 * terms.sqrt()) * magnitude).nan_to_num(0, 0)
+    # In half precision that bound can exceed the sum itself, and would then excuse anything.
+    scale = torch.maximum(expected.double().abs(), magnitude / terms.clamp(min=1).sqrt())
+    bound = (4 + 2 * terms.sqrt()) * eps * magnitude
+    return torch.minimum(bound, _LARGEST_SHARE * scale).nan_to_num(0, 0)

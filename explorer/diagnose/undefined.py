@@ -48,7 +48,9 @@ def _is_random(node: fx.Node, args: Any, kwargs: Any) -> bool:
 
 def _repeated_targets(family: str, given: dict[str, Any], result: torch.Tensor) -> Freedom | None:
     """When writes collide, any one of them may win."""
-    if given.get("accumulate") or given.get("reduce") or "value" in given:
+    if given.get("accumulate") or given.get("reduce") or "value" in given or not result.numel():
+        return None
+    if family == "scatter" and not given["index"].numel():
         return None
     positions = torch.arange(result.numel()).view(result.shape)
     if family == "scatter":
@@ -80,19 +82,28 @@ def _repeated_targets(family: str, given: dict[str, Any], result: torch.Tensor) 
 def _ties(given: dict[str, Any], result: tuple[torch.Tensor, torch.Tensor]) -> Freedom | None:
     """Equal elements may come in any order, unless the sort is stable."""
     data, dim = given["self"], given["dim"]
-    if given.get("sorted") is False:
-        return Freedom("with sorted=False its order is unspecified")
-    if given.get("stable") or data.ndim == 0 or not _has_repeats(data, dim).any():
+    unsorted = given.get("sorted") is False
+    if data.ndim == 0 or given.get("stable") or not (unsorted or _has_repeats(data, dim).any()):
         return None
+
+    def same_elements(picked: torch.Tensor) -> torch.Tensor:
+        if not unsorted:
+            return picked == result[0]
+        same = picked.sort(dim).values == result[0].sort(dim).values
+        return same.all(dim, keepdim=True).expand(picked.shape)
 
     def allows(number: int, actual: torch.Tensor) -> torch.Tensor:
         if number == 0:
-            return torch.zeros(actual.shape, dtype=torch.bool)
+            return same_elements(actual)
         inside = actual.long().clamp(0, data.shape[dim] - 1)
-        picks_equal = data.gather(dim, inside) == result[0]
-        return (inside == actual) & picks_equal & ~_has_repeats(actual, dim)  # type: ignore[no-any-return]
+        return (
+            (inside == actual)
+            & same_elements(data.gather(dim, inside))
+            & ~_has_repeats(actual, dim)
+        )
 
-    return Freedom("its input has equal elements, whose order is unspecified", allows)
+    reason = "with sorted=False" if unsorted else "among equal elements"
+    return Freedom(f"{reason} its order is unspecified", allows)
 
 
 def _has_repeats(tensor: torch.Tensor, dim: int) -> torch.Tensor:

@@ -34,16 +34,16 @@ def compare(
     window: bool = False,
 ) -> Values:
     """NaN equals NaN and nothing else. Elements marked in `allowed` are right whatever they are."""
-    wanted, got = _array(expected), _array(actual)
+    wanted, got = as_array(expected), as_array(actual)
     differs = np.asarray((wanted != got) & ~(np.isnan(wanted) & np.isnan(got)))
     if allowed is not None:
         differs &= ~allowed.numpy()
     if tolerance and differs.any():
         differs[differs] = _too_far(wanted, got, differs, tolerance)
-    filler = None if tolerance or actual.itemsize == 1 else _filler(actual.dtype)
+    outside_value = None if tolerance or actual.itemsize == 1 else filler(actual.dtype)
 
     def texts(position: tuple[int, ...]) -> tuple[str, str]:
-        outside = differs[position] and got[position] == filler
+        outside = differs[position] and got[position] == outside_value
         return (
             _text(wanted[position], expected.dtype),
             OUT_OF_BOUNDS if outside else _text(got[position], actual.dtype),
@@ -81,7 +81,7 @@ def in_words(values: Values, subject: str) -> str:
     return f"{count} {verb}. {place}{subject} {gives} where PyTorch gives {first.expected}."
 
 
-def _array(tensor: torch.Tensor) -> Array:
+def as_array(tensor: torch.Tensor) -> Array:
     if tensor.dtype == torch.bool:
         tensor = tensor.view(torch.uint8)  # a kernel may have put any byte there
     elif tensor.is_floating_point() and tensor.itemsize < 4 and tensor.dtype != torch.float16:
@@ -89,8 +89,8 @@ def _array(tensor: torch.Tensor) -> Array:
     return tensor.numpy(force=True)
 
 
-def _filler(dtype: torch.dtype) -> Any:
-    return _array(torch.full((dtype.itemsize,), FILLER_BYTE, dtype=torch.uint8).view(dtype))[0]
+def filler(dtype: torch.dtype) -> Any:
+    return as_array(torch.full((dtype.itemsize,), FILLER_BYTE, dtype=torch.uint8).view(dtype))[0]
 
 
 def _too_far(wanted: Array, got: Array, differs: Array, tolerance: Tolerance) -> Array:

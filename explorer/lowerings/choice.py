@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from explorer.errors import ExplorerError, first_line
+from explorer.installed import is_installed
 from explorer.report.model import LoweringsInfo
 
 _TVM = "https://github.com/apache/tvm"
@@ -20,7 +21,7 @@ class Lowerings:
     info: LoweringsInfo
     named: str | None = None  # where one of ours is defined
     pickled: bytes | None = None  # the user's own
-    ops: tuple[str, ...] = ()  # the keys of the user's own
+    ops: tuple[str, ...] = ()  # the keys of the map
 
     def load(self) -> dict[str, Callable[..., Any]]:
         if self.named:
@@ -34,9 +35,11 @@ class Lowerings:
             ) from None
 
 
-def _replay(name: str, description: str, link: str) -> Lowerings:
+def _replay(name: str, op: str, description: str, link: str) -> Lowerings:
     definition = f"explorer.lowerings.replays:{name.upper().replace('-', '_')}"
-    return Lowerings(LoweringsInfo(f"replay:{name}", description, True, link), definition)
+    return Lowerings(
+        LoweringsInfo(f"replay:{name}", description, True, link), definition, ops=(op,)
+    )
 
 
 NAMED = {
@@ -45,18 +48,21 @@ NAMED = {
         Lowerings(LoweringsInfo("stock")),
         _replay(
             "mask-squeeze",
+            "index.Tensor",
             "A rule of TVM's Relay frontend, rebuilt from Relax ops: a mask's coordinates are "
             "squeezed and used as one index.",
             f"{_TVM}/issues/15588",
         ),
         _replay(
             "mask-as-integers",
+            "index.Tensor",
             "A rule of TVM's Relay frontend, rebuilt from Relax ops: a mask's True and False are "
             "read as positions 1 and 0.",
             f"{_TVM}/pull/13306",
         ),
         _replay(
             "stride-dropped",
+            "slice.Tensor",
             "A rule of TVM's Relay frontend, rebuilt from Relax ops: a slice's step is ignored.",
             f"{_TVM}/issues/6414",
         ),
@@ -95,8 +101,6 @@ def _users_own(given: Mapping[Any, Any]) -> Lowerings:
 def _by_value(functions: dict[str, Any]) -> bytes:
     """Pickle the code itself: a worker that imported the user's module would miss later edits."""
     import cloudpickle
-
-    from explorer.capture.sources import is_installed
 
     registered = cloudpickle.list_registry_pickle_by_value()
     modules = {

@@ -20,7 +20,7 @@ from explorer.semantics.checks import axis_number, broadcast, whole_number
 from explorer.semantics.examples import Examples
 from explorer.semantics.operand import MOST_AXES, Array, Operand, check_size, from_elements
 from explorer.semantics.story import RuleError, Story, shape_text
-from explorer.semantics.subscript import Basic, Term, subscript
+from explorer.semantics.subscript import WHOLE_AXIS, Basic, Term, subscript
 from explorer.semantics.syntax import MAKERS, OPERATORS, Statement, is_torch
 from explorer.semantics.writes import Write
 
@@ -171,7 +171,8 @@ class _Deriver:
             return node.value if isinstance(node, ast.Constant) else ""
         if parameter == "indices":
             parts = node.elts if isinstance(node, ast.Tuple | ast.List) else [node]
-            return [self._term(part) for part in parts]
+            # As in ATen, None leaves an axis whole.
+            return [WHOLE_AXIS if _is_none(part) else self._term(part) for part in parts]
         role: Role = "data" if parameter in _DATA_PARAMETERS else "index"
         return self._value(node, "mask" if parameter == "mask" else role)
 

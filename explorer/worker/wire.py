@@ -68,7 +68,8 @@ def read(stream: io.BufferedIOBase) -> list[Bytes]:
     """The parts of the next message. Raises EOFError when the other side is gone."""
     parts = []
     for _ in range(_read_length(stream)):
-        part = np.empty(_read_length(stream), np.uint8)
+        # Torch's allocator aligns it, as TVM needs in order to use a weight in place.
+        part = torch.empty(_read_length(stream), dtype=torch.uint8, device="cpu").numpy()
         if stream.readinto(part.data) != len(part):
             raise EOFError
         parts.append(part)

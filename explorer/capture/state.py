@@ -1,0 +1,102 @@
+"""Puts back what a run of the user's program changed outside its private copy.
+
+A module's methods reach globals, which no copy replaces. Export runs those methods for real: it
+would leave a fake tensor in a lazy cache, or advance a counter that the reference run then reads.
+"""
+
+import contextlib
+import random
+import sys
+import types
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+
+from explorer.installed import is_installed
+
+_MOST_OBJECTS = 200_000
+_LARGEST_TENSOR = 256 << 20
+
+
+@contextlib.contextmanager
+def preserving(root: Any) -> Iterator[None]:
+    containers: list[tuple[Any, Any]] = []
+    tensors: list[tuple[torch.Tensor, int, torch.Tensor]] = []
+    for value in _reachable(root):
+        if isinstance(value, dict | list):
+            containers.append((value, value.copy()))
+        elif _is_plain_state(value):
+            tensors.append((value, value._version, value.detach().clone()))
+    generators = random.getstate(), np.random.get_state()
+    try:
+        with torch.random.fork_rng(devices=[]):
+            yield
+    finally:
+        random.setstate(generators[0])
+        np.random.set_state(generators[1])
+        for container, before in containers:
+            _refill(container, before)
+        for tensor, version, before in tensors:
+            if tensor._version != version:
+                tensor.data.copy_(before)
+
+
+def global_names(code: types.CodeType) -> set[str]:
+    nested = (global_names(part) for part in code.co_consts if isinstance(part, types.CodeType))
+    return set(code.co_names).union(*nested)
+
+
+def _is_plain_state(value: Any) -> bool:
+    """Export never writes to a parameter, and `UndoWrites` covers the other runs."""
+    if type(value) is not torch.Tensor or value.layout != torch.strided or value.is_inference():
+        return False
+    return value.nbytes <= _LARGEST_TENSOR
+
+
+def _refill(container: Any, before: Any) -> None:
+    if isinstance(container, list):
+        container[:] = before
+    elif container.keys() != before.keys() or any(container[k] is not before[k] for k in before):
+        container.clear()
+        container.update(before)
+
+
+def _reachable(root: Any) -> Iterator[Any]:
+    seen = {id(root): root}
+    pending = [root]
+    while pending and len(seen) < _MOST_OBJECTS:
+        value = pending.pop()
+        yield value
+        for part in _parts(value):
+            if id(part) not in seen and not isinstance(part, int | float | str | None):
+                seen[id(part)] = part
+                pending.append(part)
+
+
+def _parts(value: Any) -> list[Any]:
+    if isinstance(value, dict):
+        return list(value.values())
+    if isinstance(value, list | tuple):
+        return list(value)
+    if isinstance(value, types.MethodType):
+        return [value.__self__, value.__func__]
+    if isinstance(value, types.FunctionType):
+        cells = [cell.cell_contents for cell in value.__closure__ or () if cell != types.CellType()]
+        if is_installed(value.__code__.co_filename):
+            return [cell for cell in cells if callable(cell)]  # what a decorator wraps
+        return [*cells, *map(value.__globals__.get, global_names(value.__code__))]
+    if isinstance(value, type):
+        return [*vars(value).values(), *value.__bases__] if _is_users_class(value) else []
+    holds_state = isinstance(value, torch.nn.Module | types.SimpleNamespace)
+    if (holds_state or _is_users_class(type(value))) and hasattr(value, "__dict__"):
+        return [vars(value), type(value)]
+    return []
+
+
+def _is_users_class(kind: type) -> bool:
+    if kind.__module__ in sys.builtin_module_names and kind.__module__ != "__main__":
+        return False
+    package = sys.modules.get(str(kind.__module__).partition(".")[0])
+    return not is_installed(getattr(package, "__file__", None) or "")

@@ -1,0 +1,193 @@
+"""Names the rule that a converter broke, in terms of the user's own line."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from explorer.lessons import elision
+from explorer.lessons.build import Subject
+from explorer.report.lesson import Cause, Misread, Picture
+from explorer.report.shape import Shape
+from explorer.semantics.access import Positions
+from explorer.semantics.operand import Array, from_elements
+from explorer.semantics.story import count, listed
+from explorer.semantics.subscript import Basic, Term
+from explorer.why import predictions
+from explorer.why.forms import Form, term_text
+from explorer.why.misreadings import Indexing, Misreading, misreadings
+from explorer.why.predictions import Run
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """An op that the converter got wrong."""
+
+    form: Form
+    subject: Subject
+    written: str  # as the user wrote it
+    converter: str
+    author: str  # of the lowering
+
+    @property
+    def place(self) -> str:
+        """The user's expression, and the op's own where that is only a part or a rewriting of it."""
+        same = self.written.replace(" ", "").rstrip("…") in self.form.text.replace(" ", "")
+        return f"`{self.written}`" + (
+            "" if same else f", which comes down to `{self.form.text}` here"
+        )
+
+    @property
+    def indexing(self) -> Indexing:
+        derivation = self.subject.derivation
+        operands = self.subject.operands | derivation.examples.made
+        terms: list[Term] = []
+        for term in self.form.terms or ():
+            if isinstance(term, slice):
+                parts = term.start, term.stop, term.step
+                bounds = (
+                    None if part is None else from_elements(str(part), part) for part in parts
+                )
+                terms.append(Basic(slice(*bounds), term_text(term)))
+            else:
+                terms.append(
+                    operands[term] if isinstance(term, str) else from_elements(str(term), term)
+                )
+        chain = derivation.selection if derivation.write else derivation.chain[1:]
+        chain = chain[-1:] if terms else chain
+        return Indexing(chain[0].source, terms, chain)
+
+
+def of_shape(suspect: Suspect, actual: Sequence[int | None], *, passes_input_on: bool) -> Cause:
+    """`actual` has None for a size that the converter leaves to the data."""
+    op = suspect.indexing
+    hits = {np.count_nonzero(mask.array()) for mask in op.tensors.values() if mask.is_mask}
+
+    def predicts(misreading: Misreading) -> bool:
+        if misreading.shape == op.chain[-1].shape and not misreading.rule.startswith("mask"):
+            return False
+        if passes_input_on and misreading.rule not in ("step-ignored", "index-ignored"):
+            return False
+        if not passes_input_on and misreading.rule == "index-ignored":
+            return False
+        return len(misreading.shape) == len(actual) and all(
+            size in hits if got is None else size == got
+            for size, got in zip(misreading.shape, actual, strict=True)
+        )
+
+    fitting = [] if suspect.subject.derivation.write else list(filter(predicts, misreadings(op)))
+    shape = Shape("?" if size is None else size for size in actual)
+    evidence = f"That reading predicts the shape that {suspect.converter} infers, `{shape}`."
+    return _named(suspect, fitting, f"{evidence} The op was not run.", f"the shape `{shape}`")
+
+
+def of_values(suspect: Suspect, run: Run, numbered: Run | None) -> tuple[Cause, Array | None]:
+    """Also gives, for a read, the flat position that the converter read for each element.
+
+    `numbered` is a second run, on elements that equal their positions, so that no explanation fits
+    by a coincidence in the example.
+    """
+    op, write = suspect.indexing, suspect.subject.derivation.write
+    evidence = (
+        f"That predicts all {count(run.output.size, 'element')} that {suspect.converter} gave"
+    )
+    output = "the elements that came out"
+    if write:
+        fitting = list(predictions.miswritings(op, write, run))
+        return _named(suspect, fitting, f"{evidence}.", output), None
+
+    runs = [run, numbered] if numbered else [run]
+    fitting, read = [], None
+    for misreading in misreadings(op):
+        origins = (
+            predictions.origins_of(misreading) if misreading.shape == run.output.shape else None
+        )
+        if origins is not None and all(predictions.reads_from(origins, each) for each in runs):
+            fitting.append(misreading)
+            read = origins if read is None else read
+    if read is None and numbered:
+        with np.errstate(invalid="ignore"):
+            read = np.where(numbered.output == run.filler, -1, numbered.output).astype(np.int64)
+        is_position = (read >= 0) & (read < run.data.size) & (read == numbered.output)
+        plausible = (is_position | (numbered.output == run.filler)).all()
+        read = read if plausible and predictions.reads_from(read, run) else None
+    evidence += ", on your inputs and again on numbered ones." if numbered else "."
+    return _named(suspect, fitting, evidence, output), read
+
+
+def of_refusal(suspect: Suspect, who: str) -> Cause:
+    derivation = suspect.subject.derivation
+    action = "write" if derivation.write else "read"
+    if derivation.write and derivation.write.accumulates:
+        action = "write that accumulates,"
+    if suspect.form.terms is None:
+        form = f"`{suspect.form.text.partition('.')[2].partition('(')[0]}`"
+    else:
+        form = f"a {action} through {listed(_features(suspect))}"
+    text = f"{who} refuses {form}, as in {suspect.place}. PyTorch accepts it."
+    return Cause("refused", "Form of index refused", text)
+
+
+def _features(suspect: Suspect) -> list[str]:
+    op = suspect.indexing
+    masks = [f"a mask of rank {len(t.shape)}" for t in op.tensors.values() if t.is_mask]
+    integers = len(op.tensors) - len(masks)
+    features = [*masks, *[count(integers, "index tensor")] * bool(integers)]
+    if not features:
+        kind = "a slice" if isinstance(op.terms[-1], Basic) else "an integer"
+        return [
+            f"{kind} that is known only at run time" if suspect.form.run_time_integers else kind
+        ]
+    if any(isinstance(term, Basic) for term in op.terms):
+        features.append("a `:`")
+    unindexed = (
+        len(op.source)
+        - len(op.terms)
+        - sum(len(t.shape) - 1 for t in op.tensors.values() if t.is_mask)
+    )
+    if unindexed and not masks:
+        features[-1] += (
+            f", with no index for the last {count(unindexed, 'axis').removeprefix('1 ')}"
+        )
+    return features
+
+
+def unknown(reason: str) -> Cause:
+    return Cause("unknown", "No known cause fits", reason)
+
+
+def _named(suspect: Suspect, fitting: list[Misreading], evidence: str, output: str) -> Cause:
+    if not fitting:
+        return unknown(f"None of the usual misreadings of `{suspect.written}` predicts {output}.")
+    first = fitting[0]
+    others = list(
+        dict.fromkeys(other.title.lower() for other in fitting if other.rule != first.rule)
+    )
+    if others:
+        evidence += f" So would: {listed(others)}. Axes of different sizes tell them apart."
+    text = f"In {suspect.place}, {first.right}. {suspect.author} {first.wrong}."
+    return Cause(first.rule, first.title, text, evidence)
+
+
+def read_positions(read: Array, source: tuple[int, ...]) -> Callable[[Positions], Positions]:
+    """For a picture's result positions, the source positions inside the buffer that were read."""
+
+    def at(positions: Positions) -> Positions:
+        flat = np.ravel(read[tuple(positions)])
+        return (
+            np.unravel_index(flat[(flat >= 0) & (flat < np.prod(source))], source) if source else ()
+        )
+
+    return at
+
+
+def misreads(read: Array, picture: Picture, source: tuple[int, ...]) -> list[Misread]:
+    found = []
+    for cell, flat in enumerate(np.ravel(read[tuple(elision.positions_of(picture.result.shown))])):
+        if 0 <= flat < np.prod(source):
+            position = [np.array([at]) for at in np.unravel_index(flat, source)]
+            (shown,) = elision.cells_at(picture.source.shown, position, 1)
+            found.append(Misread(cell, [int(at[0]) for at in position], shown))
+        else:
+            found.append(Misread(cell, None, None))
+    return found

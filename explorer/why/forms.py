@@ -1,0 +1,221 @@
+"""Writes an ATen op back as the indexing expression that a lesson explains."""
+
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import fx
+
+from explorer.capture.graph import arguments, node_type, op_family
+from explorer.capture.symbols import Assignment
+from explorer.semantics.operand import Sizes
+
+_UNKNOWN_LENGTH = 3  # for a data-dependent size, when nothing was run
+_INDEX_PARAMETERS = frozenset(["index", "indices", "mask", "condition"])
+
+Term = int | slice | str
+"""Of a subscript; a string names an operand."""
+
+
+@dataclass
+class Form:
+    """Data is given by shape alone, so that no weight reaches a report."""
+
+    text: str = ""
+    operands: dict[str, Any] = field(default_factory=dict)
+    source: fx.Node | None = None
+    value: fx.Node | float | None = None  # what a write writes
+    terms: list[Term] | None = None  # if it is one subscript
+    run_time_integers: bool = False
+
+
+class NoFormError(Exception):
+    """The op has no expression, or its arguments are not known."""
+
+
+def indices_among(node: fx.Node, values: Mapping[str, Any]) -> dict[str, Any]:
+    """What a lesson needs of the values at an op: its indices and numbers, and the rest's shapes."""
+    indices: list[fx.Node] = []
+    if isinstance(node.target, torch._ops.OpOverload):
+        given = arguments(node, node.args, node.kwargs)
+        wanted = ["self"] if op_family(node) == "nonzero" else _INDEX_PARAMETERS & given.keys()
+        fx.map_arg([given[name] for name in wanted], indices.append)
+    kept = {}
+    for source in node.all_input_nodes:
+        value = values[source.name]
+        if isinstance(value, int) or (isinstance(value, torch.Tensor) and source in indices):
+            kept[source.name] = value
+        elif isinstance(value, torch.Tensor):
+            kept[f"{source.name}.shape"] = tuple(value.shape)
+    return kept
+
+
+class FormWriter:
+    def __init__(self, seen: Mapping[str, Any], sizes: Assignment, inputs: set[str]) -> None:
+        self._seen = seen
+        self._sizes = sizes
+        self._inputs = inputs  # these keep the names that the user gave them
+        self._form = Form()
+
+    def of(self, node: fx.Node) -> Form | None:
+        if not isinstance(node.target, torch._ops.OpOverload):
+            return None
+        return self._attempt(lambda: self._text(node, arguments(node, node.args, node.kwargs)))
+
+    def of_write_through_view(self, original: fx.Node) -> Form | None:
+        """For `y[1] = v` as export first recorded it: views, and an in-place op on the last."""
+        signs = {"copy": "=", "fill": "=", "zero": "=", "add": "+=", "sub": "-=", "mul": "*="}
+        views = []
+        base = original.args[0] if original.args else None
+        while isinstance(base, fx.Node) and op_family(base) in ("select", "slice"):
+            views.append(base)
+            base = base.args[0]
+        if not views or op_family(original) not in signs or not isinstance(base, fx.Node):
+            return None
+
+        def text() -> str:
+            target = self._source(base)
+            for view in reversed(views):
+                target += _brackets(self._terms(view, arguments(view, view.args, view.kwargs)))
+            return f"{target} {signs[op_family(original)]} {self._value([*original.args, 0][1])}"
+
+        # The original graph's names are not those under which values were seen.
+        seen, self._seen = self._seen, {}
+        form = self._attempt(text)
+        self._seen = seen
+        return form
+
+    def _attempt(self, text: Callable[[], str]) -> Form | None:
+        self._form = form = Form()
+        try:
+            form.text = text()
+        except NoFormError:
+            return None
+        return form
+
+    def _text(self, node: fx.Node, given: dict[str, Any]) -> str:
+        family = op_family(node).removeprefix("_unsafe_")
+        if family == "embedding":
+            given = {"self": given["weight"], "indices": [given["indices"]]}
+            family = "index"
+        elif family == "where" and "other" in given:  # what masked_fill decomposes to
+            if node_type(given["self"]).dims or op_family(given["self"]) == "expand":
+                raise NoFormError
+            given = {"self": given["other"], "mask": given["condition"], "value": given["self"]}
+            family = "masked_fill"
+        if not isinstance(given.get("self"), fx.Node):
+            raise NoFormError
+        if family == "nonzero":
+            self._form.source = given["self"]
+            return f"{self._index(given['self'])}.nonzero()"
+        x = self._source(given["self"])
+        if family in ("select", "slice", "index", "select_scatter", "slice_scatter", "index_put"):
+            terms = self._form.terms = self._terms(node, given)
+            if "_" not in family:
+                return x + _brackets(terms)
+            value = self._value(given.get("src", given.get("values")))
+            if not given.get("accumulate"):
+                return f"{x}{_brackets(terms)} = {value}"
+            listed = ", ".join(t if isinstance(t, str) else "None" for t in terms)
+            return f"{x}.index_put([{listed}], {value}, accumulate=True)"
+        if family not in _NAMED:
+            raise NoFormError
+        written = [self._argument(name, given[name]) for name in _NAMED[family] if name in given]
+        return f"{x}.{family}({', '.join(written)})"
+
+    def _argument(self, name: str, given: Any) -> str:
+        if name in _INDEX_PARAMETERS:
+            return self._index(given)
+        if name in ("src", "source", "value"):
+            return self._value(given)
+        return f"{name}={given}" if name == "include_self" else repr(self._number(given))
+
+    def _terms(self, node: fx.Node, given: dict[str, Any]) -> list[Term]:
+        whole = slice(None)
+        if "indices" in given:
+            return [whole if index is None else self._index(index) for index in given["indices"]]
+        before: list[Term] = [whole] * (given["dim"] % len(node_type(given["self"]).dims or (1,)))
+        if "index" in given:
+            return [*before, self._number(given["index"])]
+        start, end, step = (self._number(given[name]) for name in ("start", "end", "step"))
+        end = None if end is None or end >= sys.maxsize else end
+        return [*before, slice(start or None, end, None if step == 1 else step)]
+
+    def _number(self, given: Any) -> Any:
+        if not isinstance(given, fx.Node):
+            return given
+        self._form.run_time_integers = True
+        known = self._seen.get(given.name, node_type(given).scalar)
+        value = known.xreplace(self._sizes) if hasattr(known, "xreplace") else known
+        if not (isinstance(value, int) or getattr(value, "is_Integer", False)):
+            raise NoFormError
+        return int(value)
+
+    def _shape(self, node: fx.Node) -> Sizes:
+        if f"{node.name}.shape" in self._seen:
+            return self._seen[f"{node.name}.shape"]  # type: ignore[no-any-return]
+        dims = [dim.xreplace(self._sizes) for dim in node_type(node).dims or () if dim is not None]
+        return tuple(int(dim) if dim.is_Integer else _UNKNOWN_LENGTH for dim in dims)
+
+    def _add(self, node: fx.Node, generic: str, operand: Any) -> str:
+        """Inner nodes get plain names, so that the ops of every layer share one lesson."""
+        taken = self._form.operands
+        own = [node.name] if node.name in self._inputs and node.name != "torch" else []
+        names = [*own, *generic, *(f"{generic[0]}{number}" for number in range(1, 64))]
+        name = next(n for n in names if n not in taken and (n in own or n not in self._inputs))
+        taken[name] = operand
+        return name
+
+    def _source(self, node: fx.Node) -> str:
+        self._form.source = node
+        return self._add(node, "xyz", self._shape(node))
+
+    def _value(self, given: Any) -> str:
+        self._form.value = given
+        if isinstance(given, fx.Node):
+            return self._add(given, "vw", self._shape(given))
+        if abs(given) < 2**63:
+            return repr(given)
+        self._form.operands["number"] = given  # such as -inf, which has no literal
+        return "number"
+
+    def _index(self, node: fx.Node) -> str:
+        dtype = node.meta["val"].dtype
+        known = self._seen.get(node.name)
+        if not isinstance(known, torch.Tensor):
+            known = torch.empty(self._shape(node), dtype=dtype, device="meta")
+        elif dtype.is_floating_point and not known.is_meta:
+            known = known != 0  # for nonzero, which needs no more
+        return self._add(node, "m" if dtype in (torch.bool, torch.uint8) else "ijkl", known)
+
+
+_NAMED = {
+    "gather": ["dim", "index"],
+    "index_select": ["dim", "index"],
+    "take": ["index"],
+    "masked_select": ["mask"],
+    "flip": ["dims"],
+    "diagonal": ["offset", "dim1", "dim2"],
+    "scatter": ["dim", "index", "src", "value"],
+    "scatter_add": ["dim", "index", "src"],
+    "scatter_reduce": ["dim", "index", "src", "reduce", "include_self"],
+    "index_add": ["dim", "index", "source"],
+    "index_copy": ["dim", "index", "source"],
+    "masked_fill": ["mask", "value"],
+    "masked_scatter": ["mask", "source"],
+}
+
+
+def term_text(term: Term) -> str:
+    if not isinstance(term, slice):
+        return str(term)
+    start, stop, step = (
+        "" if part is None else part for part in (term.start, term.stop, term.step)
+    )
+    return f"{start}:{stop}:{step}".removesuffix(":")
+
+
+def _brackets(terms: list[Term]) -> str:
+    return f"[{', '.join(map(term_text, terms))}]"

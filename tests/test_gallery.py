@@ -38,6 +38,19 @@ for fault, names in {
 }.items():
     FAULTS |= {name: [fault] for name in names.split()}
 
+CAUSES = {
+    **dict.fromkeys(
+        ["int_negative", "int_all_axes", "rows_negative", "pair_negative", "take"],
+        "negative-index-not-wrapped",
+    ),
+    **dict.fromkeys(
+        ["pair_after_slice", "pair_separated", "pair_separated_inner"], "outer-product"
+    ),
+    **dict.fromkeys(["pair_2d_after_slice", "put_diagonal"], "broadcast-axes-misplaced"),
+    "slice_empty": "slice-not-clamped",
+    "slice_bounds_in_tensors": None,  # its finding is on an assertion, which is no indexing op
+}
+
 
 def plain_tvm_is_right(name):
     module, args = gallery.build(name)
@@ -60,6 +73,9 @@ def test_verdict_agrees_with_plain_tvm(name):
     assert report.ok == plain_tvm_is_right(name)
     assert [(finding.kind, finding.op) for finding in report.findings] == FAULTS.get(name, [])
     assert all(finding.file == f"gallery/{name}.py" for finding in report.findings)
+    assert all(node.lesson is not None for node in report.report.nodes if node.indexing)
+    for finding in report.findings:
+        assert (finding.cause and finding.cause.rule) == CAUSES.get(name, "refused")
     if report.ok:
         assert report.unchecked == []
         assert {node.status for node in report.report.nodes} == {"ok"}

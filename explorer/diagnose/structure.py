@@ -104,7 +104,8 @@ def _record_failures(case: Case, comparison: Comparison) -> None:
     for node in case.graph.nodes:
         failure = lowered[node.name].failure if node.name in lowered else None
         if failure and failure.stage == "unsupported" and is_scalar(node):
-            on_scalars.setdefault(case.ledger.nodes[node.name].source, []).append(node)
+            source = case.ledger.nodes[node.name].source
+            on_scalars.setdefault(source and (source.file, source.line), []).append(node)
     groups = {node: group for group in on_scalars.values() for node in group}
     for node in case.graph.nodes:
         if lost := case.session.crashes.get(node.name):
@@ -118,7 +119,8 @@ def _record_failures(case: Case, comparison: Comparison) -> None:
             n.name for n in node.all_input_nodes if n.name in lowered and lowered[n.name].opaque
         ]
         if failure.stage == "unsupported":
-            message = f"{case.converter} has no converter for {', '.join(dict.fromkeys(map(op_name, group)))}."
+            ops = ", ".join(dict.fromkeys(map(op_name, group)))
+            message = f"{case.converter} has no converter for {ops}."
         elif untyped:
             reason = f"{case.converter} has no type for its input {untyped[0]}"
             case.ledger.unchecked.append(Unchecked(f"conversion of {node.name}", reason, node.name))

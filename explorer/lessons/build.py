@@ -31,7 +31,8 @@ class Subject:
         statement = parse(text)
         if missing := [name for name in statement.names if name not in given]:
             raise ExplorerError(
-                f"The expression needs {listed(missing)}. Give each as a shape, {missing[0]}=(3, 4), "
+                f"The expression needs {listed(missing)}. Give each as a shape, "
+                f"{missing[0]}=(3, 4), "
                 f"or as elements, {missing[0]}=[0, 2]."
             )
         operands = {name: read_operand(name, given[name]) for name in statement.names}
@@ -117,7 +118,10 @@ def _conclude(
     x = f"`{derivation.source.name}`"
     if write is None:
         if any(axis.from_data for axis in axes):
-            text = "How many entries are True depends on the data, so a compiler knows that size only as `?`."
+            text = (
+                "How many entries are True depends on the data, so a compiler knows that size "
+                "only as `?`."
+            )
             story.tell("data-dependent", text, axes)
         if is_view:
             story.tell(
@@ -130,7 +134,8 @@ def _conclude(
         return
     if write.accumulates:
         own = ", and its own" if write.include_self else ""
-        text = f"Each target becomes the {write.combine.removeprefix('a')} of all values sent to it{own}. Repeats count."
+        reduction = write.combine.removeprefix("a")
+        text = f"Each target becomes the {reduction} of all values sent to it{own}. Repeats count."
         story.tell("accumulate", text, axes)
     elif picture and picture.collisions:
         text = (

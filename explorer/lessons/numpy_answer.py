@@ -49,6 +49,5 @@ def _same_elements(first: Derivation, second: Derivation, budget: int) -> bool:
         return True
     shown = elision.ends(first.chain[-1].shape, 16 * budget)
     positions, count = elision.positions_of(shown), elision.cell_count(shown)
-    return np.array_equal(
-        *(grids.follow(d.chain, positions, count).origins for d in (first, second))
-    )
+    a, b = (grids.follow(each.chain, positions, count).origins for each in (first, second))
+    return np.array_equal(a, b)

@@ -1,4 +1,4 @@
-"""The origin of every element of a result. Pictures never need this, so it is computed on demand."""
+"""The origin of every element of a result. Pictures never need it, so it comes on demand."""
 
 import math
 

@@ -91,7 +91,8 @@ class Access:
         for lookup, at, size in lookups:
             (found,) = select([lookup], grid)
             matches &= (found == at) | (found == at - size)
-        return np.argwhere(matches) + np.array([pinned.get(a, 0) for a in range(len(shape))], int)
+        offsets = np.array([pinned.get(a, 0) for a in range(len(shape))], int)
+        return np.asarray(np.argwhere(matches) + offsets)
 
     def search_size(self) -> int:
         """How many result positions `readers` has to try."""

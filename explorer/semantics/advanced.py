@@ -71,7 +71,7 @@ def select_together(
     axes = [slot.axis for slot in rest]
     axes[first:first] = new
     walked = tuple(range(first, first + len(common)))
-    selectors: dict[int | None, Selector] = {axis: position for axis, position in fixed.items()}
+    selectors: dict[int | None, Selector] = dict(fixed.items())
     for number, slot in enumerate(rest):
         place = number if number < first else number + len(common)
         selectors[slot.source] = Stepped(place, slot.start, slot.step)

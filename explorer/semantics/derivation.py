@@ -279,8 +279,10 @@ class _Deriver:
             if name == "tensor" and len(values) == 1:
                 return self._computed(node, values[0].array(), *values)
             if name == "argmax" and len(values) in (1, 2) and values[0].size:
-                dims = [axis_number(dim, len(values[0].shape)) for dim in values[1:]]
-                return self._computed(node, np.atleast_1d(values[0].array()).argmax(*dims), *values)
+                axis = axis_number(values[1], len(values[0].shape)) if values[1:] else None
+                return self._computed(
+                    node, np.argmax(np.atleast_1d(values[0].array()), axis), *values
+                )
             bounds = [whole_number(v, "a bound") for v in values if name == "arange"]
             if 1 <= len(bounds) <= 3 and bounds[2:] != [0]:
                 check_size(self._statement.source(node), (len(range(*bounds)[: 2**62]),))

@@ -55,7 +55,7 @@ def where_true(story: Story, axes: list[Axis], mask: Operand) -> Access:
 
 
 def along_axis(story: Story, axes: list[Axis], dim: Operand, index: Operand, op: str) -> Access:
-    """What gather reads and scatter writes: the index's own position, with one coordinate replaced."""
+    """What gather reads and scatter writes: an entry's own position, with one axis replaced."""
     along = axis_number(dim, len(axes))
     # A 0-d tensor counts as having one axis of size 1, and nothing about an empty index is checked.
     shape, own = sizes(axes) or (1,), index.shape or (1,)

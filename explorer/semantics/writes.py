@@ -59,7 +59,7 @@ def assign(
     *,
     skip: bool,
 ) -> Write:
-    """`x[...] = v` and `x[...] += v`. With `skip`, for `x[False] = v`, the value is never looked at."""
+    """`x[...] = v` and `x[...] += v`. With `skip`, for `x[False] = v`, the value is ignored."""
     if operator != "=":
         text = (
             f"`{operator}` reads the selection, updates that, and writes it back. A position that "

@@ -31,7 +31,7 @@ class Suspect:
 
     @property
     def place(self) -> str:
-        """The user's expression, and the op's own where that is only a part or a rewriting of it."""
+        """The user's expression, and the op's own where that is a part or a rewriting of it."""
         same = self.written.replace(" ", "").rstrip("…") in self.form.text.replace(" ", "")
         return f"`{self.written}`" + (
             "" if same else f", which comes down to `{self.form.text}` here"

@@ -36,13 +36,13 @@ class NoFormError(Exception):
 
 
 def indices_among(node: fx.Node, values: Mapping[str, Any]) -> dict[str, Any]:
-    """What a lesson needs of the values at an op: its indices and numbers, and the rest's shapes."""
+    """What a lesson needs of an op's inputs: its indices and numbers, and the others' shapes."""
     indices: list[fx.Node] = []
     if isinstance(node.target, torch._ops.OpOverload):
         given = arguments(node, node.args, node.kwargs)
         wanted = ["self"] if op_family(node) == "nonzero" else _INDEX_PARAMETERS & given.keys()
         fx.map_arg([given[name] for name in wanted], indices.append)
-    kept = {}
+    kept: dict[str, Any] = {}
     for source in node.all_input_nodes:
         value = values[source.name]
         if isinstance(value, int) or (isinstance(value, torch.Tensor) and source in indices):

@@ -71,7 +71,10 @@ def _negative_not_wrapped(op: Indexing) -> Iterator[Misreading]:
         written = np.ravel(selector.position if isinstance(selector, Fixed) else selector.table)
         if len(negative := written[written < 0]):
             index, size = int(negative[0]), op.source[axis]
-            right = f"the index {index} counts from the end of axis {axis}, and means position {size + index}"
+            right = (
+                f"the index {index} counts from the end of axis {axis}, "
+                f"and means position {size + index}"
+            )
             wrong = f"used {index} as it stands, which lands before the start of that axis"
             found = _of(
                 "negative-index-not-wrapped", "Negative index not wrapped", right, wrong, op.chain
@@ -131,7 +134,10 @@ def _slices_broadcast(op: Indexing) -> Iterator[Misreading]:
             n: from_elements(":", np.arange(op.source[n]).reshape(-1, *[1] * ones)) for n in whole
         }
         partner = "those index tensors" if ones < rank else "the other `:`"
-        wrong = f"turned each `:` into an index tensor on the same axis as {partner}, so that they are walked in step"
+        wrong = (
+            f"turned each `:` into an index tensor on the same axis as {partner}, "
+            "so that they are walked in step"
+        )
         with contextlib.suppress(RuleError):
             yield _of(
                 "broadcast-axes-misplaced",
@@ -150,7 +156,10 @@ def _mask_as_index(op: Indexing) -> Iterator[Misreading]:
     rank = len(mask.shape)
     covered = "one axis" if rank == 1 else f"{rank} axes"
     right = f"the mask `{mask.name}` covers {covered} and leaves one, with a place for each True"
-    as_integers = f"read True and False as positions 1 and 0, so the result has the mask's own shape, {shape_text(mask.shape)}, there"
+    as_integers = (
+        "read True and False as positions 1 and 0, so the result has the mask's own "
+        f"shape, {shape_text(mask.shape)}, there"
+    )
     as_one = f"used the mask's `(?, {rank})` coordinates as one index into one axis"
     readings: list[tuple[str, str, str, Callable[[Operand], object]]] = [
         (

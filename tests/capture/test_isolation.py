@@ -1,7 +1,9 @@
 """The caller's model and tensors are never changed."""
 
 import copy
+import random
 import threading
+import types
 
 import pytest
 import torch
@@ -64,3 +66,53 @@ def test_an_input_in_an_autograd_graph_can_still_be_differentiated():
     assert explorer.explore(lambda x: x[1:], x).report.summary.state == "ok"
     x.sum().backward()
     assert torch.equal(leaf.grad, x)
+
+
+@pytest.mark.parametrize("check", ["shapes", "all"])
+def test_tensors_that_are_no_buffers_stay_as_they_were(check):
+    class Counting(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.count = torch.zeros(3)
+
+        def forward(self, x):
+            SHARED.add_(1)
+            self.count.add_(1)
+            return x[0] + self.count + SHARED
+
+    model = Counting()
+    explorer.explore(model, torch.rand(2, 3), check=check)
+
+    assert model.count.tolist() == SHARED.tolist() == [0, 0, 0]
+
+
+def test_a_model_reached_through_another_object_keeps_no_fake_tensor():
+    class Cached(torch.nn.Module):
+        cache = None
+
+        def forward(self, x):
+            if self.cache is None:
+                self.cache = torch.arange(x.shape[1]).float()
+            return (x + self.cache)[1]
+
+    pipeline = types.SimpleNamespace(model=Cached())
+    report = explorer.explore(lambda x: pipeline.model(x), torch.rand(2, 3))
+
+    assert report.report.summary.state == "ok"
+    assert pipeline.model.cache is None
+
+
+def test_export_and_the_reference_start_from_the_same_python_state():
+    state = types.SimpleNamespace(step=0)
+
+    def program(x):
+        state.step += 1
+        return x[state.step] + x[random.randrange(50)]
+
+    assert explorer.explore(program, torch.rand(50)).report.summary.state == "ok"
+    assert state.step == 0
+
+
+def test_lazy_layers_get_a_clear_error():
+    with pytest.raises(explorer.ExplorerError, match="has lazy layers"):
+        explorer.explore(torch.nn.LazyLinear(3), torch.rand(2, 4))

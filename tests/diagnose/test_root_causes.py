@@ -149,3 +149,12 @@ def test_a_transformer_layer_raises_no_alarm():
     assert explorer.explore(model, ids).report.summary.state == "ok"
     # With a fault at the end, every op before it is run alone.
     assert len(explorer.explore(lambda ids: model(ids)[:, -1], ids).findings) == 1
+
+
+def test_unsupported_ops_on_one_lines_sizes_are_one_finding():
+    report = explorer.explore(
+        lambda x, n: x.narrow(0, n.item(), 2), (torch.rand(5), torch.tensor(1))
+    )
+
+    assert len(report.findings) == 1
+    assert "sym_ite" in report.findings[0].message

@@ -163,3 +163,61 @@ def test_random_ops_are_unchecked():
 
     assert (report.ok, report.report.summary.state) == (True, "incomplete")
     assert "model.eval()" in report.unchecked[0].reason
+
+
+def zeros_for(name):
+    def lower(node, importer):
+        result = node.meta["val"]
+        dtype = str(result.dtype).removeprefix("torch.")
+        return importer.block_builder.emit(relax.op.zeros(tuple(result.shape), dtype))
+
+    return {name: lower}
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
+def test_small_scores_beside_large_boxes_are_still_checked(dtype):
+    def head(boxes, scores):
+        return torch.cat([boxes * 640, (scores - 4).sigmoid()], -1)
+
+    args = torch.rand(8, 4, dtype=dtype), torch.rand(8, 1, dtype=dtype)
+    report = explorer.explore(head, args, lowerings=zeros_for("sigmoid.default"))
+
+    assert [(finding.kind, finding.node) for finding in report.findings] == [("value", "sigmoid")]
+
+
+def test_a_long_half_precision_sum_is_not_excused_whatever_it_gives():
+    args = torch.randn(3, 4096).half(), torch.randn(4096, 3).half()
+
+    assert state(torch.mm, args, lowerings=zeros_for("mm.default")) == "findings"
+    # TVM adds in bfloat16, and stops growing at 256.
+    assert state(lambda x: x.sum(1), torch.rand(2, 20000).bfloat16()) == "findings"
+
+
+@pytest.mark.parametrize(("largest", "ok"), [(True, True), (False, False)])
+def test_an_unsorted_topk_must_still_pick_the_right_elements(largest, ok):
+    def lower(node, importer):
+        x = importer.env[node.args[0]]
+        return importer.block_builder.emit(relax.op.topk(x, 3, largest=largest, dtype="int64"))
+
+    report = explorer.explore(
+        lambda x: x.topk(3, sorted=False), torch.rand(2, 9), lowerings={"topk.default": lower}
+    )
+
+    assert report.ok == ok
+
+
+def test_bfloat16_weights_reach_tvm():
+    assert state(torch.nn.Embedding(9, 4).bfloat16(), torch.tensor([1, 2, 3])) == "ok"
+
+
+def test_an_empty_scatter_index_of_another_rank():
+    args = torch.rand(3, 2), torch.zeros(0, dtype=torch.long), torch.rand(3, 2)
+
+    assert state(lambda x, p, v: x.scatter(0, p, v), args) == "findings"
+
+
+def test_values_under_dynamic_shapes_name_the_sizes_checked():
+    shapes = ({0: torch.export.Dim("n")},)
+    report = explorer.explore(lambda x: x[:, 1], torch.rand(6, 3), dynamic_shapes=shapes)
+
+    assert "values only at n = 6" in report.report.notes[0]

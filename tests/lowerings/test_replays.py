@@ -30,6 +30,7 @@ def test_mask_squeeze_at_its_reported_size(tmp_path):
     (finding,) = report.findings
     assert (str(finding.expected), str(finding.actual)) == ("(?, 1, 3798)", "(?, 2, 5033, 1, 3798)")
     assert [pair.actual for pair in finding.axes if pair.differs] == [1, 2]
+    assert finding.cause.rule == "mask-coordinates-as-index"
     assert statuses(report)["squeeze"] == "downstream"
     assert report.report.lowerings.replay
     # Running the diverged op would take hundreds of gigabytes.
@@ -50,6 +51,7 @@ def test_mask_as_integers():
     report = explorer.explore(lambda x, m: x[m], args, lowerings="replay:mask-as-integers")
 
     assert [(str(f.expected), str(f.actual)) for f in report.findings] == [("(?, 3)", "(4, 3)")]
+    assert report.findings[0].cause.rule == "mask-as-integers"
 
 
 def test_stride_dropped():
@@ -58,4 +60,5 @@ def test_stride_dropped():
     )
 
     assert [(f.expected, f.actual) for f in report.findings] == [((1, 2), (1, 4)), ((1, 2), (1, 3))]
+    assert {finding.cause.rule for finding in report.findings} == {"step-ignored"}
     assert statuses(report)["add"] == "downstream"

@@ -19,7 +19,8 @@ def check_same(expression, **operands):
     try:
         result = _run(expression, tensors)
     except (IndexError, RuntimeError, ValueError, TypeError) as error:
-        assert lesson.error is not None, f"{context}: PyTorch raises {error}"
+        context += f", where PyTorch raises {error}"
+        assert lesson.error is not None, context
         assert lesson.error.term in expression, context
         outcome = "error"
     else:
@@ -129,9 +130,8 @@ def random_subscript(chance):
             terms.append(str(int(_integers(chance, (), size))))
         elif kind == "slice":
             start, stop = (chance.choice(["", "", chance.randint(-5, 5)]) for _ in range(2))
-            terms.append(
-                f"{start}:{stop}:{chance.choice(['', '', '', 1, 2, 2, 3, 2, 1, -1, 0][: 9 + 2 * (chance.random() < 0.3)])}"
-            )
+            steps = ["", "", "", 1, 2, 2, 3, 2, 1, *[-1, 0] * (chance.random() < 0.3)]
+            terms.append(f"{start}:{stop}:{chance.choice(steps)}")
         elif kind == "list":
             terms.append(str(_integers(chance, (length,), size).tolist()))
         elif kind == "bool":

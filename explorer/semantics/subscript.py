@@ -191,7 +191,7 @@ class _View:
         if written < 0:
             subject += f" counts from the end, {size} − {-written}: it"
         text = f"{subject} picks position {written % size} of axis {slot.source} "
- f"and removes that axis."
+        text += "and removes that axis."
         if self._has_tensors and not self.fixed.keys() - {slot.source}:
             text += " Integers apply before index tensors do."
         self._tell("integer", text, term)

@@ -21,6 +21,7 @@ def folder(tmp_path_factory, faulty_program, faulty_report, incomplete_report):
         torch.export.save(torch.export.export(*program), folder / f"{name}.pt2")
     save(faulty_report, folder / "faulty.irx")
     save(incomplete_report, folder / "incomplete.irx")
+    explorer.explain("x[0]", x=(2, 3)).save(folder / "lesson.irx")
     for name in "text.pt2", "text.irx", "model.onnx":
         (folder / name).write_text("something else")
     return folder
@@ -57,6 +58,7 @@ def test_findings_exit_with_1_and_print_as_json(folder, faulty_report):
         "expected": "(2, 3)",
         "actual": "(2, 3, 3)",
         "message": first.message,
+        "cause": {key: getattr(first.cause, key) for key in ("rule", "title", "text", "evidence")},
     }
 
 
@@ -82,6 +84,7 @@ def test_options_reach_the_check_and_out_saves_it(check, tmp_path):
         ("absent.irx", "absent.irx"),
         ("text.pt2", "text.pt2"),
         ("text.irx", "not an IR Explorer report"),
+        ("lesson.irx", "holds a lesson"),
         ("model.onnx", "torch.export.save"),
         ("clean.pt2 --converter nope", "nope"),
         ("clean.pt2 --lowerings nope", "nope"),

@@ -14,6 +14,10 @@ def prose(tokens):
     return ["".join(child.content for child in t.children) for t in tokens if t.type == "inline"]
 
 
+def inline_types(tokens):
+    return [child.type for token in tokens for child in token.children or ()]
+
+
 def test_each_finding_has_its_message_and_its_evidence(faulty_report):
     tokens = parse(faulty_report)
     fences = [token.content for token in tokens if token.type == "fence"]
@@ -52,5 +56,6 @@ def test_a_long_table_keeps_the_findings(faulty_report):
 def test_user_text_stays_text(text, with_user_text):
     tokens, harmless = parse(with_user_text(text)), parse(with_user_text("word"))
     assert [token.type for token in tokens] == [token.type for token in harmless]
-    assert {child.type for token in tokens for child in token.children or ()} == {"text"}
+    assert inline_types(tokens) == inline_types(harmless)
+    assert set(inline_types(tokens)) <= {"text", "code_inline"}
     assert prose(tokens) == [line.replace("word", text) for line in prose(harmless)]

@@ -68,5 +68,5 @@ def test_a_large_model_gives_a_small_picture(faulty_report):
 def test_user_text_stays_text(with_user_text):
     picture = draw(with_user_text('</text><script>"&\x00\uffff\\N'))
     tags = {element.tag.removeprefix(NS) for element in picture.iter()}
-    assert tags == {"svg", "g", "rect", "text", "path", "polygon"}
+    assert tags == {"svg", "g", "rect", "text", "tspan", "path", "polygon"}
     assert r'</text><script>"&\x00\uffff\N' in texts(picture)

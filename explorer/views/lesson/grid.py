@@ -127,8 +127,8 @@ class _Tables:
         shaded = cell in marks.shaded
         fill = TRACE if traced else SHADE if shaded else PAPER
         add(parent, "rect", x=x, y=y, width=self.cell, height=ROW, fill=fill, stroke=RULE)
+        is_faint = self.grid.is_mask and self.grid.cells[cell] == "False"
+        write(parent, text, x + self.cell / 2, y + ROW - 5, MUTED if is_faint else INK, traced)
         if cell in marks.collided:
             right = x + self.cell
             add(parent, "path", d=f"M{right - 7:.1f},{y}h7v7z", fill=RED)
-        is_faint = self.grid.is_mask and self.grid.cells[cell] == "False"
-        write(parent, text, x + self.cell / 2, y + ROW - 5, MUTED if is_faint else INK, traced)

@@ -16,7 +16,10 @@ _PLACEMENT = (
 )
 _RULES = {
     "integer": "An integer picks one position and removes its axis.",
-    "slice": "A slice keeps its axis. It excludes its end, and its bounds are clamped to the axis.",
+    "slice": (
+        "A slice keeps its axis, and steps from its start to just before its end. "
+        "Negative bounds count from the end, and all are clamped to the axis."
+    ),
     "ellipsis": "`...` stands for all the axes that the other terms leave over, even none.",
     "new-axis": "`None` inserts an axis, and uses up none.",
     "scalar-mask": "`True` or `False` inserts an axis, and uses up none.",
@@ -28,7 +31,7 @@ _RULES = {
     "gather": "gather and scatter move one element for each entry of the index.",
     "nonzero": "nonzero gives a row for each entry that is not zero, and a column for each axis.",
     "diagonal": "diagonal walks two axes in step, and puts the one that results at the end.",
-    "value": "A value is broadcast to the shape of the selection, lined up from the right.",
+    "value": "Work out the shape of the selection, and compare the value with it from the right.",
     "out-of-range": "Only a slice is clamped. Any other position must lie within its axis.",
     "too-many-indices": "Each term but `None` and `...` uses up an axis, and a mask may use more.",
     "mask-shape": "A mask in brackets is not broadcast: compare it with the axes that it covers.",
@@ -45,7 +48,12 @@ _SPREAD = "This op lines its operands up from the right, and broadcasts them."
 
 def hint(lesson: Lesson, guess: Shape | None) -> str:
     """`guess` is None for "error"."""
-    if lesson.numpy and guess == lesson.numpy.shape and lesson.action == "read":
+    if (
+        lesson.numpy
+        and guess is not None
+        and guess == lesson.numpy.shape
+        and lesson.action == "read"
+    ):
         lead = "That is NumPy's answer, and PyTorch's differs."
         if lesson.error is None and _steps(lesson, "integer"):
             return f"{lead} PyTorch applies the integers first, and then the index tensors."
@@ -61,7 +69,7 @@ def _fault(lesson: Lesson, guess: Shape | None) -> str:
         suspects = _steps(lesson, "value", "broadcast", "mask") or _changing(lesson)
         return _recall(lesson, suspects[-1:])
     if lesson.action == "write":
-        return "The question is the shape of the whole tensor afterwards, not of the selection."
+        return "This asks for the shape of the whole tensor afterwards. Can a write change that?"
     pairs = enumerate(itertools.zip_longest(guess, lesson.shape))
     at = next(axis for axis, (given, right) in pairs if given != right)
     if len(guess) != len(lesson.shape):
@@ -70,7 +78,7 @@ def _fault(lesson: Lesson, guess: Shape | None) -> str:
     placing = _steps(lesson, "adjacent", "separated")
     if placing and Counter(guess) == Counter(lesson.shape):
         return f"The sizes are right, and their order is not. {_recall(lesson, placing[-1:])}"
-    lead = f"The first size that is off is that of axis {at}."
+    lead = f"Your shape first goes wrong at axis {at}."
     if lesson.shape[at] == DATA_DEPENDENT:
         return f"{lead} Can it be known from shapes alone?"
     if guess[at] == DATA_DEPENDENT:
@@ -98,8 +106,9 @@ def _rank_fault(lesson: Lesson, guess: Shape, at: int) -> list[Step]:
     if not changes:
         return []
     best = max(changes, key=likelihood)
-    if surplus < 0 and not any(likelihood(best)[:2]):
-        return []
+    was_dropped, changes_rank, *_ = likelihood(best)
+    if surplus < 0 and not was_dropped and (at == len(guess) or not changes_rank):
+        return []  # what is missing is an axis that no step touched
     return [best[0]]
 
 

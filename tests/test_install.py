@@ -73,6 +73,8 @@ def test_the_wheel_holds_the_view_its_notices_and_the_tour(wheel):
         "explorer/views/static/view.js",
         "explorer/views/static/NOTICES.txt",
         "explorer/notebooks/00_tour.ipynb",
+        "explorer/notebooks/02_basic_indexing.ipynb",
+        "explorer/notebooks/05_writes.ipynb",
         "share/jupyter/labextensions/ir-explorer/package.json",
         "share/jupyter/labextensions/ir-explorer/NOTICES.txt",
     } <= set(names)

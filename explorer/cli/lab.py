@@ -54,5 +54,5 @@ def _notebooks() -> Path:
             f"Cannot copy the tour to {COPIES.absolute()}: {error.strerror}. "
             "Run this in a folder that you can write to."
         ) from None
-    print(f"The tour is in {COPIES.absolute()}", file=sys.stderr)
+    print(f"The tour and the course are in {COPIES.absolute()}", file=sys.stderr)
     return COPIES

@@ -2,6 +2,7 @@ import contextlib
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import time
@@ -57,6 +58,18 @@ def test_an_installed_tour_is_copied_once(tmp_path, monkeypatch):
     copy.write_text("edited")
     lab.lab_arguments([])
     assert (copy.read_text(), (installed / lab.TOUR).read_text()) == ("edited", "as shipped")
+
+
+def test_the_course_comes_with_an_installed_tour(tmp_path, monkeypatch):
+    shipped = shutil.copytree(lab.PACKAGE.parent / "notebooks", tmp_path / "package" / "notebooks")
+    monkeypatch.setattr(lab, "PACKAGE", shipped.parent)
+    monkeypatch.chdir(tmp_path)
+    # As after an upgrade from a release that had only the tour.
+    lab.COPIES.mkdir()
+    (lab.COPIES / lab.TOUR).touch()
+    copies = {path.name for path in Path(lab.lab_arguments([])[0]).iterdir()}
+    assert copies == {path.name for path in shipped.glob("*.ipynb")}
+    assert "05_writes.ipynb" in copies
 
 
 def test_a_missing_path_is_named(tmp_path, capsys):

@@ -4,6 +4,7 @@ A module's methods reach globals, which no copy replaces. Export runs those meth
 would leave a fake tensor in a lazy cache, or advance a counter that the reference run then reads.
 """
 
+import collections
 import contextlib
 import random
 import sys
@@ -16,6 +17,8 @@ import torch
 
 from explorer.installed import is_installed
 
+# Not their subclasses, whose lookups may compute or create something.
+_CONTAINERS = list, dict, collections.OrderedDict, collections.defaultdict
 _MOST_OBJECTS = 200_000
 _LARGEST_TENSOR = 256 << 20
 
@@ -25,7 +28,7 @@ def preserving(root: Any) -> Iterator[None]:
     containers: list[tuple[Any, Any]] = []
     tensors: list[tuple[torch.Tensor, int, torch.Tensor]] = []
     for value in _reachable(root):
-        if isinstance(value, dict | list):
+        if type(value) in _CONTAINERS:
             containers.append((value, value.copy()))
         elif _is_plain_state(value):
             tensors.append((value, value._version, value.detach().clone()))
@@ -77,7 +80,7 @@ def _reachable(root: Any) -> Iterator[Any]:
 
 def _parts(value: Any) -> list[Any]:
     if isinstance(value, dict):
-        return list(value.values())
+        return list(dict.values(value))
     if isinstance(value, list | tuple):
         return list(value)
     if isinstance(value, types.MethodType):

@@ -1,5 +1,6 @@
 """The caller's model and tensors are never changed."""
 
+import collections
 import copy
 import random
 import threading
@@ -116,3 +117,14 @@ def test_export_and_the_reference_start_from_the_same_python_state():
 def test_lazy_layers_get_a_clear_error():
     with pytest.raises(explorer.ExplorerError, match="has lazy layers"):
         explorer.explore(torch.nn.LazyLinear(3), torch.rand(2, 4))
+
+
+def test_a_registry_that_creates_on_lookup_is_left_alone():
+    class Registry(collections.OrderedDict):
+        def __getitem__(self, name):
+            return super().__getitem__(name)()
+
+    layers = Registry(relu=torch.nn.ReLU)
+
+    assert explorer.explore(lambda x: layers["relu"](x)[0], torch.rand(3)).ok
+    assert list(layers.values()) == [torch.nn.ReLU]

@@ -7,7 +7,7 @@ class Screen:
     def __init__(self, root: Locator):
         self.root = root
         self.header = root.locator("header")
-        self.headline = root.locator("h2")
+        self.headline = root.locator("h2").first  # the Why tab's lesson has one too
         self.picker = root.get_by_label("Lowerings")
         self.ops = root.get_by_role("listbox", name="Ops")
         self.selected_op = self.ops.get_by_role("option", selected=True)

@@ -83,10 +83,11 @@ def test_a_host_without_the_extension_gets_the_view_from_the_kernel(page, tmp_pa
     with serve(tmp_path, extension=False) as server:
         lab = Lab(page, server)
         assert not page.evaluate("jupyterapp.hasPlugin('ir-explorer:output')")
-        lab.run(load_cell(lab, report) + "loaded")
-        screen = Screen(lab.views())
+        lab.run(load_cell(lab, report) + "display(loaded, explorer.explain('x[1]', x=(2, 3)))")
+        screen = Screen(lab.views().first)
         expect(screen.current_card("ir")).to_contain_text("(2, 3, 3)")
         expect(screen.header).to_contain_text("no program to rerun")
+        expect(Screen(lab.views().nth(1)).headline).to_have_text("x[1]")
 
 
 def test_two_untrusted_views_keep_apart_and_follow_the_theme(lab, report):

@@ -36,6 +36,7 @@ def test_it_opens_offline_on_the_first_finding(page, show, report):
     expect(screen.expression).to_have_text("x[:, p, q]")
     expect(screen.account.locator("[data-side=actual] mark")).to_have_text(["3"])
     expect(screen.account).to_contain_text(report.findings[0].message)
+    screen.tab("IR").click()
     expect(screen.current_line).to_have_attribute("data-binding", first.result[0])
     expect(screen.picker).to_be_disabled()
     expect(screen.header).to_contain_text("has no kernel")
@@ -47,6 +48,7 @@ def test_it_opens_offline_on_the_first_finding(page, show, report):
 @pytest.mark.parametrize("pane", ["list", "torch", "ir", "text"])
 def test_pointing_and_selecting_in_one_pane_reaches_all(show, report, pane):
     screen = show(report)
+    screen.tab("IR").click()
     node = node_of(report, "convert")
     parts = {
         "list": screen.op(node.name),
@@ -72,6 +74,7 @@ def test_a_value_finding_shows_its_mismatches_and_its_tir(show, report):
     screen = show(report)
     node = node_of(report, "value")
     screen.op(node.name).click()
+    screen.tab("Values").click()
     values = node.values
     expect(screen.panel).to_contain_text(f"{values.differing} of {values.total} elements differ")
     first = values.first[0]
@@ -201,7 +204,7 @@ def test_a_large_graph_is_drawn_around_the_selection(show):
 
 
 HOSTILE = '"]; x [URL="javascript:f()"] \\N <img src=x onerror="window.ran=1"></script><!--'
-VOCABULARY = {"format", "state", "check", "role", "match", "status", "kind"}
+VOCABULARY = {"format", "state", "check", "role", "match", "status", "kind", "action"}
 
 
 def poisoned(value):
@@ -219,7 +222,7 @@ def test_hostile_strings_stay_text(page, show, report):
     screen = show(irx.from_json(data))
     expect(screen.headline).to_have_text(report.summary.headline + HOSTILE)
     screen.header.get_by_role("button").click()
-    for tab in "IR", "Values":
+    for tab in "Why", "IR", "Values":
         screen.tab(tab).click()
         for option in screen.ops.get_by_role("option").all():
             option.click()

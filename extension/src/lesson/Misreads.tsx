@@ -4,7 +4,7 @@ import { useMemo } from "preact/hooks";
 import type { Grid, Misread, Picture } from "../report/lesson";
 import { cellName, isElided, subscript } from "./cells";
 import { GridView } from "./GridView";
-import { gridsOf, indexRole, Swatch, threadOf } from "./PictureView";
+import { gridsOf, indexRole, Numbering, Swatch, threadOf } from "./PictureView";
 import { cellsOf, type Spot, type Thread, usePointing } from "./pointing";
 import { Prose } from "./text";
 
@@ -37,11 +37,21 @@ function pairUp({ links }: Picture, reads: Misread[]): Pair[] {
   return reads.map((read) => {
     const link = byResult.get(read.result);
     const thread = link ? threadOf(link) : [{ role: "result", cell: read.result }];
+    thread.push({ role: "got", cell: read.result });
     if (read.source !== null) thread.push({ role: "converter", cell: read.source });
     if (!read.position) thread.push({ role: "outside", cell: 0 });
     const expected = link?.source ?? null;
     return { read, expected, wrong: !read.position || read.source !== expected, thread };
   });
+}
+
+/** The result as the converter's reads make it. */
+function resultOf({ source, result }: Picture, reads: Misread[]): Grid {
+  const cells = result.cells.map(() => "…");
+  for (const read of reads) {
+    cells[read.result] = read.position ? (source.cells[read.source ?? -1] ?? "…") : "?";
+  }
+  return { ...result, cells };
 }
 
 function compare({ source, result }: Picture, converter: string, pair: Pair): string {
@@ -58,14 +68,16 @@ export function Misreads({ picture, reads, converter }: Props) {
     const grids: Record<string, Grid> = {
       ...gridsOf(picture),
       converter: picture.source,
+      got: resultOf(picture, reads),
       outside: OUTSIDE,
     };
     const pairs = pairUp(picture, reads);
     const wrong = pairs.filter((pair) => pair.wrong).map((pair) => pair.thread);
     return { grids, pairs, threads: pairs.map((pair) => pair.thread), wrong };
   }, [picture, reads]);
-  // It rests on the first wrong cell, so that there is an example before anyone points.
-  const pointing = usePointing(grids, threads, (wrong[0] ?? threads[0])?.[0]);
+  // It rests on a wrong cell, so that there is an example before anyone points.
+  const drawn = wrong.find((thread) => thread.some((spot) => spot.role === "converter"));
+  const pointing = usePointing(grids, threads, (drawn ?? wrong[0] ?? threads[0])?.[0]);
   const part = (role: string) => ({ role, grid: grids[role]!, pointing });
 
   const say = ({ role, cell }: Spot) => {
@@ -75,7 +87,8 @@ export function Misreads({ picture, reads, converter }: Props) {
     if (example) return compare(picture, converter, example) + more;
     const name = `\`${cellName(grids[role]!, cell)}\``;
     const scope = isElided(picture.result) ? " for the cells shown" : "";
-    if (role === "result") return `What ${converter} read for ${name} is not known.`;
+    if (role === "result" || role === "got")
+      return `What ${converter} read for ${name} is not known.`;
     if (role.startsWith("index")) return `${name} chooses nothing${scope}.`;
     return `${role === "source" ? "PyTorch" : converter} did not read ${name}${scope}.`;
   };
@@ -103,12 +116,16 @@ export function Misreads({ picture, reads, converter }: Props) {
         {picture.indices.map((_, i) => (
           <GridView {...part(indexRole(i))} />
         ))}
-        <GridView {...part("result")} label="in PyTorch" flagged={cellsOf(wrong, "result")} />
+        <div class="together">
+          <GridView {...part("result")} label="in PyTorch" />
+          <GridView {...part("got")} label={`in ${converter}`} flagged={cellsOf(wrong, "got")} />
+        </div>
       </div>
       <p class="key">
         <Swatch used>read</Swatch>
         <Swatch>not read</Swatch>
         <Swatch used flagged>{`${converter} read the wrong element`}</Swatch>
+        <Numbering grid={picture.source} />
       </p>
     </div>
   );

@@ -3,7 +3,7 @@ import { useMemo } from "preact/hooks";
 
 import { count } from "../report/format";
 import type { Grid, Lesson, Link, Picture } from "../report/lesson";
-import { isElided } from "./cells";
+import { isElided, isNumbered } from "./cells";
 import { GridView, type ToggleMask } from "./GridView";
 import { cellsOf, type Thread, usePointing } from "./pointing";
 import { Readout } from "./readout";
@@ -46,6 +46,12 @@ export function Swatch(props: { used?: boolean; flagged?: boolean; children: str
   );
 }
 
+/** Says what the source's numbers are, since they need not be the program's own values. */
+export function Numbering({ grid }: { grid: Grid }) {
+  const numbered = useMemo(() => isNumbered(grid), [grid]);
+  return numbered ? <span>Cells of {grid.name} show their flat position</span> : null;
+}
+
 export function PictureView({ picture, action, onToggleMask, resultLabel }: Props) {
   const { grids, threads, readout, used, collisions } = useMemo(() => {
     const grids = gridsOf(picture);
@@ -79,7 +85,7 @@ export function PictureView({ picture, action, onToggleMask, resultLabel }: Prop
       <div class="tensors">
         <GridView {...part("source")} label={writes ? "before" : undefined} used={used.source} />
         <div class="onward">
-          <div class="choosers">
+          <div class="together">
             {picture.indices.map((_, i) => (
               <GridView {...part(indexRole(i))} onToggle={onToggleMask} />
             ))}
@@ -102,6 +108,7 @@ export function PictureView({ picture, action, onToggleMask, resultLabel }: Prop
             {`collision: ${count(collisions.size, "cell")} written more than once`}
           </Swatch>
         )}
+        <Numbering grid={picture.source} />
       </p>
     </div>
   );

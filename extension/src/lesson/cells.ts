@@ -38,3 +38,10 @@ export function slots({ axes, shown }: Grid, axis: number): Slot[] {
 
 export const isElided = ({ axes, shown }: Grid) =>
   axes.some((axis, i) => shown[i]!.length !== axis.size);
+
+/** Whether each cell holds its own flat position, as it does where no elements were given. */
+export function isNumbered(grid: Grid): boolean {
+  const flat = (cell: number) =>
+    positionOf(grid, cell).reduce((sum, at, i) => sum * (grid.axes[i]!.size ?? NaN) + at, 0);
+  return grid.cells.length > 1 && grid.cells.every((text, cell) => text === String(flat(cell)));
+}

@@ -74,7 +74,7 @@ export const playgroundTabPlugin: JupyterFrontEndPlugin<void> = {
         return tab; // the launcher gives way to a widget
       },
     });
-    launcher?.add({ command: OPEN, category: "Other", rank: 0 });
+    launcher?.add({ command: OPEN, category: "IR Explorer" });
     palette?.addItem({ command: OPEN, category: "IR Explorer", args: { isPalette: true } });
     void restorer?.restore(tracker, {
       command: OPEN,

@@ -32,6 +32,7 @@ async function openChannel(kernel: Kernel.IKernelConnection): Promise<Channel> {
 
 export class PlaygroundTab extends Widget {
   private view?: Mounted;
+  private attempts = 0;
   private connection?: Session.ISessionConnection;
 
   /** `path` names the kernel's session, by which a reloaded page finds it again. */
@@ -83,8 +84,7 @@ export class PlaygroundTab extends Widget {
       view.session.connect(await openChannel(connection.kernel!));
       this.focusWhenReady(view);
     } catch (error) {
-      if (this.isDisposed) return;
-      void this.stop();
+      await this.stop(); // first, or a quick retry would be handed this same kernel
       fail(`The playground cannot start. ${(error as Error).message}`);
     }
   }
@@ -102,7 +102,8 @@ export class PlaygroundTab extends Widget {
   private async connect(): Promise<Session.ISessionConnection> {
     const { sessions, kernelspecs } = this.services;
     await this.services.ready;
-    const model = await sessions.findByPath(this.path);
+    // Later on, the list of sessions may still hold the one that was just stopped.
+    const model = this.attempts++ ? undefined : await sessions.findByPath(this.path);
     if (model) return sessions.connectTo({ model });
     // python3 is the kernel of the server's own environment, from which this extension came.
     const specs = kernelspecs.specs;

@@ -1,0 +1,185 @@
+"""The playground in JupyterLab: in a cell, and as a tab with a kernel of its own."""
+
+import re
+import time
+
+import nbformat
+from playwright.sync_api import expect
+
+from explorer.report import irx
+from explorer.workbench.playground import PLAYGROUND_MIME
+from tests.browser.playground import Playground
+
+# Conversions that end when the test makes a file, with a real report under the typed title.
+GATED = """
+import json, pathlib, time, explorer
+from explorer.workbench import remote
+
+def judge(expression, operands, lowerings):
+    pathlib.Path(f"started {expression}").touch()
+    while not pathlib.Path(f"finish {expression}").exists():
+        time.sleep(0.02)
+    return json.loads(pathlib.Path("gated.irx").read_text()) | {"title": expression}
+
+remote.judge = judge
+"""
+KERNELS = "[...jupyterapp.serviceManager.sessions.running()]"
+
+
+def test_typing_mask_clicks_and_the_gallery(lab):
+    page = lab.page
+    lab.run(GATED + "explorer.playground('x[p]', x=(4, 5), p=[1, 2])")
+    screen = Playground(lab.views())
+    expect(screen.shape).to_have_text("(2, 5)")
+
+    # No conversion ever ends here, and the lesson follows all the same.
+    screen.expression.click()
+    page.keyboard.press("Control+a")
+    page.keyboard.type("x[:, mask")
+    expect(screen.message).to_contain_text("never closed")
+    expect(screen.lesson).to_have_attribute("data-outdated", "true")
+    expect(screen.shape).to_have_text("(4, 5)")  # the lesson on `x`, the last text that parsed
+    page.keyboard.type("]")
+    expect(screen.operand("mask")).to_have_value("[True, False, True, True, False]")
+    expect(screen.shape).to_have_text("(4, 3)")
+    expect(screen.lesson).to_have_attribute("data-outdated", "false")
+    page.keyboard.press("Shift+Enter")
+    notebook = "jupyterapp.shell.currentWidget.content"
+    assert page.evaluate(f"{notebook}.widgets.map(cell => cell.model.type)") == ["code"]
+
+    screen.mask_cell(1).click()
+    expect(screen.shape).to_have_text("(4, 4)")
+    page.keyboard.press("ArrowRight")
+    page.keyboard.press("Space")
+    expect(screen.operand("mask")).to_have_value("[True, True, False, True, False]")
+
+    screen.operand("x").fill("(7, 5")
+    expect(screen.operand("x")).to_have_attribute("aria-invalid", "true")
+    screen.operand("x").fill("(7, 6)")
+    expect(screen.lesson).to_contain_text("PyTorch refuses")
+    expect(screen.status).to_contain_text("nothing to convert")
+
+    screen.gallery.click()
+    screen.examples.get_by_role("button", name="NumPy gives another shape").click()
+    expect(screen.expression).to_have_value("x[0, :, p]")
+    expect(screen.lesson).to_contain_text("NumPy gives another answer")
+
+    page.set_viewport_size({"width": 700, "height": 1000})
+    page.evaluate("jupyterapp.shell.collapseLeft()")
+    expect(screen.gallery).to_be_focused()
+    page.keyboard.press("Enter")
+    page.keyboard.press("ArrowRight")
+    page.keyboard.press("Enter")
+    expect(screen.examples).to_contain_text("Counting from the end")
+    frame = screen.root.locator(".playground")
+    assert frame.evaluate("frame => frame.scrollWidth <= frame.clientWidth")
+    page.keyboard.press("Escape")
+    expect(screen.examples).to_have_count(0)
+    expect(screen.gallery).to_be_focused()
+
+
+def test_an_old_verdict_is_never_shown_as_current_and_the_last_is_saved(lab, report):
+    def finish(expression):
+        (lab.root / f"finish {expression}").touch()
+
+    def wait_until_started(expression):
+        deadline = time.monotonic() + 60
+        while not (lab.root / f"started {expression}").exists():
+            assert time.monotonic() < deadline
+            lab.page.wait_for_timeout(20)
+
+    (lab.root / "gated.irx").write_text(irx.dumps(report), encoding="utf-8")
+    finish("y[0]")
+    path = lab.run(GATED + "explorer.playground('y[0]')")
+    screen = Playground(lab.views())
+    expect(screen.verdict).to_contain_text(report.summary.headline)
+
+    screen.expression.fill("y[1]")
+    wait_until_started("y[1]")
+    screen.expression.fill("y[2, None]")
+    expect(screen.shape).to_have_text("(1, 4)")
+    finish("y[1]")
+    wait_until_started("y[2, None]")
+    expect(screen.verdict).to_have_text("Converting and checking…")
+    expect(screen.status).to_contain_text("Outdated")
+    expect(screen.report.header).to_contain_text("y[0]")
+    finish("y[2, None]")
+    expect(screen.report.header).to_contain_text("y[2, None]")
+    expect(screen.conversion).to_have_attribute("data-outdated", "false")
+
+    outputs = "jupyterapp.shell.currentWidget.model.toJSON().cells[0].outputs"
+    lab.page.wait_for_function(f"{outputs}[0].data['{PLAYGROUND_MIME}'].report")
+    expect(screen.expression).to_be_focused()
+    lab.command("docmanager:save")
+    assert len(nbformat.read(path, 4).cells[0].outputs) == 1
+    lab.shut_down_kernels()
+    expect(screen.offline).to_contain_text("shows what was saved")
+    copy = path.with_name("playground copy.ipynb")
+    copy.write_bytes(path.read_bytes())
+    lab.open(copy.name)
+    screen = Playground(lab.views())
+    expect(screen.offline).to_contain_text("Run the cell again")
+    expect(screen.expression).to_have_value("y[2, None]")
+    expect(screen.expression).not_to_be_editable()
+    expect(screen.shape).to_have_text("(1, 4)")
+    expect(screen.verdict).to_contain_text(report.summary.headline)
+
+
+def test_a_damaged_saved_playground_says_so(lab):
+    output = nbformat.v4.new_output("display_data", {PLAYGROUND_MIME: {"draft": 3}})
+    lab.open_notebook([nbformat.v4.new_code_cell("", outputs=[output])], kernel=False)
+    expect(Playground(lab.views()).offline).to_contain_text("damaged")
+
+
+def test_the_launcher_opens_a_tab_that_converts_and_ends_its_kernel(lab):
+    page = lab.page
+    page.locator(".jp-LauncherCard", has_text="Indexing Playground").click()
+    screen = Playground(page.locator(".ir-explorer"))
+    expect(screen.expression).to_be_focused()
+    screen.expression.fill("x[:, ::2]")
+    expect(screen.shape).to_have_text("(2, 2, 5)")
+    expect(screen.verdict).to_have_attribute("data-state", "ok")
+
+    screen.report.picker.select_option("replay:stride-dropped")
+    expect(screen.verdict).to_have_attribute("data-state", "findings")
+    expect(screen.report.expression).to_have_text("x[:, ::2]")
+    expect(screen.report.current_card("torch")).to_contain_text("(2, 2, 5)")
+    expect(screen.report.current_card("ir")).to_contain_text("(2, 4, 5)")
+
+    page.reload()
+    lab.wait_until_restored()
+    expect(screen.expression).to_have_value("x[:, ::2]")
+    assert page.evaluate(f"{KERNELS}.length") == 1
+    lab.command("application:close")
+    page.wait_for_function(f"{KERNELS}.length === 0")
+
+
+def test_the_palette_opens_a_tab_that_says_when_its_kernel_is_gone_or_unfit(lab):
+    page = lab.page
+    lab.command("apputils:activate-command-palette")
+    page.keyboard.type("indexing playground")
+    page.locator(".lm-CommandPalette-item", has_text=re.compile("Open the Indexing")).click()
+    screen = Playground(page.locator(".ir-explorer"))
+    screen.expression.fill("x[9]")
+    expect(screen.lesson).to_contain_text("PyTorch refuses")
+
+    connection = f"jupyterapp.serviceManager.sessions.connectTo({{model: {KERNELS}[0]}})"
+    page.evaluate(f"void {connection}.kernel.requestExecute({{code: 'import os; os._exit(1)'}})")
+    expect(screen.offline).to_contain_text("kernel has died")
+    expect(screen.expression).not_to_be_editable()
+
+    # This stands for an environment without the package.
+    startup = lab.root.parent / "ipython" / "profile_default" / "startup" / "unfit.py"
+    startup.write_text("import sys; sys.modules['explorer'] = None")
+    try:
+        screen.offline.get_by_role("button", name="Start a new kernel").click()
+        expect(screen.offline).to_contain_text("cannot import the explorer")
+    finally:
+        startup.unlink()
+
+    screen.offline.get_by_role("button", name="Start a new kernel").click()
+    expect(screen.expression).to_be_editable()
+    expect(screen.expression).to_have_value("x[9]")
+    screen.expression.fill("x[0]")
+    expect(screen.shape).to_have_text("(4, 5)")
+    assert page.evaluate(f"{KERNELS}.length") == 1

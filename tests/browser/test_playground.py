@@ -1,6 +1,5 @@
 """The playground in JupyterLab: in a cell, and as a tab with a kernel of its own."""
 
-import re
 import time
 
 import nbformat
@@ -156,9 +155,11 @@ def test_the_launcher_opens_a_tab_that_converts_and_ends_its_kernel(lab):
 
 def test_the_palette_opens_a_tab_that_says_when_its_kernel_is_gone_or_unfit(lab):
     page = lab.page
+    # The launcher opens late, and would close the palette by taking the focus.
+    page.wait_for_function("jupyterapp.shell.activeWidget?.title.label === 'Launcher'")
     lab.command("apputils:activate-command-palette")
-    page.keyboard.type("indexing playground")
-    page.locator(".lm-CommandPalette-item", has_text=re.compile("Open the Indexing")).click()
+    page.locator(".lm-CommandPalette-input").fill("indexing playground")
+    page.locator(".lm-CommandPalette-item", has_text="Open the Indexing").click()
     screen = Playground(page.locator(".ir-explorer"))
     screen.expression.fill("x[9]")
     expect(screen.lesson).to_contain_text("PyTorch refuses")

@@ -11,6 +11,9 @@ from explorer.lowerings.choice import Lowerings
 FILLER_BYTE = 0x7B
 """Surrounds each input buffer, so that a read outside it gives a value that can be recognised."""
 
+MARGIN_BYTES = 32 << 20
+"""On each side there is as much filler as the tensor is long, up to this."""
+
 
 @dataclass(frozen=True)
 class Failure:

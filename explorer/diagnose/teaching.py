@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 from typing import Any
 
+import sympy
 import torch
 from torch import fx
 
@@ -20,6 +21,7 @@ from explorer.report.lesson import Cause, Lesson
 from explorer.report.model import Finding
 from explorer.why import causes
 from explorer.why.forms import Form, FormWriter
+from explorer.why.naming import names_on_line
 from explorer.why.predictions import Run
 
 _CELLS = 96  # in one grid: a report holds many lessons
@@ -35,14 +37,18 @@ def add_lessons_and_causes(case: Case, comparison: Comparison) -> None:
     originals = {node: original_of(node, captured.originals) for node in ops}
     shared: dict[Any, int | None] = {}
 
-    def teach(node: fx.Node) -> None:
-        described, original = ledger.nodes[node.name], originals[node]
-        own = writer.of(node)
+    def own_form(node: fx.Node) -> Form | None:
+        return writer.of(node, names_on_line(node, ledger.nodes))
+
+    def add_causes(node: fx.Node) -> None:
         for number, finding in enumerate(ledger.findings):
             if finding.node == node.name:
-                cause = _cause(case, comparison, node, own, finding, sizes)
+                cause = _cause(case, comparison, node, own_form(node), finding, sizes)
                 ledger.findings[number] = dataclasses.replace(finding, cause=cause)
-        form = own or (writer.of_write_through_view(original) if original else None)
+
+    def add_lesson(node: fx.Node) -> None:
+        described, original = ledger.nodes[node.name], originals[node]
+        form = own_form(node) or (writer.of_write_through_view(original) if original else None)
         if form and described.lesson is None:
             if (key := _key(form)) not in shared:
                 subject = _subject(form)
@@ -50,11 +56,13 @@ def add_lessons_and_causes(case: Case, comparison: Comparison) -> None:
             described.lesson = shared[key]
 
     for node in ops:
-        try:
-            teach(node)
-        except Exception as error:
-            # The verdict stands without its explanation.
-            ledger.nodes[node.name].notes.append(f"No lesson could be built ({first_line(error)}).")
+        for what, add in ("cause", add_causes), ("lesson", add_lesson):
+            try:
+                add(node)
+            except Exception as error:
+                # The verdict stands without its explanation.
+                note = f"The explorer failed to work out a {what} ({first_line(error)})."
+                ledger.nodes[node.name].notes.append(note)
 
     # What decomposition adds around an op, such as the view in `take`, shares that op's lesson.
     taught: dict[fx.Node | None, int] = {}
@@ -98,6 +106,8 @@ def _cause(
     finding: Finding,
     sizes: Assignment,
 ) -> Cause:
+    if finding.kind == "convert" and getattr(node.target, "__name__", "") in case.lowerings.ops:
+        return causes.unknown(f"{case.author(node)} raised, which need not be about the index.")
     subject = form and _subject(form)
     if not form or not subject:
         if finding.kind == "convert":
@@ -130,7 +140,7 @@ def _cause(
 def _sizes_seen(case: Case, node: fx.Node) -> Assignment:
     """The data-dependent sizes of the op's inputs, as PyTorch found them."""
     return {
-        dim: size
+        dim: sympy.Integer(size)
         for source in node.all_input_nodes
         for dim, size in zip(
             node_type(source).dims or (), case.seen.get(f"{source.name}.shape", ()), strict=False
@@ -148,6 +158,7 @@ def _cause_of_values(case: Case, node: fx.Node, suspect: causes.Suspect, wrong: 
         values.as_array(data),
         values.as_array(wrong.output),
         values.filler(data.dtype),
+        torch.finfo(data.dtype).eps if data.is_floating_point() else 0,
         None if value is None else values.as_array(torch.as_tensor(value).to(data.dtype)),
     )
     numbered = None
@@ -157,7 +168,9 @@ def _cause_of_values(case: Case, node: fx.Node, suspect: causes.Suspect, wrong: 
             node.name, wrong.inputs | {form.source.name: counted}, wrong.sizes
         )
         if isinstance(again, list) and again[0].shape == wrong.output.shape:
-            numbered = Run(values.as_array(counted), values.as_array(again[0]), run.filler)
+            numbered = dataclasses.replace(
+                run, data=values.as_array(counted), output=values.as_array(again[0])
+            )
     cause, read = causes.of_values(suspect, run, numbered)
     if read is None:
         return cause

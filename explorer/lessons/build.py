@@ -1,5 +1,6 @@
 """Builds a lesson from an expression and its operands."""
 
+import ast
 import dataclasses
 from typing import Any
 
@@ -16,6 +17,8 @@ from explorer.semantics.story import listed
 from explorer.semantics.syntax import Statement, parse
 
 CELLS = 288  # in one grid
+
+_REDUCTION_NAMES = {"prod": "product", "amax": "largest", "amin": "smallest"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -76,10 +79,10 @@ def lesson_on(subject: Subject, budget: int = CELLS, also: grids.AlsoShown | Non
         else:
             picture = read_picture.picture(derivation, budget, also)
         _conclude(subject, axes, picture, is_view=is_view)
-        unknown = _has_made_up_mask(derivation)
+        unknown = _uses_examples(derivation)
         shape = Shape(DATA_DEPENDENT if unknown and a.from_data else a.size for a in axes)
     steps = story.steps
-    if _has_made_up_mask(derivation):
+    if _uses_examples(derivation):
         steps = [
             dataclasses.replace(step, axes=list(map(_without_size, step.axes))) for step in steps
         ]
@@ -96,13 +99,10 @@ def lesson_on(subject: Subject, budget: int = CELLS, also: grids.AlsoShown | Non
     )
 
 
-def _has_made_up_mask(derivation: Derivation) -> bool:
-    masks = [
-        c.operand for access in derivation.selection for c in access.choosers if c.operand.is_mask
-    ]
-    if derivation.gives_coordinates and derivation.source:
-        masks.append(derivation.source)
-    return any(mask.made_up for mask in masks)
+def _uses_examples(derivation: Derivation) -> bool:
+    """Whether a size that depends on data is only that of the example values."""
+    used = [chooser.operand for access in derivation.selection for chooser in access.choosers]
+    return any(operand and operand.made_up for operand in (derivation.source, *used))
 
 
 def _without_size(axis: Axis) -> Axis:
@@ -134,9 +134,12 @@ def _conclude(
         return
     if write.accumulates:
         own = ", and its own" if write.include_self else ""
-        reduction = write.combine.removeprefix("a")
+        reduction = _REDUCTION_NAMES.get(write.combine, write.combine)
         text = f"Each target becomes the {reduction} of all values sent to it{own}. Repeats count."
         story.tell("accumulate", text, axes)
+    elif picture and picture.collisions and write.value.size == 1:
+        text = "Some targets are written more than once, each time with the same value."
+        story.tell("repeated-target", text, axes)
     elif picture and picture.collisions:
         text = (
             "Some targets are written more than once. Only one of the values stays, and PyTorch "
@@ -144,7 +147,7 @@ def _conclude(
             "`index_put` with `accumulate=True`."
         )
         story.tell("repeated-target", text, axes)
-    if not subject.statement.assigns:
+    if not subject.statement.in_place:
         story.tell("copy", f"The result is a changed copy, and {x} stays as it is.", axes)
     elif not write.lost:
         story.tell("in-place", f"{x} changes in place and keeps its shape.", axes)
@@ -155,6 +158,16 @@ def _notes(subject: Subject) -> list[str]:
     for name, operand in subject.derivation.examples.made.items():
         note = f"Only the shape of `{name}` is known, so the picture uses example values."
         if not subject.operands[name].dtype and not operand.is_mask:
-            note += " It is read as integers; a mask given as a shape must be named `m` or `mask`."
+            note += (
+                " They are integers: a mask given as a shape must be named `m` or `mask`. "
+                "To give elements, use a list."
+            )
         notes.append(note)
+    derivation = subject.derivation
+    if notes and derivation.error and derivation.error.rule == "out-of-range":
+        notes.append("With other values, the index may be in range.")
+    source = derivation.source
+    mentions = [n for n in ast.walk(subject.statement.subject) if isinstance(n, ast.Name)]
+    if source and source.values is None and sum(n.id == source.name for n in mentions) > 1:
+        notes.append(f"The index reads `{source.name}`, whose elements here are 0, 1, 2 and so on.")
     return notes

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -64,13 +63,18 @@ def positions_of(shown: Shown) -> list[Array]:
     return list(rows.T)
 
 
-def cells_at(shown: Shown, positions: Positions, count: int) -> Sequence[int | None]:
-    """The cell of each of `count` positions, or None where it is not shown."""
-    cells, visible = np.zeros(count, np.int64), np.ones(count, bool)
+def cell_numbers(shown: Shown, positions: Positions) -> Array:
+    """The cell at each position, or -1 where it is not shown."""
+    cells, visible = np.asarray(0), np.asarray(True)
     for listed, at in zip(shown, positions, strict=True):
         if not listed:
-            return [None] * count
+            return np.asarray(-1)
         place = np.minimum(np.searchsorted(listed, at), len(listed) - 1)
-        visible &= np.asarray(listed)[place] == at
+        visible = visible & (np.asarray(listed)[place] == at)
         cells = cells * len(listed) + place
-    return [cell if seen else None for cell, seen in zip(cells.tolist(), visible, strict=True)]
+    return np.where(visible, cells, -1)
+
+
+def cells_at(shown: Shown, positions: Positions, count: int) -> list[int | None]:
+    cells = np.broadcast_to(cell_numbers(shown, positions), count).tolist()
+    return [None if cell < 0 else cell for cell in cells]

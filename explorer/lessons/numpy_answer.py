@@ -30,13 +30,13 @@ def numpy_answer(
         return None if torch.error else NumpyAnswer(f"NumPy refuses this. {numpy.error.text}", None)
     shape = numpy.chain[-1].shape
     if torch.error:
-        outcome = f"It accepts this index, and selects {shape_text(shape)}."
+        outcome = f"NumPy accepts this index, and selects {shape_text(shape)}."
     elif shape != torch.chain[-1].shape:
         outcome = (
-            f"It selects {shape_text(shape)}, and PyTorch {shape_text(torch.chain[-1].shape)}."
+            f"NumPy selects {shape_text(shape)}, and PyTorch {shape_text(torch.chain[-1].shape)}."
         )
     elif not _same_elements(torch, numpy, budget):
-        outcome = "It selects the same shape as PyTorch, with other elements in it."
+        outcome = "NumPy selects the same shape as PyTorch, with other elements in it."
     else:
         return None
     text = " ".join([*list(dict.fromkeys(numpy.story.departures))[:2], outcome])

@@ -1,17 +1,18 @@
 """The picture of a write: the tensor before and after, and which value went where."""
 
 import dataclasses
+import math
 
 import numpy as np
 
 from explorer.lessons import elision, grids
 from explorer.report.lesson import Axis, Grid, Link, Picture
-from explorer.semantics.access import Stepped, flatten, select
+from explorer.semantics.access import Spans, Stepped, flatten, open_grid, select
 from explorer.semantics.derivation import Derivation
 from explorer.semantics.operand import Array
 from explorer.semantics.writes import Write
 
-_LARGEST_SEARCH = 200_000  # index entries to look through, for each cell
+_LARGEST_SEARCH = 4_000_000  # targets to look through, for those that land on a cell shown
 _WRITERS_SHOWN = 8
 
 
@@ -19,25 +20,30 @@ def picture(derivation: Derivation, budget: int) -> Picture | None:
     write, source = derivation.write, derivation.source
     assert write is not None
     assert source is not None
-    if write.targets[-1].search_size() > _LARGEST_SEARCH:
-        return None
     _, shown, _ = grids.sample(write.targets, budget)
-    total = elision.cell_count(shown)
-    positions = elision.positions_of(shown)
+    if (found := _writers(write, shown)) is None:
+        return None
+    total, positions = elision.cell_count(shown), elision.positions_of(shown)
     before = grids.elements_at(source, grids.follow([write.base], positions, total).origins, total)
     after = list(map(grids.label, before.tolist()))
-    cells, rows, collisions = [], [], []
-    for cell in range(0 if write.lost else total):
-        writers = _writers(write, [int(at[cell]) for at in positions])
-        if len(writers):
-            after[cell] = _outcome(write, before[cell], writers)
-            cells += [cell] * len(writers[-_WRITERS_SHOWN:])
-            rows += writers[-_WRITERS_SHOWN:].tolist()
-            collisions += [cell] if len(writers) > 1 else []
+    landing, writers = found
+    written = grids.elements_at(
+        write.value, _value_positions(write, writers, len(landing)), len(landing)
+    )
+    hit, starts, counts = (
+        part.tolist() for part in np.unique(landing, return_index=True, return_counts=True)
+    )
+    linked: list[int] = []
+    with np.errstate(all="ignore"):
+        for cell, start, count in zip(hit, starts, counts, strict=True):
+            after[cell] = _outcome(write, before[cell], written[start : start + count])
+            linked += range(start, start + count)[-_WRITERS_SHOWN:]
+    cells = landing[linked].tolist()
+    collisions = [cell for cell, count in zip(hit, counts, strict=True) if count > 1]
 
-    targets = list(np.array(rows, np.int64).reshape(len(rows), len(write.targets[-1].shape)).T)
-    indices, entries = grids.index_grids(grids.follow(write.targets, targets, len(rows)), budget)
-    value, values = _value_grid(derivation, write, targets, len(rows), budget)
+    targets = [at[linked] for at in writers]
+    indices, entries = grids.index_grids(grids.follow(write.targets, targets, len(cells)), budget)
+    value, values = _value_grid(derivation, write, targets, len(cells), budget)
     axes = write.base.axes
     return Picture(
         source=Grid(source.name, axes, shown, list(map(grids.label, before.tolist()))),
@@ -49,14 +55,24 @@ def picture(derivation: Derivation, budget: int) -> Picture | None:
     )
 
 
-def _writers(write: Write, position: list[int]) -> Array:
-    """The positions among the targets that write here. Only the last access can have several."""
-    found = np.array([position], np.int64)
+def _writers(write: Write, shown: elision.Shown) -> tuple[Array, list[Array]] | None:
+    """The writes that land on a shown cell, by cell and then in order: the cell, and the position
+    among the targets. None when there are too many to look through."""
+    spans: Spans = shown
     for access in write.targets:
-        found = access.readers(found[0].tolist())
-        if not len(found):
-            break
-    return found
+        spans = access.candidates(spans)
+    extent = tuple(map(len, spans))
+    if write.lost or 0 in extent:
+        return np.zeros(0, np.int64), [np.zeros(0, np.int64)] * len(extent)
+    if math.prod(extent) > _LARGEST_SEARCH:
+        return None
+    positions = grid = open_grid(spans)
+    for access in reversed(write.targets):
+        positions = access.origins(positions)
+    cells = np.broadcast_to(elision.cell_numbers(shown, positions), extent)
+    landed = cells >= 0
+    order = np.argsort(cells[landed], kind="stable")
+    return cells[landed][order], [np.broadcast_to(at, extent)[landed][order] for at in grid]
 
 
 def _value_positions(write: Write, targets: list[Array], count: int) -> list[Array]:
@@ -65,15 +81,13 @@ def _value_positions(write: Write, targets: list[Array], count: int) -> list[Arr
     return [np.broadcast_to(at, count) for at in select(write.value_selectors, targets)]
 
 
-def _outcome(write: Write, before: Array, writers: Array) -> str:
+def _outcome(write: Write, before: Array, values: Array) -> str:
     """A number, or a formula in the value's elements when those were not given."""
-    positions = _value_positions(write, list(writers.T), len(writers))
-    values = grids.elements_at(write.value, positions, len(writers))
     if write.value.values is not None:
-        with np.errstate(all="ignore"):
-            return grids.label(
-                write.outcome(before * 1, values * 1) if write.combine != "=" else values[-1]
-            )
+        # Times 1, since NumPy does not subtract booleans.
+        return grids.label(
+            values[-1] if write.combine == "=" else write.outcome(before * 1, values * 1)
+        )
     names = [_element_name(write, flat) for flat in values[-_WRITERS_SHOWN:]]
     if not write.accumulates:
         return (

@@ -5,7 +5,6 @@ result, and an index tensor or a mask looks the position up in a table.
 """
 
 import itertools
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -14,6 +13,7 @@ import numpy as np
 from explorer.report.lesson import Axis
 from explorer.semantics.operand import Array, Operand, Sizes
 
+Spans = Sequence[Sequence[int]]
 Positions = Sequence[Array]
 """Many positions at once: one array for each axis, all broadcastable together."""
 
@@ -68,36 +68,18 @@ class Access:
             return found
         return [np.where(at < 0, at + n, at) for at, n in zip(found, self.source, strict=True)]
 
-    def readers(self, origin: Sequence[int]) -> Array:
-        """The result positions, one to a row and in order, that come from one source position."""
-        shape = self.shape
-        nothing = np.empty((0, len(shape)), np.int64)
-        pinned: dict[int, int] = {}
-        lookups = []
-        for selector, at, size in zip(self.selectors, origin, self.source, strict=True):
-            if isinstance(selector, Lookup):
-                lookups.append((selector, at, size))
-            elif isinstance(selector, Fixed):
-                if selector.position % size != at:
-                    return nothing
-            else:
-                count, rest = divmod(at - selector.start, selector.step)
-                inside = not rest and 0 <= count < shape[selector.axis]
-                if not inside or pinned.setdefault(selector.axis, count) != count:
-                    return nothing
-        spans = [[pinned[axis]] if axis in pinned else range(n) for axis, n in enumerate(shape)]
-        grid = open_grid(spans)
-        matches = np.ones([len(span) for span in spans], bool)
-        for lookup, at, size in lookups:
-            (found,) = select([lookup], grid)
-            matches &= (found == at) | (found == at - size)
-        offsets = np.array([pinned.get(a, 0) for a in range(len(shape))], int)
-        return np.asarray(np.argwhere(matches) + offsets)
+    def candidates(self, wanted: Spans) -> Spans:
+        """For each result axis, the positions that can come from these of each source axis.
 
-    def search_size(self) -> int:
-        """How many result positions `readers` has to try."""
-        stepped = {s.axis for s in self.selectors if isinstance(s, Stepped)}
-        return math.prod(n for axis, n in enumerate(self.shape) if axis not in stepped)
+        Only slices are solved backwards. An index tensor's axes have to be searched whole.
+        """
+        spans: list[Sequence[int]] = [range(size) for size in self.shape]
+        for selector, positions in zip(self.selectors, wanted, strict=True):
+            if isinstance(selector, Stepped) and not isinstance(positions, range):
+                steps = (divmod(at - selector.start, selector.step) for at in positions)
+                reached = {count for count, rest in steps if not rest}
+                spans[selector.axis] = sorted(n for n in reached if n in spans[selector.axis])
+        return spans
 
 
 def sizes(axes: Sequence[Axis]) -> Sizes:
@@ -124,7 +106,7 @@ def aligned(shape: Sizes, axes: Sequence[int]) -> list[Selector]:
     return [Fixed(0) if n == 1 else Stepped(axis) for n, axis in zip(shape, last, strict=True)]
 
 
-def open_grid(spans: Sequence[Sequence[int]]) -> list[Array]:
+def open_grid(spans: Spans) -> list[Array]:
     """Every combination of these positions, without spelling them out."""
     return [
         (np.arange(len(span)) if isinstance(span, range) else np.array(span, np.int64)).reshape(

@@ -37,7 +37,8 @@ class TensorIndex:
 
 def true_positions(mask: Operand) -> list[Array]:
     """One array of coordinates for each axis of the mask, in row-major order."""
-    return list(np.nonzero(np.atleast_1d(mask.array())))
+    flat = np.flatnonzero(mask.array())  # many times faster than `nonzero` on several axes
+    return list(np.unravel_index(flat, [size or 1 for size in mask.array().shape] or [1]))
 
 
 def select_together(
@@ -55,13 +56,9 @@ def select_together(
     _check_ranges(story, indices, slots, common, rest)
 
     has_mask = any(index.operand.is_mask and index.operand.shape for index in indices)
-    # Beside a longer index, a mask's count is either that length or 1; the length stays known.
-    pinned = any(
-        not (o.is_mask and o.shape) and shape[-1:] not in ((), (1,)) for o, shape in shapes
-    )
     new = [
-        story.axis(size, "index", from_data=has_mask and not pinned and number == len(common) - 1)
-        for number, size in enumerate(common)
+        story.axis(size, "index", from_data=_from_data(shapes, axis - len(common)))
+        for axis, size in enumerate(common)
     ]
     contiguous = indexed == list(range(indexed[0], indexed[-1] + 1))
     adjacent = contiguous and not any(index.apart for index in indices)
@@ -89,6 +86,21 @@ def select_together(
     ordered = [selectors[axis] for axis in range(len(source))]
     lone_mask = indices[0].operand if has_mask and len(indices) == 1 else None
     return Access(source, axes, ordered, choosers, lone_mask=lone_mask)
+
+
+def _from_data(shapes: list[tuple[Operand, Sizes]], axis: int) -> bool:
+    """Whether the data decides the size of this axis of the broadcast shape, counted from its end.
+
+    Beside a longer index a mask's count is that length or 1, so the length stays known.
+    """
+    counted, fixed = False, False
+    for operand, shape in shapes:
+        by_data = (operand.is_mask and bool(operand.shape)) or operand.length_from_data
+        if by_data and len(shape) == -axis:
+            counted = True
+        elif len(shape) >= -axis and shape[axis] != 1:
+            fixed = True
+    return counted and not fixed
 
 
 def broadcast_chooser(index: Operand, axes: list[Axis], places: tuple[int, ...]) -> Chooser:
@@ -156,17 +168,17 @@ def _narrate(
     names = listed([f"`{operand.name}`" for operand in operands])
     text = (
         f"{names} are broadcast to one shape, {shape_text([axis.size or 0 for axis in new])}, and "
-        "walked in step: entry with entry, and not every combination. That one shape replaces all "
-        f"{len(indexed)} axes."
+        "walked in step: entry with entry, and not every combination. That one shape replaces "
+        f"{'both' if len(indexed) == 2 else f'all {len(indexed)}'} axes."
     )
     story.tell("broadcast", text, in_place, *operands)
     if adjacent:
-        text = "The axes that they index are adjacent, so the broadcast shape stays in their place."
+        text = "The indexed axes are adjacent, so the broadcast shape stays in their place."
         story.tell("adjacent", text, in_place, *operands)
     else:
         moves = "moves to" if indexed[0] else "goes at"
         text = (
-            "Another axis lies between the ones that they index, so the broadcast shape has no "
+            "Another axis lies between the indexed ones, so the broadcast shape has no "
             f"single place of its own. It {moves} the front."
         )
         story.tell("separated", text, [*new, *rest], *operands)

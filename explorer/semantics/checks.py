@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from explorer.errors import ExplorerError
 from explorer.semantics.operand import Operand, Sizes
 from explorer.semantics.story import RuleError, Story, Written, listed, shape_text
 
@@ -15,11 +16,12 @@ def broadcast(shapes: Sequence[tuple[Written, Sizes]]) -> Sizes:
         result = [1] * (len(shape) - len(result)) + result
         for place, size in enumerate(shape, len(result) - len(shape)):
             if size != 1 and result[place] not in (1, size):
-                others = [f"`{t.name}` {shape_text(s)}" for t, s in shapes[:number]]
+                others = [f"`{t.name}`, of shape {shape_text(s)}" for t, s in shapes[:number]]
                 raise RuleError(
                     "broadcast",
                     term,
-                    f"`{term.name}` {shape_text(shape)} does not broadcast with {listed(others)}: "
+                    f"`{term.name}`, of shape {shape_text(shape)}, does not broadcast with "
+                    f"{listed(others)}: "
                     f"lined up from the right, {size} meets {result[place]}, and neither is 1.",
                 )
             if size != 1:
@@ -61,6 +63,8 @@ def check_dtype(operand: Operand, role: str, *dtypes: str) -> None:
 def whole_number(operand: Operand, role: str) -> int:
     if operand.size != 1 or not (operand.is_integer or operand.dtype == "bool"):
         raise RuleError("index-type", operand, f"`{operand.name}` must be one integer, as {role}.")
+    if operand.made_up:
+        raise ExplorerError(f"`{operand.name}` is {role}, so give it as a number and not a shape.")
     return int(np.ravel(operand.array())[0])
 
 

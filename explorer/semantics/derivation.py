@@ -21,7 +21,7 @@ from explorer.semantics.examples import Examples
 from explorer.semantics.operand import MOST_AXES, Array, Operand, check_size, from_elements
 from explorer.semantics.story import RuleError, Story, shape_text
 from explorer.semantics.subscript import WHOLE_AXIS, Basic, Term, subscript
-from explorer.semantics.syntax import MAKERS, OPERATORS, Statement, is_torch
+from explorer.semantics.syntax import OPERATORS, Statement, is_torch
 from explorer.semantics.writes import Write
 
 Role = Literal["data", "index", "mask"]
@@ -99,6 +99,11 @@ class _Deriver:
 
     def statement(self, into: Derivation) -> None:
         tree, target = self._statement.tree, self._statement.subject
+        if not (isinstance(target, ast.Subscript | ast.Name) or _indexing_call(target)):
+            raise ExplorerError(
+                "A lesson explains one indexing expression, such as x[p]. Leave out the arithmetic "
+                "around it."
+            )
         self._follow(target, into, "data")
         if isinstance(tree, ast.Expr):
             return
@@ -106,26 +111,24 @@ class _Deriver:
         sign = "=" if isinstance(tree, ast.Assign) else f"{OPERATORS[type(tree.op)]}="
         skip = isinstance(target.slice, ast.Constant) and target.slice.value is False
         value = self._value(tree.value, "data")
+        if isinstance(tree.value, ast.List | ast.Tuple):
+            text = "PyTorch cannot write a list. Make it a tensor: `torch.tensor([...])`."
+            raise RuleError("value-type", value, text)
         into.write = writes.assign(into.story, into.axes, into.chain, sign, value, skip=skip)
 
     def _follow(self, node: ast.expr, into: Derivation, role: Role) -> None:
         """Apply a chain such as `x[1].flip(0)[p]`, innermost first."""
         call = _indexing_call(node)
-        if isinstance(node, ast.Subscript):
-            self._follow(node.value, into, role)
-        elif call:
-            self._follow(call[1], into, "mask" if call[0] == "nonzero" else role)
-        else:
-            into.source = source = self._value(node, role)
-            into.axes = [into.story.axis(size, "source") for size in source.shape]
-            into.chain = [reads.whole(into.axes)]
-            text = f"`{source.name}` has shape {shape_text(source.shape)}."
-            into.story.tell("start", text, into.axes, source)
+        inner = node.value if isinstance(node, ast.Subscript) else call[1] if call else None
+        if inner is None:
+            self._start(node, into, role)
             return
-        if into.write or into.gives_coordinates:
-            raise ExplorerError(
-                "A lesson ends with a write or with nonzero. Explain the rest apart."
-            )
+        if (_indexing_call(inner) or [""])[0] == "nonzero":
+            self._start(inner, into, role)  # its result holds coordinates, and no elements
+        else:
+            self._follow(inner, into, "mask" if call and call[0] == "nonzero" else role)
+        if into.write:
+            raise ExplorerError("A lesson ends with its write. Explain the rest apart.")
         axes = into.chain[-1].axes
         if isinstance(node, ast.Subscript):
             into.chain.append(subscript(into.story, axes, self._terms(node.slice, into.story)))
@@ -133,6 +136,16 @@ class _Deriver:
             self._call(node, into, *call)
         if len(into.chain[-1].axes) > MOST_AXES:
             raise ExplorerError(f"A lesson covers at most {MOST_AXES} axes.")
+
+    def _start(self, node: ast.expr, into: Derivation, role: Role) -> None:
+        into.source = source = self._value(node, role)
+        into.axes = [
+            into.story.axis(size, "source", from_data=source.length_from_data and axis == 0)
+            for axis, size in enumerate(source.shape)
+        ]
+        into.chain = [reads.whole(into.axes)]
+        text = f"`{source.name}` has shape {shape_text(source.shape)}."
+        into.story.tell("start", text, into.axes, source)
 
     def _call(
         self, node: ast.Call, into: Derivation, name: str, owner: ast.expr, args: list[ast.expr]
@@ -148,7 +161,7 @@ class _Deriver:
             bound = signature.bind(None, None, None, *args, **keywords)
         except TypeError as error:
             parameters = ", ".join(list(signature.parameters)[3:])
-            raise ExplorerError(f"{name} takes ({parameters}): {error}.") from None
+            raise ExplorerError(f"In a lesson, {name} takes ({parameters}): {error}.") from None
         for parameter, given in list(bound.arguments.items())[3:]:
             bound.arguments[parameter] = self._argument(parameter, given, into.story)
         assert into.source is not None
@@ -186,22 +199,22 @@ class _Deriver:
                 "NumPy reads a nested list as one index array. PyTorch reads it as one index for "
                 "each axis, and warns that it will change."
             )
-        if _maker(node) == "where" and isinstance(node, ast.Call) and len(node.args) == 1:
-            mask = self._value(node.args[0], "mask")
+        if masked := _coordinates_of(node):
+            mask = self._value(masked, "mask")
             return [
-                self._computed(node, table, mask, name=f"where({mask.name})[{axis}]")
+                dataclasses.replace(
+                    self._computed(node, table, mask, name=f"where({mask.name})[{axis}]"),
+                    length_from_data=True,
+                )
                 for axis, table in enumerate(true_positions(mask))
             ]
         return [self._term(node)]
 
     def _reads_as_tuple(self, node: ast.List) -> bool:
-        def is_number(part: ast.expr) -> bool:
-            if isinstance(part, ast.Name):
-                return not self._operands[part.id].shape
-            constant = part.operand if isinstance(part, ast.UnaryOp) else part
-            return isinstance(constant, ast.Constant) and isinstance(constant.value, int | float)
-
-        return len(node.elts) <= _LONGEST_LIST_AS_TUPLE and not all(map(is_number, node.elts))
+        """A short list that holds anything but Python numbers is one index for each axis."""
+        terms = map(self._term, node.elts)
+        numbers = all(isinstance(term, Operand) and term.is_number for term in terms)
+        return len(node.elts) <= _LONGEST_LIST_AS_TUPLE and not numbers
 
     def _term(self, node: ast.expr) -> Term:
         place = self._statement.source(node), self._statement.span(node)
@@ -237,7 +250,9 @@ class _Deriver:
                 if inner.write or inner.source is None:
                     raise ExplorerError("A write cannot be part of an index. Explain it apart.")
                 used = [chooser.operand for access in inner.chain for chooser in access.choosers]
-                return self._computed(node, elements(inner), inner.source, *used)
+                computed = self._computed(node, elements(inner), inner.source, *used)
+                by_data = any(axis.from_data for axis in inner.chain[-1].axes[:1])
+                return dataclasses.replace(computed, length_from_data=by_data)
         term = Basic(None, self._statement.source(node), self._statement.span(node))
         raise RuleError("index-type", term, f"`{term.name}` is neither a number nor a tensor.")
 
@@ -252,7 +267,9 @@ class _Deriver:
 
     def _computed(self, node: ast.expr, values: Any, *parts: Operand, name: str = "") -> Operand:
         made_up = frozenset().union(*(part.made_up for part in parts))
-        operand = from_elements(name or self._statement.source(node), values)
+        # NumPy gives a scalar where torch gives a 0-d tensor.
+        given = np.asarray(values) if isinstance(values, np.generic) else values
+        operand = from_elements(name or self._statement.source(node), given)
         return dataclasses.replace(operand, made_up=made_up, span=self._statement.span(node))
 
     def _elementwise(
@@ -264,7 +281,14 @@ class _Deriver:
         check_size(text, broadcast([(value, value.shape) for value in values]))
         with contextlib.suppress(TypeError), np.errstate(all="ignore"):
             result = _ELEMENTWISE[type(op)](*(value.array() for value in values))
-            return self._computed(node, result, *values)
+            computed = self._computed(node, result, *values)
+            return dataclasses.replace(
+                computed,
+                is_number=all(value.is_number for value in values),
+                length_from_data=any(
+                    v.length_from_data and v.shape == computed.shape for v in values
+                ),
+            )
         term = dataclasses.replace(values[0], name=text, span=self._statement.span(node))
         raise RuleError("index-type", term, f"`{text}` is not defined for {values[0].dtype}.")
 
@@ -313,7 +337,7 @@ def _indexing_call(node: ast.expr) -> tuple[str, ast.expr, list[ast.expr]] | Non
     """The name, the tensor and the other arguments of `x.f(...)` or `torch.f(x, ...)`."""
     if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)):
         return None
-    name, owner = node.func.attr, node.func.value
+    name, owner = node.func.attr.removesuffix("_"), node.func.value
     if name not in reads.READS and name not in writes.WRITES:
         return None
     if not is_torch(owner):
@@ -323,9 +347,14 @@ def _indexing_call(node: ast.expr) -> tuple[str, ast.expr, list[ast.expr]] | Non
     return name, node.args[0], node.args[1:]
 
 
-def _maker(node: ast.expr) -> str | None:
-    if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
-        return node.func.attr if node.func.attr in MAKERS else None
+def _coordinates_of(node: ast.expr) -> ast.expr | None:
+    """The mask in `torch.where(m)` or `m.nonzero(as_tuple=True)`."""
+    match node:
+        case ast.Call(func=ast.Attribute(attr="where"), args=[mask]):
+            return mask
+        case ast.Call(keywords=[ast.keyword(arg="as_tuple", value=ast.Constant(value=True))]):
+            name, mask, _ = _indexing_call(node) or ("", node, [])
+            return mask if name == "nonzero" else None
     return None
 
 

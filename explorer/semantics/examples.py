@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from explorer.semantics.operand import Operand, check_size
+from explorer.semantics.operand import MOST_ELEMENTS, Operand, check_size
 
 _MASK_NAME = re.compile(r"m\d*|.*mask.*", re.IGNORECASE)
+_LARGEST_MASK = 10**9
+_MASK_PATTERN = 1000  # entries; the rest are False
 _PATTERN = 64  # entries, which then repeat
 
 
@@ -23,14 +25,18 @@ class Examples:
     def fill(self, operand: Operand, *, as_mask: bool) -> Operand:
         name = operand.name
         if name not in self.made:
-            check_size(name, operand.shape)
             dtype = operand.dtype or ("bool" if as_mask or _MASK_NAME.fullmatch(name) else "int64")
             typed = dataclasses.replace(operand, dtype=dtype, made_up=frozenset([name]))
             chance = np.random.default_rng(len(self.made))
-            if typed.is_mask and self.hits is not None:
-                values = np.arange(operand.size) < self.hits
-            elif typed.is_mask:
-                values = np.resize([True, False, True, True, False], operand.size)
+            check_size(name, operand.shape, _LARGEST_MASK if typed.is_mask else MOST_ELEMENTS)
+            if typed.is_mask:
+                # Pages of zeros that are never written take no memory.
+                values = np.zeros(operand.size, bool)
+                if self.hits is None:
+                    start = values[:_MASK_PATTERN]
+                    start[:] = np.resize([True, False, True, True, False], len(start))
+                else:
+                    values[: self.hits] = True
             elif self.limits is None:
                 values = np.zeros(operand.size, np.int64)
             else:

@@ -16,6 +16,8 @@ Sizes = tuple[int, ...]
 MOST_ELEMENTS = 50_000_000  # in an index that is computed or made up
 MOST_AXES = 24
 
+_NUMPY_FLOATS = "torch.float16", "torch.float32", "torch.float64"
+
 
 @dataclass(frozen=True, eq=False)
 class Operand:
@@ -25,6 +27,8 @@ class Operand:
     values: Array | None = None  # None for data whose elements are just numbered
     made_up: frozenset[str] = frozenset()  # the operands with example values that it comes from
     span: Span | None = None
+    is_number: bool = False  # a Python number, as opposed to a 0-d tensor
+    length_from_data: bool = False  # its first axis has a place for each True of some mask
 
     @property
     def is_mask(self) -> bool:
@@ -45,11 +49,11 @@ class Operand:
         return np.arange(self.size).reshape(self.shape)
 
 
-def check_size(name: str, shape: Sizes) -> None:
-    if math.prod(shape) > MOST_ELEMENTS:
+def check_size(name: str, shape: Sizes, limit: int = MOST_ELEMENTS) -> None:
+    if math.prod(shape) > limit:
         raise ExplorerError(
             f"{name} would have {math.prod(shape):,} elements, and a lesson computes at most "
-            f"{MOST_ELEMENTS:,}. Use smaller shapes."
+            f"{limit:,}. Use smaller shapes."
         )
 
 
@@ -65,9 +69,7 @@ def read_operand(name: str, given: Any) -> Operand:
         operand = Operand(name, tuple(map(int, given)), "")
     elif hasattr(given, "is_meta"):
         dtype = str(given.dtype).removeprefix("torch.")
-        tensor = given.float() if dtype == "bfloat16" else given
-        values = None if given.is_meta else tensor.to_dense().numpy(force=True)
-        operand = Operand(name, tuple(given.shape), dtype, values)
+        operand = Operand(name, tuple(given.shape), dtype, _tensor_elements(given))
     else:
         operand = from_elements(name, given)
     if len(operand.shape) > MOST_AXES or math.prod(n or 1 for n in operand.shape) >= 2**62:
@@ -75,16 +77,33 @@ def read_operand(name: str, given: Any) -> Operand:
     return operand
 
 
+def _tensor_elements(tensor: Any) -> Array | None:
+    """None if there are none, or if large data would have to be copied just to label cells."""
+    in_numpy = (
+        tensor.device.type == "cpu"
+        and not tensor.is_sparse
+        and (not tensor.is_floating_point() or str(tensor.dtype) in _NUMPY_FLOATS)
+    )
+    if tensor.is_meta or (not in_numpy and tensor.is_floating_point() and tensor.numel() > 10**6):
+        return None
+    converted = tensor.double() if tensor.is_floating_point() and not in_numpy else tensor
+    return np.asarray(converted.to_dense().numpy(force=True))
+
+
 def from_elements(name: str, elements: Any) -> Operand:
     try:
         values = np.asarray(elements)
-    except (ValueError, TypeError):
-        raise ExplorerError(f"{name} is not a tensor: its rows differ in length.") from None
+    except (ValueError, TypeError, RuntimeError):
+        raise ExplorerError(
+            f"{name} is not a tensor: its rows differ in length, or are no plain numbers."
+        ) from None
     if values.dtype.kind not in "biufc":
         raise ExplorerError(
             f"{name} must be a tensor, an array, a list of numbers that fit in 64 bits, or a tuple "
             "for a shape."
         )
-    if isinstance(elements, list) and values.size == 0:
+    is_number = isinstance(elements, int | float | np.number)
+    is_empty_list = isinstance(elements, list | range) and values.size == 0
+    if is_empty_list or (is_number and values.dtype.kind in "iu"):
         values = values.astype(np.int64)
-    return Operand(name, values.shape, values.dtype.name, values)
+    return Operand(name, values.shape, values.dtype.name, values, is_number=is_number)

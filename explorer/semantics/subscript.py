@@ -81,6 +81,7 @@ class _View:
         self.fixed: dict[int, Fixed] = {}
         self.indices: list[TensorIndex] = []
         self._next = 0
+        self._renumbered = False  # whether the reader has been told
         self._gap = False  # a `...` since the last index tensor
         self._has_tensors = any(isinstance(t, Operand) and not _is_integer(t) for t in terms)
         self._spare = len(axes)
@@ -88,7 +89,7 @@ class _View:
             self._spare -= axes_used(term)
             if self._spare < 0:
                 total = sum(map(axes_used, terms))
-                masks = "; a mask takes one for each of its own" if total > len(terms) else ""
+                masks = " (a mask takes as many as it has)" if total > len(terms) else ""
                 text = f"The index takes {count(total, 'axis')}{masks}, but the tensor has "
                 text += f"{len(axes)}: there is none left for `{term.name}`."
                 raise RuleError("too-many-indices", term, text)
@@ -113,7 +114,14 @@ class _View:
             self._next += 1
 
     def _tell(self, rule: str, text: str, term: Term) -> None:
+        if not self._renumbered and rule in ("integer", "slice") and self._shifted(term):
+            self._renumbered = True
+            text += " Axes keep the numbers that they had before this subscript."
         self._story.tell(rule, text, self.axes, term)
+
+    def _shifted(self, term: Term) -> bool:
+        """Whether an earlier term has removed or inserted an axis."""
+        return len(self.fixed) > _is_integer(term) or any(s.source is None for s in self.slots)
 
     def _insert_axis(self) -> None:
         self.slots.insert(self._next, Slot(self._story.axis(1, "new"), None))
@@ -146,7 +154,7 @@ class _View:
         )
         self._next += 1
         if kept == range(size):
-            text = f"`{term.name}` keeps axis {slot.source} whole."
+            text = f"`{term.name}` keeps all of axis {slot.source}."
         elif not kept:
             text = f"`{term.name}` keeps nothing of axis {slot.source}. An empty slice is no error."
         else:

@@ -17,6 +17,7 @@ MOST_OPERAND_CHARACTERS = 5000
 MOST_NESTING = 24
 
 METHODS = frozenset([*READS, *WRITES, "argmax"])
+IN_PLACE = frozenset(f"{name}_" for name in WRITES)
 MAKERS = frozenset(["arange", "tensor", "where"])  # as torch.arange(...)
 OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*"}
 
@@ -40,6 +41,11 @@ class Statement:
     @property
     def assigns(self) -> bool:
         return not isinstance(self.tree, ast.Expr)
+
+    @property
+    def in_place(self) -> bool:
+        called = self.subject.func if isinstance(self.subject, ast.Call) else None
+        return self.assigns or (isinstance(called, ast.Attribute) and called.attr in IN_PLACE)
 
     @property
     def subject(self) -> ast.expr:
@@ -129,7 +135,10 @@ def _check(statement: Statement, node: ast.AST) -> None:
         case ast.AugAssign(target=ast.Subscript(), op=op) if type(op) in OPERATORS:
             return
         case ast.Assign() | ast.AugAssign():
-            raise ExplorerError("A write has the form x[...] = v, with =, +=, -= or *=.")
+            raise ExplorerError(
+                "A write has the form x[...] = v, with =, +=, -= or *=. For a read, give just the "
+                "expression: x[p]."
+            )
         case ast.Constant(value=int() as number) if abs(number) >= 2**63:
             raise ExplorerError("A number must fit in 64 bits.")
         case ast.Constant(value=int() | float() | str() | None) | ast.keyword(arg=str()):
@@ -137,7 +146,7 @@ def _check(statement: Statement, node: ast.AST) -> None:
         case ast.Constant(value=value) if value is ...:
             return
         case ast.Call(func=ast.Attribute(value=owner, attr=name)):
-            if name in METHODS or (is_torch(owner) and name in MAKERS):
+            if name in METHODS | IN_PLACE or (is_torch(owner) and name in MAKERS):
                 return
             known = ", ".join([*sorted(METHODS), *(f"torch.{maker}" for maker in sorted(MAKERS))])
             raise ExplorerError(
@@ -145,7 +154,7 @@ def _check(statement: Statement, node: ast.AST) -> None:
             )
         case _ if isinstance(node, _PLAIN) and not isinstance(node, ast.keyword):
             return
-    what = statement.source(node) if isinstance(node, ast.expr) else type(node).__name__
+    what = statement.source(node) if isinstance(node, ast.expr) else "that operator"
     raise ExplorerError(
         f"Lessons do not cover {textwrap.shorten(what, 60)}. An index may hold names, numbers, "
         "lists, slices, None, ..., comparisons, and the operators + - * & | ~."

@@ -128,7 +128,7 @@ def scatter(
     targets = reads.along_axis(story, axes, dim, index, "scatter")
     own, given = index.shape or (1,), src.shape
     fits = len(own) == len(given) and all(n <= m for n, m in zip(own, given, strict=True))
-    if index.size and given and not fits:
+    if index.size and not src.is_number and not (fits or (not given and own == (1,))):
         text = f"`{src.name}` {shape_text(given)} is not broadcast: it must have the rank of "
         text += f"`{index.name}` {shape_text(index.shape)} and be at least as large on every axis."
         raise RuleError("value-shape", src, text)

@@ -32,7 +32,7 @@ def _bundle(
     data: dict[str, Any], choices: list[str], rerun: Callable[[str], Report] | None
 ) -> dict[str, Any]:
     bundle: dict[str, Any] = {REPORT_MIME: data}
-    if _in_kernel() and assets.built():
+    if in_kernel() and assets.built():
         # Imported late: a script or a terminal should not pay for ipywidgets.
         from explorer.views.live import ReportWidget
 
@@ -41,6 +41,6 @@ def _bundle(
     return bundle
 
 
-def _in_kernel() -> bool:
+def in_kernel() -> bool:
     ipython = sys.modules.get("IPython")
     return ipython is not None and getattr(ipython.get_ipython(), "kernel", None) is not None

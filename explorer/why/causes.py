@@ -1,5 +1,6 @@
 """Names the rule that a converter broke, in terms of the user's own line."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -32,10 +33,15 @@ class Suspect:
     @property
     def place(self) -> str:
         """The user's expression, and the op's own where that is a part or a rewriting of it."""
-        same = self.written.replace(" ", "").rstrip("…") in self.form.text.replace(" ", "")
-        return f"`{self.written}`" + (
-            "" if same else f", which comes down to `{self.form.text}` here"
+        mine, theirs = (
+            re.sub(r"[\s,()\[\]…]", "", text) for text in (self.form.text, self.written)
         )
+        if theirs in mine:
+            return f"`{self.written}`"
+        source = self.subject.derivation.source
+        assert source is not None
+        own = f"`{self.form.text}` on a `{Shape(source.shape)}` tensor"
+        return f"`{self.written}`, where this op is {own}"
 
     @property
     def indexing(self) -> Indexing:
@@ -77,6 +83,8 @@ def of_shape(suspect: Suspect, actual: Sequence[int | None], *, passes_input_on:
 
     fitting = [] if suspect.subject.derivation.write else list(filter(predicts, misreadings(op)))
     shape = Shape("?" if size is None else size for size in actual)
+    if not fitting and shape == op.chain[-1].shape:
+        return unknown("The shapes agree at the example's sizes, where explanations are tested.")
     evidence = f"That reading predicts the shape that {suspect.converter} infers, `{shape}`."
     return _named(suspect, fitting, f"{evidence} The op was not run.", f"the shape `{shape}`")
 
@@ -164,7 +172,7 @@ def _named(suspect: Suspect, fitting: list[Misreading], evidence: str, output: s
         dict.fromkeys(other.title.lower() for other in fitting if other.rule != first.rule)
     )
     if others:
-        evidence += f" So would: {listed(others)}. Axes of different sizes tell them apart."
+        evidence += f" So would: {listed(others)}. More varied inputs tell them apart."
     text = f"In {suspect.place}, {first.right}. {suspect.author} {first.wrong}."
     return Cause(first.rule, first.title, text, evidence)
 

@@ -58,8 +58,11 @@ class FormWriter:
         self._sizes = sizes
         self._inputs = inputs  # these keep the names that the user gave them
         self._form = Form()
+        self._names: Mapping[fx.Node, str] = {}
 
-    def of(self, node: fx.Node) -> Form | None:
+    def of(self, node: fx.Node, names: Mapping[fx.Node, str]) -> Form | None:
+        """`names` are what the user's line calls some of the op's inputs."""
+        self._names = names
         if not isinstance(node.target, torch._ops.OpOverload):
             return None
         return self._attempt(lambda: self._text(node, arguments(node, node.args, node.kwargs)))
@@ -160,11 +163,13 @@ class FormWriter:
         return tuple(int(dim) if dim.is_Integer else _UNKNOWN_LENGTH for dim in dims)
 
     def _add(self, node: fx.Node, generic: str, operand: Any) -> str:
-        """Inner nodes get plain names, so that the ops of every layer share one lesson."""
+        """Unnamed nodes get plain names, so that the ops of every layer share one lesson."""
         taken = self._form.operands
-        own = [node.name] if node.name in self._inputs and node.name != "torch" else []
+        given = self._names.get(node, node.name if node.name in self._inputs else None)
+        own = [given] if given and given != "torch" else []
         names = [*own, *generic, *(f"{generic[0]}{number}" for number in range(1, 64))]
-        name = next(n for n in names if n not in taken and (n in own or n not in self._inputs))
+        reserved = self._inputs | set(self._names.values())
+        name = next(n for n in names if n not in taken and (n in own or n not in reserved))
         taken[name] = operand
         return name
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from explorer.converters.protocol import MARGIN_BYTES
 from explorer.semantics.access import flat_origins, flatten, open_grid, select
 from explorer.semantics.operand import Array
 from explorer.semantics.writes import Write
@@ -19,6 +20,7 @@ class Run:
     data: Array
     output: Array
     filler: Array  # what a read outside a buffer gives
+    eps: float  # of the op's dtype, which NumPy may not have
     value: Array | None = None
 
 
@@ -27,11 +29,19 @@ def origins_of(misreading: Misreading) -> Array | None:
 
 
 def reads_from(origins: Array, run: Run) -> bool:
-    """Whether the output holds the elements at these flat positions. Outside, anything may lie."""
+    """Whether the output holds the elements at these flat positions, and filler for the rest."""
     if origins.shape != run.output.shape:
         return False
     inside = (origins >= 0) & (origins < run.data.size)
-    return bool(_same(run.data.reshape(-1)[origins[inside]], run.output[inside]).all())
+    # Past the margin of filler, anything may lie.
+    distance = np.maximum(-origins, origins - run.data.size)
+    in_margin = ~inside & (distance < min(run.data.size, MARGIN_BYTES // 8) + 1)
+    outside = run.output[in_margin]  # a kernel may turn a byte of filler into True
+    return bool(
+        _same(run.data.reshape(-1)[origins[inside]], run.output[inside]).all()
+        and (outside == run.filler if outside.itemsize > 1 else outside != 0).all()
+        and (inside | in_margin).any()
+    )
 
 
 def miswritings(op: Indexing, write: Write, run: Run) -> Iterator[Misreading]:
@@ -56,7 +66,7 @@ def miswritings(op: Indexing, write: Write, run: Run) -> Iterator[Misreading]:
         return np.append(run.value, padding)[: places.size].reshape(places.shape)
 
     def gives(places: Array, written: Array, *, add: bool) -> bool:
-        return _writes(before, places, written, run.output, add=add)
+        return _writes(before, places, written, run, add=add)
 
     if before.shape != run.output.shape:
         return
@@ -64,7 +74,6 @@ def miswritings(op: Indexing, write: Write, run: Run) -> Iterator[Misreading]:
         yield named(
             "write-lost", "Write lost", "the selected elements change", "left the tensor as it was"
         )
-        return
     if write.accumulates and gives(targets, values, add=False):
         right = "every value is combined with what its target holds, repeats included"
         yield named(
@@ -83,7 +92,7 @@ def miswritings(op: Indexing, write: Write, run: Run) -> Iterator[Misreading]:
         wrong = "took its elements one after another, as if it had that shape already"
         yield named("value-not-broadcast", "Value not broadcast", right, wrong)
     for misreading in misreadings(op):
-        if (places := origins_of(misreading)) is None:
+        if misreading.rule == "index-ignored" or (places := origins_of(misreading)) is None:
             continue
         options = [in_order(places)]
         with contextlib.suppress(ValueError):
@@ -92,14 +101,15 @@ def miswritings(op: Indexing, write: Write, run: Run) -> Iterator[Misreading]:
             yield misreading
 
 
-def _writes(before: Array, places: Array, written: Array, output: Array, *, add: bool) -> bool:
+def _writes(before: Array, places: Array, written: Array, run: Run, *, add: bool) -> bool:
     inside = (places >= 0) & (places < before.size)
-    places, written, after = places[inside], written[inside], output.reshape(-1)
+    places, written, after = places[inside], written[inside], run.output.reshape(-1)
     if add:
         total = before.astype(np.float64).reshape(-1)
         np.add.at(total, places, written)
-        close = 16 * np.finfo(output.dtype).eps if output.dtype.kind == "f" else 0
-        return bool(np.allclose(total, after, rtol=close, atol=0, equal_nan=True))
+        scale = np.abs(before).astype(np.float64).reshape(-1)
+        np.add.at(scale, places, np.abs(written))
+        return bool((_same(total, after) | (np.abs(total - after) <= 4 * run.eps * scale)).all())
     # Of colliding writes, any may have won.
     explained = _same(before.reshape(-1), after)
     explained[places] = False

@@ -74,7 +74,7 @@ class Playground:
         sheet = fill_in(self._draft).to_json()
         saved = {"draft": dataclasses.asdict(self._draft), "sheet": sheet, "report": None}
         bundle = {PLAYGROUND_MIME: saved, "text/plain": repr(self)}
-        if widget._in_kernel() and assets.built():
+        if widget.in_kernel() and assets.built():
             from explorer.views.live import PlaygroundWidget
             from explorer.workbench.session import Session
 

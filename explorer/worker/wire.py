@@ -8,14 +8,15 @@ reference cycle crashes Python 3.11.
 import io
 import pickle
 import struct
+import sys
 from typing import IO, Any
 
 import numpy as np
 import numpy.typing as npt
-import torch
 
 Bytes = npt.NDArray[np.uint8]
 
+_ALIGNMENT = 64
 _LENGTH = struct.Struct("<Q")
 
 
@@ -33,7 +34,8 @@ class _Pickler(pickle.Pickler):
         self.tensors: list[Bytes] = []
 
     def persistent_id(self, value: Any) -> Any:
-        if not isinstance(value, torch.Tensor):
+        torch = sys.modules.get("torch")  # the playground's kernel talks to a worker without it
+        if torch is None or not isinstance(value, torch.Tensor):
             return None
         dense = value.detach().to_dense().resolve_conj().resolve_neg().contiguous()
         self.tensors.append(dense.as_strided((dense.numel(),), (1,)).view(torch.uint8).numpy())
@@ -49,7 +51,9 @@ class _Unpickler(pickle.Unpickler):
         super().__init__(io.BytesIO(parts[0].tobytes()))
         self._parts = parts
 
-    def persistent_load(self, tensor: Any) -> torch.Tensor:
+    def persistent_load(self, tensor: Any) -> Any:
+        import torch
+
         part, dtype, shape = tensor
         if not len(self._parts[part]):
             return torch.empty(shape, dtype=dtype, device="cpu")
@@ -68,12 +72,17 @@ def read(stream: io.BufferedIOBase) -> list[Bytes]:
     """The parts of the next message. Raises EOFError when the other side is gone."""
     parts = []
     for _ in range(_read_length(stream)):
-        # Torch's allocator aligns it, as TVM needs in order to use a weight in place.
-        part = torch.empty(_read_length(stream), dtype=torch.uint8, device="cpu").numpy()
+        part = _aligned(_read_length(stream))
         if stream.readinto(part.data) != len(part):
             raise EOFError
         parts.append(part)
     return parts
+
+
+def _aligned(size: int) -> Bytes:
+    """TVM uses a weight in place only if it is aligned."""
+    room = np.empty(size + _ALIGNMENT, np.uint8)
+    return room[-room.ctypes.data % _ALIGNMENT :][:size]
 
 
 def _read_length(stream: io.BufferedIOBase) -> int:

@@ -121,3 +121,41 @@ def test_a_lesson_needs_no_torch():
     script = "import sys, explorer; explorer.explain('x[0]', x=(2,)); print('torch' in sys.modules)"
 
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
+
+
+@pytest.mark.parametrize(
+    ("expression", "shape"),
+    [
+        ("x[torch.where(m)]", "(?, 4)"),
+        ("x[p[m]]", "(?, 4)"),
+        ("x[m.nonzero()]", "(?, 1, 4)"),
+        ("x[m, p[:, None]]", "(3, ?)"),
+    ],
+)
+def test_a_count_of_example_values_is_not_given_as_a_size(expression, shape):
+    assert str(explorer.explain(expression, x=(3, 4), m=(3,), p=[0, 1, 2]).shape) == shape
+
+
+def test_a_slice_bound_is_never_made_up():
+    with pytest.raises(explorer.ExplorerError, match="give it as a number"):
+        explorer.explain("x[::s]", x=(10,), s=())
+
+
+@pytest.mark.parametrize(
+    "x",
+    [
+        torch.zeros(1, dtype=torch.bfloat16).expand(10**6, 10**6),
+        torch.zeros(2, 3, dtype=torch.float8_e5m2),
+        torch.zeros(2, 3, requires_grad=True),
+    ],
+    ids=["expanded", "float8", "grad"],
+)
+def test_any_tensor_can_be_the_source(x):
+    assert explorer.explain("x[i]", x=x, i=np.uint8(1)).shape == x.shape[1:]
+
+
+def test_a_write_into_a_huge_tensor_is_drawn():
+    picture = explorer.explain("x[1:, p] = -1", x=(10**9, 5), p=[4, 0]).lesson.picture
+
+    written = {position(picture.result, link.result) for link in picture.links}
+    assert written == set(itertools.product(picture.result.shown[0][1:], [0, 4]))

@@ -25,6 +25,7 @@ from explorer.semantics.syntax import parse, parse_operand
         ("x[99999999999999999999]", "fit in 64 bits"),
         ("x[torch.arange(9999999999)]", "at most 50,000,000"),
         ("x.gather(1)", r"gather takes \(dim, index\)"),
+        ("x[0] + 1", "Leave out the arithmetic"),
         ("x[\0]", "cannot read|does not parse"),
         ("x" + "[0]" * 200, "the limit is 500"),
         ("x" + "[" * 100 + "]" * 100, "nested more than 24"),

@@ -139,3 +139,57 @@ def test_ops_that_are_alike_share_a_lesson():
     report = explorer.explore(lambda x: (x + 1)[0] + (x + 2)[0], distinct(3, 4)).report
 
     assert [node.lesson for node in report.nodes if node.indexing] == [0, 0]
+
+
+@pytest.mark.parametrize(
+    "lower",
+    [
+        lambda x, axis, index: op.take(x, relax.const(0), axis),
+        lambda x, axis, index: op.zeros((3,), "float32"),
+    ],
+    ids=["first row", "zeros"],
+)
+def test_a_read_outside_the_buffer_is_claimed_only_when_seen(lower):
+    assert cause_under("select.int", lower, lambda x: x[-1], distinct(5, 3)).rule == "unknown"
+
+
+def test_causes_that_fit_equally_are_all_named():
+    args = torch.ones(5), torch.tensor([0, 1, 1]), torch.ones(3)
+    cause = cause_under(
+        "index_put.default", lambda x, p, v, _: op.index_put(x, p, v), accumulate, *args
+    )
+
+    assert cause.rule == "write-lost"
+    assert "overwrite instead of accumulate" in cause.evidence
+
+
+def test_an_error_in_the_users_lowering_is_not_blamed_on_the_index():
+    cause = cause_under("select.int", lambda *_: {}["typo"], lambda x: x[0], distinct(3))
+
+    assert cause.rule == "unknown"
+
+
+def test_causes_under_dynamic_and_data_dependent_sizes():
+    report = explorer.explore(
+        lambda x, m: (x[::2], x[m][:, ::2]),
+        (distinct(6, 4), distinct(6) > 2),
+        lowerings="replay:stride-dropped",
+        dynamic_shapes=({0: torch.export.Dim.AUTO}, {0: torch.export.Dim.AUTO}),
+    )
+
+    assert [f.cause.rule for f in report.findings] == ["step-ignored", "refused", "step-ignored"]
+
+
+def test_a_lesson_uses_the_names_on_the_users_line():
+    def program(x, y):
+        scores, keep = x * 2, y > 2
+        return scores[:, keep], scores[1, -1]
+
+    report = explorer.explore(program, (distinct(3, 4), distinct(4)))
+
+    assert [lesson.expression for lesson in report.report.lessons] == [
+        "scores[:, keep]",
+        "scores[1]",
+        "z[-1]",
+    ]
+    assert "where this op is `z[-1]` on a `(4,)` tensor" in report.findings[1].cause.text

@@ -10,12 +10,11 @@ from torch.utils.dlpack import from_dlpack
 from tvm import relax
 
 from explorer.capture.graph import dtype_name
-from explorer.converters.protocol import FILLER_BYTE
+from explorer.converters.protocol import FILLER_BYTE, MARGIN_BYTES
 from explorer.converters.relax.types import dtype_of
 
 _ALIGNMENT = 64
 _LEAST_MARGIN = 4096
-_MOST_MARGIN = 32 << 20
 _CACHED_BUILDS = 256
 
 
@@ -61,7 +60,7 @@ def _with_margins(tensor: torch.Tensor) -> torch.Tensor:
     A negative index that is not wrapped reads up to one tensor's length before the start. Filler
     there makes that harmless and repeatable, and never right by luck.
     """
-    margin = min(max(tensor.nbytes, _LEAST_MARGIN), _MOST_MARGIN) // _ALIGNMENT * _ALIGNMENT
+    margin = min(tensor.nbytes + _LEAST_MARGIN, MARGIN_BYTES) // _ALIGNMENT * _ALIGNMENT
     buffer = torch.full((2 * margin + tensor.nbytes,), FILLER_BYTE, dtype=torch.uint8)
     middle = buffer[margin : margin + tensor.nbytes].view(tensor.dtype).view(tensor.shape)
     return middle.copy_(tensor)

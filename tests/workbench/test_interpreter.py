@@ -76,8 +76,8 @@ def test_a_write_into_a_computed_tensor_returns_that_tensor():
 
 def test_every_gallery_program_that_can_be_typed_is_offered():
     assert set(PROGRAMS) - {example.program for example in RESTATED} == {
-        "rows_int32",
-        "slice_step",  # a field has no way to give a dtype
+        "rows_int32",  # a field has no way to give a dtype
+        "slice_step",  # a lesson takes one indexing expression, and no arithmetic around it
         "take_along_dim",  # the language lacks argsort, embedding and sum
         "embedding",
         "mask_then_sum",

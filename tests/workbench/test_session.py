@@ -119,8 +119,8 @@ def test_real_verdicts_point_at_the_typed_text_and_outlive_a_crash(client, capfd
     assert (finding.kind, finding.source.text) == ("value", "é[1:][:, -1]")
     assert finding.source.columns == (0, 12)
 
-    client.ask(2, "x[1:] + x[::2]", x="(3, 4)", lowerings="replay:stride-dropped")
-    assert irx.from_json(client.next()["report"]).findings[0].source.expression == "x[::2]"
+    client.ask(2, "x[1:][::2]", x="(3, 4)", lowerings="replay:stride-dropped")
+    assert irx.from_json(client.next()["report"]).findings[0].source.expression == "x[1:][::2]"
 
     client.ask(3, "x[0]", x="(100000, 100000)")
     assert "Use smaller shapes" in client.next()["problem"]

@@ -4,8 +4,6 @@ import ast
 import contextlib
 import dataclasses
 import inspect
-import operator
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -21,26 +19,11 @@ from explorer.semantics.examples import Examples
 from explorer.semantics.operand import MOST_AXES, Array, Operand, check_size, from_elements
 from explorer.semantics.story import RuleError, Story, shape_text
 from explorer.semantics.subscript import WHOLE_AXIS, Basic, Term, subscript
-from explorer.semantics.syntax import OPERATORS, Statement, is_torch
+from explorer.semantics.syntax import ELEMENTWISE, OPERATORS, Statement, is_torch
 from explorer.semantics.writes import Write
 
 Role = Literal["data", "index", "mask"]
 
-_ELEMENTWISE: dict[type, Callable[..., Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.BitAnd: operator.and_,
-    ast.BitOr: operator.or_,
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-    ast.USub: operator.neg,
-    ast.Invert: operator.invert,
-}
 _DATA_PARAMETERS = frozenset(["src", "source", "value", "values"])
 _LONGEST_LIST_AS_TUPLE = 31
 
@@ -280,7 +263,7 @@ class _Deriver:
         text = self._statement.source(node)
         check_size(text, broadcast([(value, value.shape) for value in values]))
         with contextlib.suppress(TypeError), np.errstate(all="ignore"):
-            result = _ELEMENTWISE[type(op)](*(value.array() for value in values))
+            result = ELEMENTWISE[type(op)](*(value.array() for value in values))
             computed = self._computed(node, result, *values)
             return dataclasses.replace(
                 computed,

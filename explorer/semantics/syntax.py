@@ -2,8 +2,10 @@
 
 import ast
 import itertools
+import operator
 import textwrap
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,11 +22,25 @@ METHODS = frozenset([*READS, *WRITES, "argmax"])
 IN_PLACE = frozenset(f"{name}_" for name in WRITES)
 MAKERS = frozenset(["arange", "tensor", "where"])  # as torch.arange(...)
 OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*"}
+ELEMENTWISE: dict[type, Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.BitAnd: operator.and_,
+    ast.BitOr: operator.or_,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.USub: operator.neg,
+    ast.Invert: operator.invert,
+}
 
 _PLAIN = (
     *(ast.Name, ast.Subscript, ast.Slice, ast.Tuple, ast.List, ast.Load, ast.Store, ast.keyword),
-    *(ast.UnaryOp, ast.USub, ast.Invert, ast.BinOp, ast.BitAnd, ast.BitOr, *OPERATORS),
-    *(ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.Expr, ast.AugAssign),
+    *(ast.UnaryOp, ast.BinOp, ast.Expr, *ELEMENTWISE),
 )
 # What word processors and web pages put in place of these, one for one so that spans hold.
 _TYPOGRAPHY = str.maketrans(

@@ -15,21 +15,6 @@ from explorer.semantics.reads import READS
 
 LABEL = "playground"
 
-_OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
-    ast.USub: operator.neg,
-    ast.Invert: operator.invert,
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.BitAnd: operator.and_,
-    ast.BitOr: operator.or_,
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-}
 _IN_PLACE: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Add: operator.iadd,
     ast.Sub: operator.isub,
@@ -108,9 +93,9 @@ class _Interpreter:
             case ast.Subscript(value=base, slice=index):
                 return self._apply(node, operator.getitem, value(base), value(index))
             case ast.UnaryOp(op, operand):
-                return self._apply(node, _OPERATORS[type(op)], value(operand))
+                return self._apply(node, syntax.ELEMENTWISE[type(op)], value(operand))
             case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]):
-                return self._apply(node, _OPERATORS[type(op)], value(left), value(right))
+                return self._apply(node, syntax.ELEMENTWISE[type(op)], value(left), value(right))
             case ast.Call(ast.Attribute(value=receiver, attr=name), arguments, keywords):
                 # The parser admits a fixed set of names here.
                 function = getattr(torch if syntax.is_torch(receiver) else value(receiver), name)

@@ -1,19 +1,14 @@
 /** A report or lesson as an output: the live widget while its kernel holds it, else the JSON. */
 import type { JupyterFrontEndPlugin } from "@jupyterlab/application";
 import { IConsoleTracker } from "@jupyterlab/console";
-import { INotebookTracker, type NotebookPanel } from "@jupyterlab/notebook";
+import { INotebookTracker } from "@jupyterlab/notebook";
 import { type IRenderMime, IRenderMimeRegistry } from "@jupyterlab/rendermime";
 import { Panel, Widget } from "@lumino/widgets";
 
-const REPORT = "application/vnd.ir-explorer.report+json";
-const WIDGET = "application/vnd.jupyter.widget-view+json";
-// The lowest rank wins. ipywidgets, at -10, would show "model not found" in a reopened notebook.
-const RANK = -20;
-const POLL_MS = 500;
-const NO_KERNEL = "Off: needs a kernel. Run the cell again.";
+import { type FindOwner, ownerFinder, POLL_MS, RANK, WIDGET } from "./liveWidget";
 
-/** The registry that can draw a widget, if some kernel still holds it. */
-type FindOwner = (modelId: string) => IRenderMimeRegistry | undefined;
+const REPORT = "application/vnd.ir-explorer.report+json";
+const NO_KERNEL = "Off: needs a kernel. Run the cell again.";
 
 class ReportOutput extends Panel implements IRenderMime.IRenderer {
   private timer?: number;
@@ -30,7 +25,6 @@ class ReportOutput extends Panel implements IRenderMime.IRenderer {
     let current = owner();
     window.clearInterval(this.timer);
     if (id) {
-      // No signal says that a comm was restored after a reload, or lost in a restart.
       this.timer = window.setInterval(() => {
         if (owner() === current) return;
         current = owner();
@@ -74,13 +68,7 @@ export const outputPlugin: JupyterFrontEndPlugin<void> = {
     notebooks: INotebookTracker | null,
     consoles: IConsoleTracker | null,
   ) {
-    const findOwner: FindOwner = (id) => {
-      const holds = (panel: Pick<NotebookPanel, "sessionContext">) =>
-        panel.sessionContext.session?.kernel?.hasComm(id) ?? false;
-      const owner = notebooks?.find(holds)?.content ?? consoles?.find(holds)?.console;
-      return owner?.rendermime.getFactory(WIDGET) ? owner.rendermime : undefined;
-    };
-    const createRenderer = () => new ReportOutput(findOwner);
+    const createRenderer = () => new ReportOutput(ownerFinder(notebooks, consoles));
     // Safe in untrusted notebooks: the view shows a report's strings only as text.
     registry.addFactory({ safe: true, mimeTypes: [REPORT], createRenderer }, RANK);
   },

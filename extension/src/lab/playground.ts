@@ -3,16 +3,16 @@ import { ILayoutRestorer, type JupyterFrontEndPlugin } from "@jupyterlab/applica
 import { ICommandPalette, WidgetTracker } from "@jupyterlab/apputils";
 import { IConsoleTracker } from "@jupyterlab/console";
 import { ILauncher } from "@jupyterlab/launcher";
-import { INotebookTracker, type NotebookPanel } from "@jupyterlab/notebook";
+import { INotebookTracker } from "@jupyterlab/notebook";
 import { IRenderMimeRegistry } from "@jupyterlab/rendermime";
 import { LabIcon } from "@jupyterlab/ui-components";
 
-import { type FindOwner, PLAYGROUND, PlaygroundOutput, WIDGET } from "../playground/labOutput";
+import { PLAYGROUND, PlaygroundOutput } from "../playground/labOutput";
 import { PlaygroundTab, TITLE } from "../playground/labTab";
 import svgstr from "../playground/icon.svg";
+import { ownerFinder, RANK } from "./liveWidget";
 
 const OPEN = "ir-explorer:open-playground";
-const RANK = -20; // ahead of ipywidgets, as a report is
 
 const icon = new LabIcon({ name: "ir-explorer:playground", svgstr });
 
@@ -28,13 +28,7 @@ export const playgroundOutputPlugin: JupyterFrontEndPlugin<void> = {
     notebooks: INotebookTracker | null,
     consoles: IConsoleTracker | null,
   ) {
-    const findOwner: FindOwner = (id) => {
-      const holds = (panel: Pick<NotebookPanel, "sessionContext">) =>
-        panel.sessionContext.session?.kernel?.hasComm(id) ?? false;
-      const owner = notebooks?.find(holds)?.content ?? consoles?.find(holds)?.console;
-      return owner?.rendermime.getFactory(WIDGET) ? owner.rendermime : undefined;
-    };
-    const createRenderer = () => new PlaygroundOutput(findOwner);
+    const createRenderer = () => new PlaygroundOutput(ownerFinder(notebooks, consoles));
     // Safe in untrusted notebooks: the view shows saved strings only as text.
     registry.addFactory({ safe: true, mimeTypes: [PLAYGROUND], createRenderer }, RANK);
   },

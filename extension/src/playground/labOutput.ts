@@ -3,18 +3,13 @@ import type { IRenderMime, IRenderMimeRegistry } from "@jupyterlab/rendermime";
 import { Panel, Widget } from "@lumino/widgets";
 
 import { CHANGED } from "../hosts/bridge";
+import { type FindOwner, POLL_MS, WIDGET } from "../lab/liveWidget";
 
 export const PLAYGROUND = "application/vnd.ir-explorer.playground+json";
-export const WIDGET = "application/vnd.jupyter.widget-view+json";
-const POLL_MS = 500;
-
-/** The registry that can draw a widget, if some kernel still holds it. */
-export type FindOwner = (modelId: string) => IRenderMimeRegistry | undefined;
 
 export class PlaygroundOutput extends Panel implements IRenderMime.IRenderer {
   private model?: IRenderMime.IMimeModel;
   private shown?: { id?: string; owner?: IRenderMimeRegistry };
-  // No signal says that a comm was restored after a reload, or lost in a restart.
   private readonly timer = window.setInterval(() => void this.draw(), POLL_MS);
 
   constructor(private readonly findOwner: FindOwner) {

@@ -1,9 +1,8 @@
-/** Puts a playground into an element, in a shadow tree as a report's view is. */
+/** Puts a playground into an element. */
 import { render } from "preact";
 import * as v from "valibot";
 
-import { shareKeys } from "../view/keys";
-import { followTheme } from "../view/theme";
+import { attachRoot } from "../view/shadow";
 import { Playground } from "./Playground";
 import { Saved } from "./protocol";
 import { readLesson, readReport } from "./read";
@@ -16,19 +15,7 @@ export interface Mounted {
 }
 
 export function mountPlayground(parent: HTMLElement, { fill = false } = {}): Mounted {
-  const host = document.createElement("div");
-  host.className = "ir-explorer";
-  if (fill) host.style.height = "100%";
-  host.addEventListener("keydown", shareKeys);
-
-  const style = document.createElement("style");
-  style.textContent = STYLES;
-  const root = document.createElement("div");
-  root.className = fill ? "root playground-tab" : "root";
-  host.attachShadow({ mode: "open" }).append(style, root);
-  parent.append(host);
-  const stopFollowing = followTheme(root);
-
+  const { root, detach } = attachRoot(parent, fill ? "playground-tab" : undefined);
   const session = new Session();
   render(<Playground session={session} />, root);
   return {
@@ -36,9 +23,7 @@ export function mountPlayground(parent: HTMLElement, { fill = false } = {}): Mou
     focus: () => root.querySelector("input")?.focus(),
     dispose() {
       session.disconnect({ text: "Closed." });
-      stopFollowing();
-      render(null, root);
-      host.remove();
+      detach();
     },
   };
 }

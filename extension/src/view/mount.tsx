@@ -1,13 +1,12 @@
-/** Puts a view into an element, in a shadow tree so that neither side's CSS reaches the other. */
+/** Puts a view into an element. */
 import { type ComponentChild, render } from "preact";
 
 import { LessonView } from "../lesson/LessonView";
 import { type Document, isLesson } from "../report/schema";
 import { Explorer } from "./Explorer";
-import { shareKeys } from "./keys";
 import { Mark } from "./Mark";
 import type { Kernel } from "./Picker";
-import { followTheme } from "./theme";
+import { attachRoot } from "./shadow";
 
 export interface Options {
   kernel: Kernel;
@@ -34,19 +33,7 @@ function Failure({ error }: { error: unknown }) {
 }
 
 export function mount(parent: HTMLElement, { kernel, fill = false }: Options): View {
-  const host = document.createElement("div");
-  host.className = "ir-explorer";
-  if (fill) host.style.height = "100%";
-  host.addEventListener("keydown", shareKeys);
-
-  const style = document.createElement("style");
-  style.textContent = STYLES;
-  const root = document.createElement("div");
-  root.className = fill ? "root fill" : "root";
-  host.attachShadow({ mode: "open" }).append(style, root);
-  parent.append(host);
-  const stopFollowing = followTheme(root);
-
+  const { root, detach } = attachRoot(parent, fill ? "fill" : undefined);
   return {
     show(read) {
       let content: ComponentChild;
@@ -64,10 +51,6 @@ export function mount(parent: HTMLElement, { kernel, fill = false }: Options): V
       }
       render(content, root);
     },
-    dispose() {
-      stopFollowing();
-      render(null, root);
-      host.remove();
-    },
+    dispose: detach,
   };
 }

@@ -1,0 +1,35 @@
+"""Files as a release wrote them. They are never regenerated: every later release must open them."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import explorer
+from explorer.report import irx
+
+VERSION_1 = Path(__file__).parent / "version_1"
+
+
+def within(stored, loaded):
+    """Whether all that was stored is still there. A later release may have added fields."""
+    if isinstance(stored, dict):
+        return all(key in loaded and within(value, loaded[key]) for key, value in stored.items())
+    if isinstance(stored, list):
+        return len(stored) == len(loaded) and all(map(within, stored, loaded))
+    return stored == loaded
+
+
+@pytest.mark.parametrize("name", ["report.irx", "lesson.irx"])
+def test_version_1_opens_whole(name):
+    stored = json.loads((VERSION_1 / name).read_bytes())
+    del stored["version"]
+
+    assert within(stored, irx.to_json(irx.read(VERSION_1 / name)))
+
+
+def test_version_1_keeps_its_meaning():
+    (finding,) = explorer.load(VERSION_1 / "report.irx").findings
+
+    assert (finding.kind, finding.cause.rule) == ("value", "negative-index-not-wrapped")
+    assert explorer.load(VERSION_1 / "lesson.irx").lesson.numpy.shape == (3, 2)

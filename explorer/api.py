@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from explorer import interrupts
 from explorer.converters import registry
 from explorer.errors import ExplorerError
 from explorer.explanation import Explanation
@@ -61,11 +62,12 @@ def explore(
         raise ExplorerError(f"python must be the path of an interpreter, not {python!r}.")
     interpreter = None if python is None else str(Path(python).expanduser())
 
-    from explorer.capture.export import capture
-    from explorer.capture.program import prepare
-    from explorer.diagnose.pipeline import Settings, diagnose
-    from explorer.views.progress import Progress
-    from explorer.worker import pool
+    with interrupts.deferred():
+        from explorer.capture.export import capture
+        from explorer.capture.program import prepare
+        from explorer.diagnose.pipeline import Settings, diagnose
+        from explorer.views.progress import Progress
+        from explorer.worker import pool
 
     prepared = prepare(program, args, kwargs, dynamic_shapes)
     choices = choice.NAMED | {chosen.info.name: chosen}

@@ -1,5 +1,7 @@
 """Captures a program with `torch.export`, and falls back when that fails."""
 
+import contextlib
+import functools
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -13,6 +15,7 @@ from torch.export.graph_signature import InputKind, OutputKind
 from torch.fx._pytree import tree_flatten_spec
 from torch.utils import _pytree as pytree
 
+from explorer import interrupts
 from explorer.capture.copies import Copier
 from explorer.capture.graph import TorchGraph, op_family, op_name
 from explorer.capture.isolation import quietly
@@ -62,6 +65,7 @@ def capture(program: Program, progress: Callable[[str], None]) -> Captured:
     captured = Captured(program)
     with quietly():
         progress("Exporting with PyTorch")
+        _load_exporter()
         call = program.copy(share_weights=True)
         if program.exported:
             _check_inputs(program.exported, call)
@@ -83,6 +87,15 @@ def capture(program: Program, progress: Callable[[str], None]) -> Captured:
             reason = "the fallback capture records the example's sizes only"
             captured.unchecked.append(Unchecked("dynamic dimensions", reason))
     return captured
+
+
+@functools.cache
+def _load_exporter() -> None:
+    """The first export imports much of torch, so make it one that an interrupt cannot cut short."""
+    # Whatever makes this fail will show when the user's program is exported.
+    with interrupts.deferred(), contextlib.suppress(Exception):
+        example = torch.zeros(1, device="cpu")
+        torch.export.export(torch.nn.ReLU(), (example,)).run_decompositions()
 
 
 def _export(captured: Captured, call: Call) -> ExportedProgram | None:

@@ -1,5 +1,6 @@
 """The order of the checks, from a captured program to its report."""
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -21,6 +22,7 @@ from explorer.diagnose.ops import OpChecker
 from explorer.diagnose.program import check_program
 from explorer.diagnose.session import Session
 from explorer.diagnose.summary import summarize
+from explorer.errors import ExplorerError
 from explorer.lowerings.choice import Lowerings
 from explorer.report.model import Binding, Check, Report, Unchecked
 from explorer.worker.pool import Lease
@@ -144,11 +146,18 @@ def _note_example_sizes(case: Case) -> None:
 
 def _note_unused_lowerings(case: Case) -> None:
     present = {
-        getattr(node.target, "__name__", None)
+        getattr(node.target, "__name__", "")
         for module in case.graph.module.modules()
         for node in module.graph.nodes  # type: ignore[union-attr]
     }
     unused = [name for name in case.lowerings.ops if name not in present]
+    for name in unused:
+        # "add" and its like are keys of their own, for arithmetic on sizes.
+        meant = sorted(op for op in present if op.startswith(f"{name}."))
+        if meant and not hasattr(operator, name):
+            raise ExplorerError(
+                f"lowerings has no effect under {name!r}. TVM's key is {meant[0]!r}."
+            )
     if unused and not case.lowerings.named:
         case.ledger.notes.append(
             f"Your lowerings for {', '.join(unused)} were not used: the graph has no such op. "

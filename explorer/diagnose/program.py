@@ -6,7 +6,7 @@ from torch import fx
 
 from explorer.capture.graph import ancestors, node_type, producer, result_nodes
 from explorer.capture.reference import Missing, Reference
-from explorer.diagnose import memory
+from explorer.diagnose import memory, tolerance
 from explorer.diagnose.case import Case
 from explorer.diagnose.ops import OpChecker, record_failed_run
 from explorer.diagnose.results import Difference, differences, undefined_source
@@ -112,7 +112,12 @@ def _look_inside(
     if total <= checker.memory_limit:
         seen = case.session.run_program(case.captured.values, [node.name for node in inner])
     if not isinstance(seen, list):
-        _blame_program(case, first)
+        if tolerance.is_exact(first.result):
+            _blame_program(case, first)
+        else:
+            reason = "it differs, and is too large or slow to tell a fault from rounding"
+            words = first.words.rstrip(".")
+            ledger.unchecked.append(Unchecked(WHOLE_PROGRAM, f"{reason}. {words}", output.name))
         return
 
     converted = dict(zip(inner, seen, strict=True))

@@ -1,5 +1,6 @@
 """Shapes as a report shows them, and their axis-by-axis alignment."""
 
+import functools
 from dataclasses import dataclass
 
 DATA_DEPENDENT = "?"
@@ -42,30 +43,24 @@ class AxisPair:
 
 
 def align(expected: Shape, actual: Shape) -> list[AxisPair]:
-    """Pair up the axes of two shapes so that as few as possible differ.
+    """Pair up the axes of two shapes so that as many as possible agree.
 
-    Only the longer shape has unpaired axes. Ties pair trailing axes, as broadcasting does.
+    Between those, trailing axes are paired with each other, as broadcasting does.
     """
-    flipped = len(expected) > len(actual)
-    short, long = (actual, expected) if flipped else (expected, actual)
 
-    def differs(i: int, j: int) -> bool:
-        return short[i] != long[j] and None not in (short[i], long[j])
+    def agree(i: int, j: int) -> bool:
+        return expected[i] == actual[j] or None in (expected[i], actual[j])
 
-    # cost[i][j]: fewest differing pairs when short[:i] is placed within long[:j].
-    impossible = len(long) + 1
-    cost = [[0 if i == 0 else impossible] * (len(long) + 1) for i in range(len(short) + 1)]
-    for i in range(1, len(short) + 1):
-        for j in range(i, len(long) + 1):
-            cost[i][j] = min(cost[i - 1][j - 1] + differs(i - 1, j - 1), cost[i][j - 1])
+    @functools.cache
+    def best(i: int, j: int) -> tuple[AxisPair, ...]:
+        """For the first i and j axes."""
+        options = []
+        if i and j:
+            options.append((*best(i - 1, j - 1), AxisPair(i - 1, j - 1, not agree(i - 1, j - 1))))
+        if j:
+            options.append((*best(i, j - 1), AxisPair(None, j - 1, True)))
+        if i:
+            options.append((*best(i - 1, j), AxisPair(i - 1, None, True)))
+        return max(options, key=lambda o: (sum(not p.differs for p in o), -len(o)), default=())
 
-    pairs = []
-    i = len(short)
-    for j in range(len(long), 0, -1):
-        if i and cost[i][j] == cost[i - 1][j - 1] + differs(i - 1, j - 1):
-            i -= 1
-            pairs.append(AxisPair(i, j - 1, differs(i, j - 1)))
-        else:
-            pairs.append(AxisPair(None, j - 1, True))
-    pairs.reverse()
-    return [AxisPair(p.actual, p.expected, p.differs) for p in pairs] if flipped else pairs
+    return list(best(len(expected), len(actual)))

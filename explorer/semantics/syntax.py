@@ -38,6 +38,7 @@ ELEMENTWISE: dict[type, Callable[..., Any]] = {
     ast.Invert: operator.invert,
 }
 
+_REWRITES = {"unsqueeze": "Write p[:, None].", "size": "Write the size itself."}
 _PLAIN = (
     *(ast.Name, ast.Subscript, ast.Slice, ast.Tuple, ast.List, ast.Load, ast.Store, ast.keyword),
     *(ast.UnaryOp, ast.BinOp, ast.Expr, *ELEMENTWISE),
@@ -164,12 +165,18 @@ def _check(statement: Statement, node: ast.AST) -> None:
         case ast.Call(func=ast.Attribute(value=owner, attr=name)):
             if name in METHODS | IN_PLACE or (is_torch(owner) and name in MAKERS):
                 return
+            if name in _REWRITES:
+                raise ExplorerError(f"Lessons do not cover {name}(). {_REWRITES[name]}")
             known = ", ".join([*sorted(METHODS), *(f"torch.{maker}" for maker in sorted(MAKERS))])
             raise ExplorerError(
                 f"Lessons do not cover {name}(). They cover subscripts and {known}."
             )
         case _ if isinstance(node, _PLAIN) and not isinstance(node, ast.keyword):
             return
+    if isinstance(node, ast.Attribute) and node.attr == "shape":
+        raise ExplorerError(
+            f"Lessons do not cover {statement.source(node)}. Write the size itself."
+        )
     what = statement.source(node) if isinstance(node, ast.expr) else "that operator"
     raise ExplorerError(
         f"Lessons do not cover {textwrap.shorten(what, 60)}. An index may hold names, numbers, "

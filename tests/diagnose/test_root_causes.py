@@ -104,7 +104,10 @@ def test_a_fault_that_only_shows_within_the_whole_program():
     assert report.findings[0].message.startswith("Within the whole program")
 
 
-def test_rounding_that_a_later_op_amplifies_is_unchecked_and_no_finding():
+@pytest.mark.parametrize("memory_budget", [10**9, 20], ids=["looked into", "too large"])
+def test_rounding_that_a_later_op_amplifies_is_no_finding(monkeypatch, memory_budget):
+    monkeypatch.setattr("explorer.diagnose.memory.budget", lambda: memory_budget)
+
     def off_by_rounding(node, importer):
         x = importer.env[node.args[0]]
         return importer.block_builder.emit(relax.op.exp(x) * relax.const(1 + 1e-6))

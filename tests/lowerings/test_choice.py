@@ -29,10 +29,10 @@ def test_a_lowering_repairs_the_fault_and_its_prints_are_kept(key):
 
 
 def test_a_misspelt_key_is_pointed_out():
-    report = explorer.explore(last, torch.rand(3, 4), lowerings={"select": wrapping_select})
+    report = explorer.explore(last, torch.rand(3, 4), lowerings={"selekt.int": wrapping_select})
 
     assert not report.ok
-    assert "lowerings for select were not used" in report.report.notes[0]
+    assert "lowerings for selekt.int were not used" in report.report.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -66,6 +66,7 @@ def test_an_edited_module_takes_effect_in_the_running_worker(tmp_path, monkeypat
     ("lowerings", "message"),
     [
         ("replay:nope", "Unknown lowerings 'replay:nope'. Choose from 'stock'"),
+        ({"select": wrapping_select}, "TVM's key is 'select.int'"),
         ({"select.int": 3}, r"must be a function of \(node, importer\)"),
         ({"select.int": lambda node: 0}, r"must be a function of \(node, importer\)"),
         ({"select.int": lambda n, i, lock=threading.Lock(): 0}, "cannot be sent"),  # noqa: B008
@@ -74,3 +75,11 @@ def test_an_edited_module_takes_effect_in_the_running_worker(tmp_path, monkeypat
 def test_bad_lowerings_are_refused(lowerings, message):
     with pytest.raises(explorer.ExplorerError, match=message):
         explorer.explore(last, torch.rand(3, 4), lowerings=lowerings)
+
+
+def test_the_full_error_places_a_lowering_that_is_in_no_file():
+    scope = {}
+    exec(compile("def rule(node, importer):\n    1 / 0", "<cell 3>", "exec"), scope)
+    report = explorer.explore(last, torch.rand(3, 4), lowerings={"select.int": scope["rule"]})
+
+    assert report.findings[0].detail.endswith(":2 in rule")

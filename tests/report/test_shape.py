@@ -32,3 +32,10 @@ def test_only_inserted_axes_are_marked(axes):
 
     assert [pair.actual for pair in pairs] == list(range(len(long)))
     assert [long[pair.actual] for pair in pairs if not pair.differs] == list(short)
+
+
+def test_axes_that_agree_share_a_column_though_both_shapes_have_others():
+    pairs = align(Shape((7, 2, 6)), Shape((2, 7, 6, 7)))
+
+    assert sum(not pair.differs for pair in pairs) == 2
+    assert (2, 2) in [(pair.expected, pair.actual) for pair in pairs]

@@ -153,3 +153,29 @@ def test_another_interpreter(tmp_path):
         explorer.explore(program, torch.rand(3, 4), python=tmp_path / "bare/bin/python")
     report = explorer.explore(program, torch.rand(3, 4), python=sys.executable)
     assert blamed(report) == [("value", "select")]
+
+
+INTERRUPTED_IMPORT = """
+import os, signal, sys, torch, explorer
+
+pending = ["sympy.printing", "torch._inductor.decomposition"]
+
+def interrupt(event, args):
+    if event == "import" and args[0] in pending:
+        pending.remove(args[0])
+        os.kill(os.getpid(), signal.SIGINT)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.addaudithook(interrupt)
+for attempt in range(3):
+    try:
+        print(explorer.explore(lambda x: x[:, 1], torch.rand(3, 4)).report.summary.state)
+    except KeyboardInterrupt:
+        print("interrupted")
+"""
+
+
+def test_an_interrupt_while_torch_loads_leaves_it_whole():
+    printed = subprocess.check_output([sys.executable, "-c", INTERRUPTED_IMPORT], text=True).split()
+
+    assert (printed[0], printed[-1]) == ("interrupted", "ok")

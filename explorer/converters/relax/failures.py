@@ -8,6 +8,7 @@ from explorer.converters.protocol import Failure
 from explorer.errors import first_line
 
 _OURS = str(Path(__file__).parent)
+_PLUMBING = "<unknown>", ".pxi", ".h"
 _FRAMES_SHOWN = 4
 
 
@@ -15,7 +16,7 @@ def failure(stage: Literal["convert", "build", "run", "isolate"], error: BaseExc
     frames = [
         f"{Path(frame.filename).name}:{frame.lineno} in {frame.name}"
         for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith(_OURS) and frame.filename.endswith(".py")
+        if not frame.filename.startswith(_OURS) and not frame.filename.endswith(_PLUMBING)
     ]
     trail = "".join(f"\n  {frame}" for frame in frames[-_FRAMES_SHOWN:])
     detail = f"{type(error).__name__}: {str(error).strip()[:3000]}"

@@ -36,10 +36,13 @@ export class Session {
 
   readonly isCurrent = computed(() => this.verdict.value?.serial === this.asked.value);
 
+  /** Whether the kernel has yet to answer the newest text, as when a cell keeps it busy. */
+  readonly lags = computed(() => this.answered.value !== this.asked.value);
+
   /** What to keep in the notebook, or null while the lesson lags behind the text. */
   readonly saved = computed((): Saved | null => {
     const draft = this.draft.value;
-    if (!draft || this.answered.value !== this.asked.value) return null;
+    if (!draft || this.lags.value) return null;
     const sheet = {
       fields: this.fields.value,
       lesson: this.lesson.value,

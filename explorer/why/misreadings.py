@@ -155,7 +155,7 @@ def _mask_as_index(op: Indexing) -> Iterator[Misreading]:
     mask = next(iter(masks.values()))
     rank = len(mask.shape)
     covered = "one axis" if rank == 1 else f"{rank} axes"
-    right = f"the mask `{mask.name}` covers {covered} and leaves one, with a place for each True"
+    right = f"`{mask.name}` covers {covered} and leaves one, with a place for each True"
     as_integers = (
         "read True and False as positions 1 and 0, so the result has the mask's own "
         f"shape, {shape_text(mask.shape)}, there"

@@ -72,7 +72,7 @@ class FormWriter:
         signs = {"copy": "=", "fill": "=", "zero": "=", "add": "+=", "sub": "-=", "mul": "*="}
         views = []
         base = original.args[0] if original.args else None
-        while isinstance(base, fx.Node) and op_family(base) in ("select", "slice"):
+        while isinstance(base, fx.Node) and op_family(base) in ("select", "slice", "unsqueeze"):
             views.append(base)
             base = base.args[0]
         if not views or op_family(original) not in signs or not isinstance(base, fx.Node):
@@ -139,6 +139,8 @@ class FormWriter:
         whole = slice(None)
         if "indices" in given:
             return [whole if index is None else self._index(index) for index in given["indices"]]
+        if op_family(node) == "unsqueeze":
+            return [*[whole] * (given["dim"] % len(node_type(node).dims or (1,))), "None"]
         before: list[Term] = [whole] * (given["dim"] % len(node_type(given["self"]).dims or (1,)))
         if "index" in given:
             return [*before, self._number(given["index"])]

@@ -193,3 +193,14 @@ def test_a_lesson_uses_the_names_on_the_users_line():
         "z[-1]",
     ]
     assert "where this op is `z[-1]` on a `(4,)` tensor" in report.findings[1].cause.text
+
+
+def test_every_op_of_a_write_through_a_new_axis_has_a_lesson():
+    def program(x, v):
+        x[0, None] = v
+        return x
+
+    report = explorer.explore(program, (distinct(2, 3), distinct(1, 3))).report
+
+    assert all(node.lesson is not None for node in report.nodes if node.indexing)
+    assert "x[0][None] = v" in [lesson.expression for lesson in report.lessons]

@@ -29,7 +29,12 @@ function LessonPane({ session }: { session: Session }) {
   const toggle = useMemo(() => session.toggleMask.bind(session), [session]);
   if (!lesson) return null;
   return (
-    <div class="playground-lesson" data-outdated={outdated} data-lags={session.lags.value} inert={outdated}>
+    <div
+      class="playground-lesson"
+      data-outdated={outdated}
+      data-lags={session.lags.value}
+      inert={outdated}
+    >
       <LessonView lesson={lesson} onToggleMask={session.offline.value ? undefined : toggle} />
     </div>
   );

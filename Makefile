@@ -4,7 +4,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 PIP := "$(BIN)/python" -m pip install --disable-pip-version-check --constraint constraints.txt
-EXTRAS := cuda,dev,opencl
+EXTRAS := coreml,cuda,dev,onnx,opencl
 # Each process of a test run holds torch and a worker, about 2 GB.
 JOBS ?= $(shell nproc 2>/dev/null || echo auto)
 BUILD_TOOLS := editables hatchling jupyter-builder

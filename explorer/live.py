@@ -4,15 +4,17 @@ import contextlib
 import copy
 import dataclasses
 import difflib
+import pkgutil
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from explorer.capture.export import Captured, capture
+from explorer.capture.export import Captured
 from explorer.capture.isolation import one_at_a_time
 from explorer.capture.program import Program
+from explorer.converters import environment, registry
 from explorer.diagnose.oracle import doubt_about
 from explorer.diagnose.pipeline import Settings, diagnose
 from explorer.errors import ExplorerError
@@ -65,7 +67,7 @@ class LiveProgram:
     @property
     def choices(self) -> list[str]:
         """The names of the lowerings that `examine` and `run` take."""
-        return list(self._lowerings)
+        return list(self._lowerings) if self._settings.converter.takes_lowerings else ["stock"]
 
     def examine(self, lowerings: str, progress: Progress = _silent) -> Report:
         """The report for other lowerings. `report` stays as it is."""
@@ -126,6 +128,7 @@ class LiveProgram:
     def _diagnose(self, settings: Settings, progress: Progress) -> tuple[Captured, Report]:
         # Leased first, so that a new worker starts up while PyTorch exports.
         with self._turn(progress) as (lease, step):
+            capture = pkgutil.resolve_name(registry.CAPTURES[settings.converter.graph])
             captured = capture(self._program, step)
             return captured, diagnose(captured, settings, lease, step)
 
@@ -167,8 +170,9 @@ class LiveProgram:
             while not one_at_a_time.acquire(timeout=_WAIT):
                 step("Waiting for another call")
             stack.callback(one_at_a_time.release)
-            implementation = self._settings.converter.implementation
-            lease = stack.enter_context(pool.lease(self._python, implementation))
+            entry = self._settings.converter
+            stack.enter_context(environment.explained(entry, self._python))
+            lease = stack.enter_context(pool.lease(self._python, entry.implementation))
             stack.callback(forget)  # before the worker can be anyone else's
             with self._calls_lock:
                 if call.cancelled.is_set():

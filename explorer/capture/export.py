@@ -49,7 +49,8 @@ class Captured:
     values: dict[str, Any] = field(default_factory=dict)  # of each placeholder
     symbols: Symbols = field(default_factory=Symbols)
     originals: dict[str, fx.Node] = field(default_factory=dict)  # the nodes before decomposition
-    traced: bool = False  # by the fallback, which returns tensors only
+    traced: bool = False  # from a run, and so it returns tensors only
+    given: Any = None  # what the converter takes, if that is not `graph` itself
     failures: list[CaptureFailure] = field(default_factory=list)
     unchecked: list[Unchecked] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -62,10 +63,22 @@ class Captured:
         self.failures.append(CaptureFailure(f"{what}: {cause}", source, detail))
 
 
+def capture_functional(program: Program, progress: Callable[[str], None]) -> Captured:
+    """With the writes taken out, and no op decomposed."""
+    return capture(program, progress, table={})
+
+
 def capture(
-    program: Program, progress: Callable[[str], None], *, guarded: bool = False
+    program: Program,
+    progress: Callable[[str], None],
+    *,
+    guarded: bool = False,
+    table: dict[Any, Any] | None = None,
 ) -> Captured:
-    """With `guarded`, a traced graph also computes `TorchGraph.guards`."""
+    """With `guarded`, a traced graph also computes `TorchGraph.guards`.
+
+    `table` replaces PyTorch's default decompositions.
+    """
     captured = Captured(program)
     with quietly():
         progress("Exporting with PyTorch")
@@ -77,7 +90,7 @@ def capture(
         if exported and not captured.originals:
             progress("Decomposing with PyTorch")
             captured.originals = {node.name: node for node in exported.graph.nodes}
-            exported = _decompose(captured, exported)
+            exported = _decompose(captured, exported, table)
         if exported:
             _adopt(captured, exported, call)
         else:
@@ -151,15 +164,15 @@ def _export_spelled_out(captured: Captured, call: Call) -> ExportedProgram | Non
     return decomposed
 
 
-def _decompose(captured: Captured, exported: ExportedProgram) -> ExportedProgram | None:
+def _decompose(captured: Captured, exported: ExportedProgram, table: Any) -> ExportedProgram | None:
     try:
-        return exported.run_decompositions()  # type: ignore[no-any-return]
+        return exported.run_decompositions(table)  # type: ignore[no-any-return]
     except Exception as error:
         culprit = _node_being_run(error)
         what = f"PyTorch cannot decompose {op_name(culprit) if culprit else 'this program'}"
         captured.fail(what, error, node_source(culprit) if culprit else None)
     # Attention decomposes to other strides than it was traced with, which breaks later views.
-    table = torch.export.default_decompositions()
+    table = torch.export.default_decompositions() if table is None else dict(table)
     for op in list(table):
         if "scaled_dot_product" in str(op) or (culprit and op is culprit.target):
             del table[op]

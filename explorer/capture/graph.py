@@ -47,6 +47,23 @@ class TorchGraph:
         return [outputs[position] for position in self.returned]
 
 
+def returning(graph: TorchGraph, results: list[str]) -> TorchGraph:
+    """A copy that returns the nodes named."""
+    module = module_returning(graph.module, results)
+    return TorchGraph(module, graph.weights, [*range(len(results))], graph.ranges)
+
+
+def module_returning(module: fx.GraphModule, results: list[str]) -> fx.GraphModule:
+    graph = fx.Graph()
+    copies: dict[fx.Node, fx.Node] = {}
+    graph.graph_copy(module.graph, copies)
+    for node, twin in copies.items():
+        twin.name = node.name
+    named = {twin.name: twin for twin in copies.values()}
+    graph.output(tuple(named[name] for name in results))
+    return fx.GraphModule(module, graph)
+
+
 def dtype_name(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
 

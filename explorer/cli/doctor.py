@@ -26,9 +26,7 @@ class _AbsentError(Exception):
 
 
 def run(options: argparse.Namespace) -> int:
-    distributions = dict.fromkeys(
-        ["torch", *(entry.distribution for entry in CONVERTERS.values()), "jupyterlab", "anywidget"]
-    )
+    distributions = dict.fromkeys(["torch", "apache-tvm", "jupyterlab", "anywidget"])
     offered = functools.cache(_offered)
     sections: dict[str, dict[str, Probe]] = {
         "Versions": {

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from explorer.capture.graph import SymbolicType, TorchGraph
-from explorer.capture.transport import PackedGraph
 from explorer.lowerings.choice import Lowerings
 
 FILLER_BYTE = 0x7B
@@ -29,15 +28,21 @@ def unwritten(filler: int) -> int:
 
 @dataclass(frozen=True)
 class Failure:
-    """An error that the converter raised. Stage "isolate" is ours: the op cannot run alone."""
+    """An error that the converter raised.
 
-    stage: Literal["unsupported", "convert", "build", "run", "isolate"]
+    Two stages are no fault of its own, and leave the values unchecked: at "isolate" the op cannot
+    run alone, and at "unavailable" nothing here can run it.
+    """
+
+    stage: Literal["unsupported", "convert", "build", "run", "isolate", "unavailable"]
     message: str
     detail: str = ""
 
 
 @dataclass(frozen=True)
 class IrBinding:
+    """A value of the converter's IR. `op` is "input" or "weight" for a parameter."""
+
     name: str
     op: str
     inputs: list[str]
@@ -63,8 +68,8 @@ class Lowered:
 
 @dataclass(frozen=True)
 class Conversion:
-    nodes: dict[str, Lowered]
-    bindings: list[IrBinding]
+    nodes: dict[str, Lowered]  # a node that is left out counts as one that became nothing
+    bindings: list[IrBinding]  # each after those that it uses
     text: str
     notes: list[str]
 
@@ -89,8 +94,11 @@ class Converter(Protocol):
     def __init__(self, announce: Callable[[str], None]) -> None:
         """`announce` names the step that begins: a node while converting, "build" or "run"."""
 
-    def open(self, graph: PackedGraph, lowerings: Lowerings) -> dict[str, str]:
-        """Take a graph for the calls that follow, and give the versions in use."""
+    def open(self, graph: Any, lowerings: Lowerings) -> dict[str, str]:
+        """Take a graph for the calls that follow, and give the versions in use.
+
+        It is a `PackedGraph`, unless the entry's capture has a `Captured.given` of its own.
+        """
 
     def convert(self, skip: set[str], replace: set[str]) -> Conversion | Failure:
         """Convert the graph, with a stand-in of PyTorch's type for each node that fails.

@@ -1,31 +1,128 @@
-"""The converters by name. Importing this loads none of them."""
+"""The converters by name, ours and those of other packages. Importing this loads none of them."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib import metadata
 
-from explorer.errors import ExplorerError
+from explorer.errors import ExplorerError, first_line
 from explorer.report.model import ConverterInfo
+
+ENTRY_POINTS = "ir_explorer.converters"
+
+CAPTURES = {
+    "core-aten": "explorer.capture.export:capture",
+    "functional-aten": "explorer.capture.export:capture_functional",
+    "onnx-aten": "explorer.capture.onnx:capture",
+    "fx": "explorer.capture.fx_graph:capture",
+    "torchscript": "explorer.capture.script.capture:capture",
+}
+"""For each kind of graph that a converter may take, the function that makes it from a program."""
 
 
 @dataclass(frozen=True)
 class ConverterEntry:
+    """What the notebook's process knows of a converter, without importing it."""
+
     info: ConverterInfo
-    distribution: str  # what to install
-    implementation: str  # a class that follows `protocol.Converter`, imported in the worker
+    implementation: str  # "module:Class", which follows `protocol.Converter`; only workers load it
+    graph: str = "core-aten"  # a key of `CAPTURES`
+    modules: tuple[str, ...] = ()  # what it imports, besides torch
+    install: str = ""  # what to do if one of those is missing
+    narrows: Mapping[str, str] = field(default_factory=dict)  # dtypes, as it documents
     runs_kernels: bool = False  # it follows `protocol.RelaxSource` too
+    takes_lowerings: bool = False
+    first_step: str | None = None  # the converter whose output it imports
+
+
+_ONNX = "onnx", "onnxscript", "onnxruntime"
+
+
+def _core_ml(name: str, implementation: str, graph: str) -> ConverterEntry:
+    return ConverterEntry(
+        ConverterInfo(name, "Core ML", "MIL", ""),
+        f"explorer.converters.coreml.converter:{implementation}",
+        graph,
+        ("coremltools",),
+        "pip install coremltools",
+        narrows={"int64": "int32", "float64": "float32", "float16": "float32"},
+    )
 
 
 CONVERTERS = {
-    "tvm": ConverterEntry(
-        ConverterInfo("tvm", "TVM", "Relax", "TIR"),
-        "apache-tvm",
-        "explorer.converters.relax.converter:RelaxConverter",
-        runs_kernels=True,
-    ),
+    entry.info.name: entry
+    for entry in (
+        ConverterEntry(
+            ConverterInfo("tvm", "TVM", "Relax", "TIR"),
+            "explorer.converters.relax.converter:RelaxConverter",
+            modules=("tvm",),
+            install="pip install apache-tvm",
+            runs_kernels=True,
+            takes_lowerings=True,
+        ),
+        ConverterEntry(
+            ConverterInfo("tvm-fx", "TVM", "Relax", "TIR"),
+            "explorer.converters.relax.from_fx:FxConverter",
+            "fx",
+            ("tvm",),
+            "pip install apache-tvm",
+            runs_kernels=True,
+        ),
+        ConverterEntry(
+            ConverterInfo("tvm-onnx", "TVM", "Relax", "TIR"),
+            "explorer.converters.relax.from_onnx:OnnxToRelaxConverter",
+            "onnx-aten",
+            ("tvm", *_ONNX),
+            f"pip install apache-tvm {' '.join(_ONNX)}",
+            runs_kernels=True,
+            first_step="onnx",
+        ),
+        ConverterEntry(
+            ConverterInfo("relay", "TVM", "Relay", "TIR"),
+            "explorer.converters.relay.converter:RelayConverter",
+            "torchscript",
+            ("tvm.relay",),
+            "Relay left TVM after 0.19: pass python= with the interpreter of an environment "
+            "that has such a TVM",
+        ),
+        _core_ml("coreml", "ScriptConverter", "torchscript"),
+        _core_ml("coreml-export", "ExportConverter", "functional-aten"),
+        ConverterEntry(
+            ConverterInfo("onnx", "ONNX", "ONNX", ""),
+            "explorer.converters.onnx.converter:OnnxConverter",
+            "onnx-aten",
+            _ONNX,
+            f"pip install {' '.join(_ONNX)}",
+        ),
+    )
 }
 
 
+def names() -> list[str]:
+    """Ours, and then those that installed packages register."""
+    registered = sorted(metadata.entry_points(group=ENTRY_POINTS).names)
+    return list(dict.fromkeys([*CONVERTERS, *registered]))
+
+
 def find(name: object) -> ConverterEntry:
-    if not isinstance(name, str) or name not in CONVERTERS:
-        known = ", ".join(map(repr, CONVERTERS))
+    if isinstance(name, str) and name in CONVERTERS:
+        return CONVERTERS[name]
+    if not isinstance(name, str) or name not in names():
+        known = ", ".join(map(repr, names()))
         raise ExplorerError(f"Unknown converter {name!r}. Choose from: {known}.")
-    return CONVERTERS[name]
+    return _registered(metadata.entry_points(group=ENTRY_POINTS)[name])
+
+
+def _registered(point: metadata.EntryPoint) -> ConverterEntry:
+    subject = f"The converter {point.name!r}, registered as {point.value},"
+    try:
+        entry = point.load()
+    except Exception as error:
+        raise ExplorerError(f"{subject} does not load ({first_line(error)}).") from None
+    if not isinstance(entry, ConverterEntry):
+        raise ExplorerError(f"{subject} must be a ConverterEntry, not {type(entry).__name__}.")
+    if entry.info.name != point.name:
+        raise ExplorerError(f"{subject} calls itself {entry.info.name!r}.")
+    if entry.graph not in CAPTURES:
+        known = ", ".join(map(repr, CAPTURES))
+        raise ExplorerError(f"{subject} takes the graph {entry.graph!r}. Choose from: {known}.")
+    return entry

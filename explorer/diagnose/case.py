@@ -8,6 +8,7 @@ from torch import fx
 
 from explorer.capture.export import Captured
 from explorer.capture.graph import TorchGraph
+from explorer.converters.registry import ConverterEntry
 from explorer.diagnose.ledger import Ledger
 from explorer.diagnose.session import Session
 from explorer.lowerings.choice import Lowerings
@@ -28,12 +29,17 @@ class Case:
     graph: TorchGraph
     session: Session
     ledger: Ledger
-    converter: str  # its name in messages
+    entry: ConverterEntry
     lowerings: Lowerings
     progress: Callable[[str, int, int], None]
     undefined: dict[fx.Node, str] = field(default_factory=dict)  # ops with several right results
     seen: dict[str, Any] = field(default_factory=dict)  # the indices that indexing ops were given
     wrong_runs: dict[str, WrongRun] = field(default_factory=dict)
+
+    @property
+    def converter(self) -> str:
+        """Its name in messages."""
+        return self.entry.info.label
 
     def author(self, node: fx.Node) -> str:
         """Who lowered this node, as the subject of a sentence."""

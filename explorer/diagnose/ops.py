@@ -107,6 +107,8 @@ def record_failed_run(
             ledger.find(
                 "crash", node.name, f"{converter} {outcome.how} {doing}.", detail=outcome.log
             )
+    elif outcome.stage == "unavailable":
+        ledger.leave_unchecked(node.name, outcome.message)
     elif outcome.stage == "isolate":
         ledger.leave_unchecked(node.name, f"it cannot run alone ({outcome.message})")
     elif "bad_alloc" in outcome.message or outcome.message.startswith("MemoryError"):

@@ -13,9 +13,9 @@ from explorer.capture.export import Captured
 from explorer.capture.graph import producer
 from explorer.capture.quiet import quietly
 from explorer.capture.reference import Missing, input_sizes
-from explorer.capture.transport import pack
+from explorer.converters import environment
 from explorer.converters.registry import ConverterEntry
-from explorer.diagnose import oracle, structure, teaching
+from explorer.diagnose import oracle, steps, structure, teaching
 from explorer.diagnose.case import Case
 from explorer.diagnose.ledger import Ledger
 from explorer.diagnose.ops import OpChecker
@@ -35,6 +35,13 @@ class Settings:
     check: Check
     timeout: float
 
+    def __post_init__(self) -> None:
+        if self.lowerings.info.name != "stock" and not self.converter.takes_lowerings:
+            raise ExplorerError(
+                f"converter={self.converter.info.name!r} takes no lowerings but its own: others "
+                "are written for from_exported_program. Leave lowerings out, or use 'tvm'."
+            )
+
 
 def diagnose(
     captured: Captured, settings: Settings, lease: Lease, progress: Callable[[str, int, int], None]
@@ -48,13 +55,12 @@ def diagnose(
     bindings: list[Binding] = []
     text = ""
     if captured.graph:
-        packed = pack(captured.graph, captured.symbols.example)
-        session = Session(lease, packed, settings.lowerings, settings.timeout)
-        label = settings.converter.info.label
-        case = Case(captured, captured.graph, session, ledger, label, settings.lowerings, progress)
+        session = Session(lease, captured, settings.lowerings, settings.timeout)
+        entry = settings.converter
+        case = Case(captured, captured.graph, session, ledger, entry, settings.lowerings, progress)
         with quietly():
             bindings, text = _examine(case, settings.check)
-        versions = session.versions
+        versions = session.versions | environment.versions(lease)
     ledger.close()
     return Report(
         title=captured.program.title,
@@ -98,6 +104,8 @@ def _examine(case: Case, check: Check) -> tuple[list[Binding], str]:
         case.progress("Looking for causes", 0, 0)
         teaching.add_lessons_and_causes(case, alone)
         _attach_low_level_ir(case, alone)
+        if case.entry.first_step:
+            steps.name_the_step(case, run=eager is not None)
     return bindings, as_converted.conversion.text
 
 

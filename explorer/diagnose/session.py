@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from explorer.capture.transport import PackedGraph
+from explorer.capture.export import Captured
+from explorer.capture.transport import pack
 from explorer.converters.protocol import Conversion, Failure
 from explorer.lowerings.choice import Lowerings
 from explorer.worker.pool import Lease
@@ -15,10 +16,12 @@ Outcome = list[Any] | Failure | WorkerLostError
 
 class Session:
     def __init__(
-        self, lease: Lease, graph: PackedGraph, lowerings: Lowerings, timeout: float
+        self, lease: Lease, captured: Captured, lowerings: Lowerings, timeout: float
     ) -> None:
+        assert captured.graph is not None
         self._lease = lease
-        self._graph = graph
+        self._graph = captured.given or pack(captured.graph, captured.symbols.example)
+        self._nodes = {node.name for node in captured.graph.nodes}
         self._lowerings = lowerings
         self._timeout = timeout
         self._is_open = False
@@ -29,13 +32,12 @@ class Session:
 
     def convert(self, replace: set[str]) -> Conversion | Failure | WorkerLostError:
         self._replace = set(replace)
-        nodes = {node.name for node in self._graph.module.nodes}
         while True:
             outcome = self._call("convert", set(self.crashes), self._replace)
             if not isinstance(outcome, WorkerLostError):
                 self._is_converted = True
                 return outcome  # type: ignore[no-any-return]
-            if outcome.step is None or outcome.step not in nodes - self.crashes.keys():
+            if outcome.step is None or outcome.step not in self._nodes - self.crashes.keys():
                 return outcome
             self.crashes[outcome.step] = outcome
 

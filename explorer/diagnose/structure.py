@@ -13,7 +13,7 @@ from explorer.capture.graph import (
     op_name,
     producer,
 )
-from explorer.converters.protocol import Conversion, Failure
+from explorer.converters.protocol import Conversion, Failure, Lowered
 from explorer.diagnose.case import Case
 from explorer.diagnose.shapes import ShapeDiff, ShapeMatcher, worst
 from explorer.report.model import Binding, Unchecked
@@ -40,6 +40,8 @@ def compare_conversion(case: Case, replace: frozenset[str]) -> Comparison | None
     if not isinstance(conversion, Conversion):
         _record_total_failure(case, conversion)
         return None
+    for node in case.graph.nodes:
+        conversion.nodes.setdefault(node.name, Lowered())
     comparison = Comparison(conversion, ShapeMatcher(case.captured.symbols), {}, {}, replace)
     for node in case.graph.nodes:
         if node.op in ("get_attr", "output") or has_many_results(node):

@@ -12,8 +12,8 @@ from typing import Any, ParamSpec, TypeVar
 import torch
 import tvm
 
+from explorer.converters.failures import failure
 from explorer.converters.protocol import FILLER_BYTE, Failure, RelaxCall, RelaxSource
-from explorer.converters.relax.failures import failure
 from explorer.converters.relax.listing import script
 from explorer.errors import ExplorerError, first_line
 from explorer.kernels import baseline, cache, cuda, hosted, launches, library, targets, timing

@@ -14,7 +14,6 @@ from explorer.capture.describe import describe
 from explorer.capture.export import Captured
 from explorer.capture.graph import producer
 from explorer.capture.quiet import quietly
-from explorer.capture.transport import pack
 from explorer.converters.protocol import Failure
 from explorer.diagnose import oracle, structure, values
 from explorer.diagnose.case import Case
@@ -65,11 +64,10 @@ class Trial:
             raise ExplorerError("There is nothing to run on: meta tensors have no elements.")
         self._request, self._lease, self._progress = request, lease, progress
         settings, graph = request.settings, captured.graph
-        packed = pack(graph, captured.symbols.example)
-        session = Session(lease, packed, settings.lowerings, settings.timeout)
+        session = Session(lease, captured, settings.lowerings, settings.timeout)
         ledger = Ledger(describe(captured), captured.program.source)
-        label = settings.converter.info.label
-        self._case = Case(captured, graph, session, ledger, label, settings.lowerings, progress)
+        entry = settings.converter
+        self._case = Case(captured, graph, session, ledger, entry, settings.lowerings, progress)
         self._node = self._find(request.node)
         self._doubt = None if self._node else request.doubt
         self._outputs: list[Any] = []

@@ -12,7 +12,7 @@ from torch import fx
 from tvm import relax
 
 from explorer.capture.graph import result_nodes
-from explorer.converters.relax.recorder import Recording
+from explorer.converters.relax.recording import Recording
 
 
 @dataclass(frozen=True)

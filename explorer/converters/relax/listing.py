@@ -9,8 +9,7 @@ from tvm import relax
 from explorer.capture.graph import TorchGraph
 from explorer.converters.protocol import Conversion, IrBinding, Lowered
 from explorer.converters.relax.excerpt import needed_nodes, variables_in
-from explorer.converters.relax.exported import fixed_inputs
-from explorer.converters.relax.recorder import Recording
+from explorer.converters.relax.recording import Recording
 from explorer.converters.relax.types import TypeReader
 
 _ASSIGNMENT = re.compile(r"\s+(\w+): ")
@@ -60,7 +59,7 @@ def list_conversion(graph: TorchGraph, recording: Recording, types: TypeReader) 
             borrowed=own.isdisjoint(result),
             printed=step.printed,
         )
-    return Conversion(nodes, bindings, text, _notes(graph))
+    return Conversion(nodes, bindings, text, recording.notes)
 
 
 def script(printable: Any) -> str:
@@ -96,20 +95,3 @@ def _op(binding: relax.Binding) -> str:
     return {"TupleGetItem": "getitem", "Var": "alias", "DataflowVar": "alias"}.get(
         type(value).__name__, type(value).__name__.lower()
     )
-
-
-def _notes(graph: TorchGraph) -> list[str]:
-    notes = []
-    if fixed := fixed_inputs(graph):
-        notes.append(
-            "TVM's importer refuses arguments that are not tensors, so these were converted as "
-            f"the constants that export made of them: {', '.join(node.name for node in fixed)}. "
-            "Bind them in a wrapper module before you export."
-        )
-    outputs: Any = graph.output.args[0]
-    if len(outputs) > len(graph.returned):
-        notes.append(
-            "The program writes into its inputs or buffers. A Relax function does not: it only "
-            "returns the program's results."
-        )
-    return notes

@@ -1,4 +1,4 @@
-"""Turns TVM's exceptions into short messages."""
+"""Turns a converter's exceptions into short messages."""
 
 import traceback
 from pathlib import Path

@@ -5,10 +5,13 @@ from typing import Any
 
 from torch import fx
 
+from explorer.capture.callees import Write
 from explorer.capture.export import Captured
 from explorer.capture.graph import (
+    CALL,
     SymbolicType,
     TorchGraph,
+    is_aten,
     is_scalar,
     node_type,
     op_family,
@@ -16,7 +19,7 @@ from explorer.capture.graph import (
     producer,
     symbolic_type,
 )
-from explorer.capture.indexing import is_indexing
+from explorer.capture.indexing import is_indexing, is_subscript
 from explorer.capture.sources import node_source
 from explorer.capture.symbols import Symbols
 from explorer.report.model import Node, Role
@@ -116,11 +119,27 @@ def _call(node: fx.Node, graph: TorchGraph) -> str:
         return graph.weights.get(node.name, node.name)
     if node.op == "output":
         return f"return {', '.join(map(_argument, graph.results))}"
+    return str(node.meta.get(CALL) or call_text(node))
+
+
+def call_text(node: fx.Node) -> str:
+    if is_subscript(node):
+        terms = node.args[1] if isinstance(node.args[1], tuple) else [node.args[1]]
+        subscript = f"{node.args[0]}[{', '.join(map(_argument, terms))}]"
+        return " = ".join([subscript, *map(_argument, node.args[2:])])
     keywords = [f"{k}={_argument(v)}" for k, v in node.kwargs.items() if k not in _LAYOUT_OPTIONS]
-    return f"{op_family(node)}({', '.join([*map(_argument, node.args), *keywords])})"
+    name = op_family(node) + "_" * (isinstance(node.target, Write) and is_aten(node))
+    return f"{name}({', '.join([*map(_argument, node.args), *keywords])})"
 
 
 def _argument(value: Any) -> str:
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_argument, value))}]"
+    if isinstance(value, slice):
+        parts = (
+            "" if part is None else str(part) for part in (value.start, value.stop, value.step)
+        )
+        return ":".join(parts).removesuffix(":")
+    if value is Ellipsis:
+        return "..."
     return "end" if type(value) is int and value == sys.maxsize else repr(value)

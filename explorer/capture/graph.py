@@ -9,7 +9,18 @@ import sympy
 import torch
 from torch import fx
 
+from explorer.capture.callees import Write
+
 SymbolicDim: TypeAlias = sympy.Expr | None
+
+# Keys of `node.meta`, in the mirror of an fx or TorchScript graph.
+LABEL = "label"  # the op's name in the converter's graph
+CALL = "call"  # how it was called there, if its node here has other arguments
+REWRITES = "rewrites"  # for a write, the node that held the tensor before
+FOLDED = "folded"  # a size or a list, which is checked as a part of its users
+FROM_DATA = "from_data"  # it depends on the elements of an input
+AT_EXAMPLE = "at_example"  # its shape may vary, but PyTorch told only the example's
+RANDOM = "random"  # it drew random numbers
 
 
 @dataclass(frozen=True)
@@ -112,9 +123,20 @@ def producer(node: fx.Node) -> fx.Node:
 
 def op_name(node: fx.Node) -> str:
     """`aten.index.Tensor`, `getitem` or `cond`."""
-    if isinstance(node.target, torch._ops.OpOverload | str):
-        return str(node.target)
+    if LABEL in node.meta:
+        return str(node.meta[LABEL])
+    if is_aten(node) or isinstance(node.target, str):
+        return str(_op(node))
     return node.target.__name__
+
+
+def _op(node: fx.Node) -> Any:
+    return node.target.op if isinstance(node.target, Write) else node.target
+
+
+def is_aten(node: fx.Node) -> bool:
+    """Whether its op has a schema, which its arguments follow."""
+    return isinstance(_op(node), torch._ops.OpOverload)
 
 
 def op_family(node: fx.Node) -> str:
@@ -126,8 +148,7 @@ def op_family(node: fx.Node) -> str:
 
 def arguments(node: fx.Node, args: Any, kwargs: Any) -> dict[str, Any]:
     """An ATen op's arguments by name, with defaults filled in."""
-    assert isinstance(node.target, torch._ops.OpOverload)
-    schema = node.target._schema.arguments
+    schema = _op(node)._schema.arguments
     given = dict(zip((argument.name for argument in schema), args, strict=False))
     return {argument.name: argument.default_value for argument in schema} | given | dict(kwargs)
 

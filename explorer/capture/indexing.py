@@ -3,7 +3,7 @@
 import torch
 from torch import fx
 
-from explorer.capture.graph import inner_nodes, op_family, producer
+from explorer.capture.graph import inner_nodes, node_type, op_family, producer
 
 _FAMILIES = frozenset(
     [
@@ -41,17 +41,27 @@ def is_indexing(node: fx.Node) -> bool:
     """Whether the node reads or writes by integer, slice, tensor or mask."""
     if node.op != "call_function":
         return False
-    if not isinstance(node.target, torch._ops.OpOverload):
+    if isinstance(node.target, torch._ops.HigherOrderOperator):
         return any(map(is_indexing, inner_nodes(node)))
-    if node.target.namespace != "aten":
+    through_view = "into" in node.kwargs or _writes_through_index(node)
+    return names_indexing(node) or is_subscript(node) or through_view
+
+
+def names_indexing(node: fx.Node) -> bool:
+    if getattr(node.target, "namespace", "aten") != "aten":
         return False
     family = op_family(node).removeprefix("_unsafe").lstrip("_")
     return (
         family.removesuffix("_copy").removesuffix("_forward_only") in _FAMILIES
         or family.startswith(("index_", "masked_"))
-        or node.target is torch.ops.aten.where.default  # where(mask) is nonzero
-        or _writes_through_index(node)
+        or (family == "where" and len(node.args) == 1 and not node.kwargs)  # which is nonzero
     )
+
+
+def is_subscript(node: fx.Node) -> bool:
+    """`x[...]` or `x[...] = v` as one node, as fx records them."""
+    source = node.args[0] if op_family(node) in ("getitem", "setitem") else None
+    return isinstance(source, fx.Node) and node_type(source).is_tensor
 
 
 def _writes_through_index(node: fx.Node) -> bool:

@@ -49,6 +49,7 @@ class Program:
     kwargs: dict[str, Any]
     dynamic_shapes: Any = None
     exported: ExportedProgram | None = None  # when the user has exported it already
+    script: torch.jit.ScriptModule | None = None  # when the user has traced it already
 
     @property
     def source(self) -> Source | None:
@@ -120,13 +121,17 @@ def prepare(program: Any, args: Any, kwargs: Any, dynamic_shapes: Any) -> Progra
         raise ExplorerError(f"Pass an instance, {program.__name__}(...), and not the class.")
     if not callable(program):
         raise ExplorerError(
-            "The program must be an nn.Module, a function, an ExportedProgram or the path of a "
-            f".pt2 file, not {type(program).__name__}."
+            "The program must be an nn.Module, a function, a traced TorchScript module, an "
+            f"ExportedProgram or the path of a .pt2 file, not {type(program).__name__}."
         )
     # Undo torch.compile, which export refuses.
     program = getattr(program, "_orig_mod", program)
     title = getattr(program, "__name__", type(program).__name__)
     args, kwargs = args or (), kwargs or {}
+    if isinstance(program, torch.jit.ScriptModule | torch.jit.ScriptFunction):
+        from explorer.capture.script.replay import from_script  # it builds on this module
+
+        return from_script(program, args, kwargs, dynamic_shapes)
     _check_call(title, program, args, kwargs)
     if isinstance(dynamic_shapes, torch.export.ShapesCollection | torch.export.AdditionalInputs):
         # These know tensors by identity, so resolve them before anything is copied.

@@ -26,6 +26,7 @@ _MACHINERY = tuple(
     str(path) + "/" for path in (Path(torch.__file__).parent, Path(__file__).parents[1])
 )
 _GENERATED = ("<eval_with_key>", "<frozen ")
+_OTHER_TORCH = re.compile(r"-packages[/\\]torch[/\\]")  # where a saved module was traced
 _TRACERS_SHIM = "<string>", "<lambda>"
 _STACK_ENTRY = re.compile(r'^\s*File "(.+)", line (\d+), in .*(?:\n {4}(?! *File ")(.*))?', re.M)
 
@@ -52,19 +53,12 @@ def recording_sources() -> Iterator[None]:
     # Frames: this generator, the context manager's `__enter__`, and the `with` statement's.
     outermost = sys._getframe(2)
 
-    def frames() -> Iterator[tuple[FrameType, int]]:
-        frame: FrameType | None = sys._getframe()
-        while frame is not None and frame is not outermost:
-            yield frame, frame.f_lasti
-            frame = frame.f_back
-
     def create_marked_node(*args: Any, **kwargs: Any) -> fx.Node:
         node = create_node(*args, **kwargs)
         if threading.get_ident() == thread and (
-            source := _attributed.get() or _innermost(frames())
+            source := _attributed.get() or caller_source(outermost)
         ):
-            # Decomposition hands "custom" on to the nodes that replace this one.
-            node.meta["custom"] = {**node.meta.get("custom", {}), _KEY: source}
+            set_source(node, source)
         return node
 
     tracer.create_node = create_marked_node  # type: ignore[method-assign]
@@ -74,8 +68,30 @@ def recording_sources() -> Iterator[None]:
         tracer.create_node = create_node  # type: ignore[method-assign]
 
 
+def caller_source(outermost: FrameType) -> Source | None:
+    """The user's expression that is being run, somewhere inside that frame."""
+    frames = []
+    frame: FrameType | None = sys._getframe()
+    while frame is not None and frame is not outermost:
+        frames.append((frame, frame.f_lasti))
+        frame = frame.f_back
+    return _innermost(frames)
+
+
+def set_source(node: fx.Node, source: Source | None) -> None:
+    # Decomposition hands "custom" on to the nodes that replace this one.
+    node.meta["custom"] = {**node.meta.get("custom", {}), _KEY: source}
+
+
+def first_of_users(frames: Iterable[tuple[str, int]]) -> Source | None:
+    for file, line in frames:
+        if _is_users(file) and not _OTHER_TORCH.search(file):
+            return Source(file, line, _label(file), linecache.getline(file, line).strip())
+    return None
+
+
 @contextlib.contextmanager
-def attributed_to(source: Source) -> Iterator[None]:
+def attributed_to(source: Source | None) -> Iterator[None]:
     """Give this source to the nodes traced inside, for a program that is not Python code."""
     token = _attributed.set(source)
     try:

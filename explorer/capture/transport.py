@@ -17,7 +17,7 @@ from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.fx.passes.shape_prop import TensorMetadata
 from torch.utils import _pytree as pytree
 
-from explorer.capture.graph import TorchGraph
+from explorer.capture.graph import FOLDED, TorchGraph
 
 _SYMBOLIC: dict[Any, type] = {torch.SymInt: int, torch.SymFloat: float, torch.SymBool: bool}
 
@@ -57,6 +57,7 @@ class _Node:
     value: Any
     has_tensor_meta: bool
     decomposed_from: str
+    is_folded: bool
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,10 @@ def _pack_module(module: fx.GraphModule) -> _Module:
         has_meta = isinstance(node.meta.get("tensor_meta"), TensorMetadata)
         target = _pack_value(node.target)
         origin = str(node.meta.get("original_aten", ""))
-        nodes.append(_Node(node.name, node.op, target, args, kwargs, value, has_meta, origin))
+        folded = node.meta.get(FOLDED, False)
+        nodes.append(
+            _Node(node.name, node.op, target, args, kwargs, value, has_meta, origin, folded)
+        )
     attributes = {}
     for node in module.graph.find_nodes(op="get_attr"):
         value = operator.attrgetter(node.target)(module)
@@ -140,6 +144,7 @@ class _Unpacker:
             node.name = entry.name  # fx renames what shadows a builtin, such as `input`
             value = node.meta["val"] = pytree.tree_map(self._value, entry.value)
             node.meta["original_aten"] = entry.decomposed_from
+            node.meta[FOLDED] = entry.is_folded
             if entry.has_tensor_meta and isinstance(value, torch.Tensor):
                 node.meta["tensor_meta"] = TensorMetadata(
                     value.shape, value.dtype, False, value.stride(), None, False, {}

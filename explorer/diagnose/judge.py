@@ -2,14 +2,16 @@
 
 from typing import Any
 
+import torch
 from torch import fx
 
 from explorer.capture.graph import has_many_results, node_type, result_nodes
 from explorer.capture.reference import Missing, Reference
-from explorer.diagnose import liveness, tolerance, undefined, values
+from explorer.diagnose import liveness, narrowing, tolerance, undefined, values
 from explorer.diagnose.case import Case
 from explorer.diagnose.guard import MemoryGuard
 from explorer.diagnose.structure import Comparison
+from explorer.diagnose.writes import versions_before
 from explorer.report.model import Values
 from explorer.report.shape import Shape, align
 
@@ -28,12 +30,20 @@ class Judge:
         self.shows_weights: set[fx.Node] = set()  # nodes whose elements may be the model's weights
         for node in case.graph.nodes:
             inherits = not self.shows_weights.isdisjoint(node.all_input_nodes)
-            if node.name in case.graph.weights or inherits:
+            is_layer = isinstance(getattr(node.target, "function", None), torch.nn.Module)
+            if node.name in case.graph.weights or inherits or is_layer:
                 self.shows_weights.add(node)
 
     def reference(self) -> Reference:
         needs = {name: lowered.needs for name, lowered in self.comparison.conversion.nodes.items()}
         return Reference(self._case.graph, self._case.captured.values, self.guard.refuse, needs)
+
+    def inputs(self, node: fx.Node, reference: Reference) -> dict[str, Any]:
+        """What its IR takes. Where that missed a write, it gets the tensor as PyTorch has it."""
+        newest = {old.name: n.name for n in node.all_input_nodes for old in versions_before(n)}
+        newest |= {source.name: source.name for source in node.all_input_nodes}
+        needs = self.comparison.conversion.nodes[node.name].needs
+        return {name: reference.values[newest.get(name, name)] for name in needs}
 
     def obstacle(self, node: fx.Node, reference: Reference) -> str | None:
         """Why the op cannot run alone on what PyTorch gave it."""
@@ -43,6 +53,8 @@ class Judge:
         for name in lowered[node.name].needs:
             if lowered[name].opaque or isinstance(reference.values.get(name, Missing("")), Missing):
                 return f"its input {name} cannot be given to {self._case.converter}"
+        if reason := narrowing.overflow(self._case, node, reference):
+            return reason
         return self.guard.too_large(node, reference.sizes)
 
     def freedom(self, node: fx.Node, reference: Reference) -> undefined.Freedom | None:
@@ -72,6 +84,7 @@ class Judge:
             actual = values.as_tensor(output)
             if not node_type(result).is_tensor:
                 actual = actual.squeeze()
+            expected = narrowing.as_documented(self._case.entry, expected, actual)
             if expected.shape != actual.shape:
                 wanted, got = Shape(expected.shape), Shape(actual.shape)
                 message = (

@@ -27,6 +27,13 @@ def _read_by(graph: TorchGraph, results: list[fx.Node]) -> set[fx.Node]:
         if op_family(node) == "_assert_async" or sized_by_data:
             read.add(node)
         if node in read:
-            arguments = node.args[1:] if ignores_first_argument(node) else node.args
-            fx.map_arg((arguments, node.kwargs), read.add)
+            read.update(read_arguments(node))
     return read
+
+
+def read_arguments(node: fx.Node) -> list[fx.Node]:
+    """The inputs whose elements it depends on."""
+    arguments = node.args[1:] if ignores_first_argument(node) else node.args
+    found: list[fx.Node] = []
+    fx.map_arg((arguments, node.kwargs), found.append)
+    return found

@@ -1,17 +1,17 @@
 """What each family of ATen ops does with the elements that it is given."""
 
-import torch
 from torch import fx
 
-from explorer.capture.graph import arguments, node_type, op_family
-from explorer.capture.indexing import is_indexing
+from explorer.capture.graph import arguments, is_aten, node_type, op_family
+from explorer.capture.indexing import names_indexing
 
 # fmt: off
 _MOVES = frozenset([
-    "alias", "as_strided", "cat", "clone", "constant_pad_nd", "detach", "expand", "full",
-    "full_like", "getitem", "lift_fresh_copy", "permute", "repeat", "reshape", "roll",
-    "scalar_tensor", "sort", "split", "split_with_sizes", "squeeze", "stack", "t", "topk",
-    "transpose", "tril", "triu", "unbind", "unfold", "unsqueeze", "view", "_unsafe_view", "where",
+    "after_write", "alias", "as_strided", "cat", "chunk", "clone", "constant_pad_nd", "contiguous",
+    "detach", "expand", "expand_as", "fill", "flatten", "full", "full_like", "getitem",
+    "lift_fresh_copy", "permute", "repeat", "reshape", "roll", "scalar_tensor", "setitem", "sort",
+    "split", "split_with_sizes", "squeeze", "stack", "t", "topk", "transpose", "tril", "triu",
+    "unbind", "unfold", "unsqueeze", "view", "view_as", "_unsafe_view", "where", "zero",
 ])
 SUMS = frozenset([
     "addmm", "avg_pool2d", "avg_pool3d", "baddbmm", "bmm", "convolution", "cumsum", "dot",
@@ -25,15 +25,17 @@ CANCELLING = frozenset([
     "sin", "sub", "tan",
 ])
 # fmt: on
-_IGNORE_FIRST_ARGUMENT = frozenset(["copy", "fill", "zero", "sym_size", "sym_numel"])
+_IGNORE_FIRST_ARGUMENT = frozenset(
+    ["copy", "dim", "fill", "numel", "size", "sym_numel", "sym_size", "zero"]
+)
 
 
 def moves_data(node: fx.Node) -> bool:
     """Whether each element of the result is a copy of one that went in."""
     family = op_family(node)
-    if family == "copy":
-        return len({node_type(source).dtype for source in node.all_input_nodes}) == 1
-    if not (is_indexing(node) and isinstance(node.target, torch._ops.OpOverload)):
+    if family in ("copy", "to"):
+        return len({node_type(each).dtype for each in (node, *node.all_input_nodes)}) == 1
+    if not (names_indexing(node) and is_aten(node)):
         return family in _MOVES
     given = arguments(node, node.args, node.kwargs)
     adds = given.get("accumulate") or given.get("reduce") not in (None, "amax", "amin")
@@ -46,4 +48,8 @@ def ignores_first_argument(node: fx.Node) -> bool:
     if family == "slice_scatter":
         part = node.args[1]
         return isinstance(part, fx.Node) and node_type(part).dims == node_type(node).dims
+    if "into" in node.kwargs:
+        return True  # a view of that
+    if family == "getattr":
+        return node.args[1] in ("shape", "ndim", "dtype", "device")
     return family in _IGNORE_FIRST_ARGUMENT or family.endswith("_like") or family.startswith("new_")

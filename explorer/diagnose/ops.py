@@ -3,10 +3,10 @@
 import torch
 from torch import fx
 
-from explorer.capture.graph import result_nodes
+from explorer.capture.graph import FOLDED, result_nodes
 from explorer.capture.reference import Reference
 from explorer.converters.protocol import Failure
-from explorer.diagnose import undefined
+from explorer.diagnose import narrowing, undefined
 from explorer.diagnose.case import Case, WrongRun
 from explorer.diagnose.judge import Judge
 from explorer.diagnose.structure import Comparison, compare_conversion
@@ -27,12 +27,22 @@ class OpChecker:
         for node in reference:
             if (freedom := self.judge.freedom(node, reference)) is not None:
                 case.undefined[node] = freedom.reason
+            elif reason := narrowing.overflow(case, node, reference):
+                case.undefined[node] = reason
             if node in numbers:
                 if case.ledger.nodes[node.name].indexing:
                     case.seen |= indices_among(node, reference.values)
                 case.progress(label, numbers[node], len(ops))
                 self._check(node, reference, freedom)
+        self._vouch_for_folded()
         return reference
+
+    def _vouch_for_folded(self) -> None:
+        """A size or a list is right if all that ran with it is."""
+        verified = self._case.ledger.verified
+        for node in reversed(self._case.graph.nodes):
+            if node.meta.get(FOLDED) and verified.issuperset(user.name for user in node.users):
+                verified.add(node.name)
 
     def _check(
         self, node: fx.Node, reference: Reference, freedom: undefined.Freedom | None
@@ -41,6 +51,8 @@ class OpChecker:
         lowered = self.judge.comparison.conversion.nodes[node.name]
         parts = [part.name for part in (node, *result_nodes(node))]
         if node.name in ledger.faulty or lowered.types is None:
+            return
+        if node.meta.get(FOLDED):
             return
         if node in self.judge.unread:
             ledger.verified.update(parts)
@@ -52,7 +64,7 @@ class OpChecker:
         if reason := arbitrary or self.judge.obstacle(node, reference):
             ledger.leave_unchecked(node.name, reason)
             return
-        inputs = {name: reference.values[name] for name in lowered.needs}
+        inputs = self.judge.inputs(node, reference)
         sizes = self.judge.comparison.matcher.values(reference.sizes)
         outcome = case.session.run_op(node.name, inputs, sizes)
         if not isinstance(outcome, list):

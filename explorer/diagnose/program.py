@@ -6,6 +6,8 @@ from torch import fx
 
 from explorer.capture.graph import ancestors, producer
 from explorer.capture.reference import Missing, Reference
+from explorer.converters.protocol import Failure
+from explorer.diagnose import narrowing
 from explorer.diagnose.case import Case
 from explorer.diagnose.inside import WHOLE_PROGRAM, look_inside, unexplained
 from explorer.diagnose.ops import OpChecker, record_failed_run
@@ -38,14 +40,22 @@ def check_program(case: Case, checker: OpChecker, reference: Reference) -> None:
     outcome = case.session.run_program(case.captured.values, confirm=not ledger.faulty)
     if not isinstance(outcome, list):
         check_other_ops()
-        if ledger.faulty:
+        if isinstance(outcome, Failure) and outcome.stage == "unavailable":
+            ledger.unchecked.append(Unchecked(WHOLE_PROGRAM, outcome.message, output.name))
+        elif ledger.faulty:
             reason = "it fails to build or run, as the findings lead one to expect"
             ledger.unchecked.append(Unchecked(WHOLE_PROGRAM, reason, output.name))
         else:
             record_failed_run(case, output, outcome, WHOLE_PROGRAM)
         return
 
-    expected = reference.values[output.name]
+    if len(outcome) != len(case.graph.results):
+        counts = f"{len(outcome)} results where PyTorch gives {len(case.graph.results)}"
+        ledger.find("shape", output.name, f"{case.converter} gives {counts}.")
+        check_other_ops()
+        return
+    pairs = zip(reference.values[output.name], outcome, strict=True)
+    expected = [narrowing.as_documented(case.entry, *pair) for pair in pairs]
     compared = list(differences(case.graph.results, expected, outcome, case.converter))
     wrong = [entry for entry in compared if isinstance(entry, Difference)]
     agreeing = [entry for entry in compared if isinstance(entry, Values)]

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from torch import fx
 
 from explorer.capture.graph import (
+    AT_EXAMPLE,
+    FOLDED,
     SymbolicType,
     has_many_results,
     is_scalar,
@@ -16,6 +18,7 @@ from explorer.capture.graph import (
 from explorer.converters.protocol import Conversion, Failure, Lowered
 from explorer.diagnose.case import Case
 from explorer.diagnose.shapes import ShapeDiff, ShapeMatcher, worst
+from explorer.diagnose.writes import lost_writes
 from explorer.report.model import Binding, Unchecked
 from explorer.worker.process import WorkerLostError
 
@@ -32,6 +35,7 @@ class Comparison:
     diffs: dict[fx.Node, ShapeDiff]
     dtypes: dict[fx.Node, tuple[str, str]]  # expected and actual, where they differ
     replaced: frozenset[str]  # the nodes whose users got a stand-in of PyTorch's type
+    lost: dict[fx.Node, fx.Node]  # writes, each with a node that reads the tensor without it
 
 
 def compare_conversion(case: Case, replace: frozenset[str]) -> Comparison | None:
@@ -42,21 +46,35 @@ def compare_conversion(case: Case, replace: frozenset[str]) -> Comparison | None
         return None
     for node in case.graph.nodes:
         conversion.nodes.setdefault(node.name, Lowered())
-    comparison = Comparison(conversion, ShapeMatcher(case.captured.symbols), {}, {}, replace)
+    lost = lost_writes(case.graph, conversion)
+    for write in lost:
+        conversion.nodes[write.name].types = None  # they are of a value that goes nowhere
+    matcher = ShapeMatcher(case.captured.symbols)
+    comparison = Comparison(conversion, matcher, {}, {}, replace, lost)
     for node in case.graph.nodes:
         if node.op in ("get_attr", "output") or has_many_results(node):
             continue
         lowered, expected = conversion.nodes[node.name], node_type(node)
-        if lowered.types is not None:
+        # Converters hold a trace's sizes in whatever type suits them.
+        if lowered.types is not None and not (node.meta.get(FOLDED) and expected.is_tensor):
             single = len(lowered.types) == 1
             actual = lowered.types[0] if single else SymbolicType(None, "tuple", is_tensor=False)
-            comparison.diffs[node] = comparison.matcher.compare(expected, actual)
+            if node.meta.get(AT_EXAMPLE):
+                actual = _numbers_only(actual)
+            comparison.diffs[node] = matcher.compare(expected, actual)
             both_tensors = expected.is_tensor and actual.is_tensor
             if both_tensors and expected.dtype and actual.dtype not in (None, expected.dtype):
                 comparison.dtypes[node] = expected.dtype, actual.dtype or ""
         if lowered.stand_in:
-            comparison.matcher.learn(expected, lowered.stand_in[0])
+            matcher.learn(expected, lowered.stand_in[0])
     return comparison
+
+
+def _numbers_only(actual: SymbolicType) -> SymbolicType:
+    dims = actual.dims and tuple(
+        dim if dim is not None and dim.is_Integer else None for dim in actual.dims
+    )
+    return dataclasses.replace(actual, dims=dims)
 
 
 def judge_each_op_alone(case: Case, comparison: Comparison) -> Comparison | None:
@@ -69,23 +87,37 @@ def judge_each_op_alone(case: Case, comparison: Comparison) -> Comparison | None
         current = compare_conversion(case, current.replaced | diverged)
     if current:
         _record_failures(case, current)
+        _record_lost_writes(case, current)
         _record_divergences(case, current)
     return current
 
 
 def _diverged(case: Case, comparison: Comparison) -> list[fx.Node]:
     """Another integer width counts only if it reaches a result; elsewhere the values decide."""
+    narrowed = {node for node, pair in comparison.dtypes.items() if _is_narrowed(case, *pair)}
     widths = {node for node, pair in comparison.dtypes.items() if _SIGNED.issuperset(pair)}
     exposed = {result for result in case.graph.results if isinstance(result, fx.Node)}
     for node in reversed(case.graph.nodes):
         if node in exposed and node in widths:
             exposed.update(producer(node).all_input_nodes)
     harmless = {node for node in widths - exposed if node.name not in comparison.replaced}
+    harmless |= narrowed
     return [
         node
         for node, diff in comparison.diffs.items()
         if diff.match == "diverge" or (node in comparison.dtypes and node not in harmless)
     ]
+
+
+def _is_narrowed(case: Case, expected: str, actual: str) -> bool:
+    return case.entry.narrows.get(expected) == actual
+
+
+def _record_lost_writes(case: Case, comparison: Comparison) -> None:
+    for write, reader in comparison.lost.items():
+        reading = "the program returns" if reader.op == "output" else f"{reader.name} reads"
+        message = f"{case.converter} loses this write: {reading} the tensor as it was before."
+        case.ledger.find("value", write.name, message)
 
 
 def _record_total_failure(case: Case, outcome: Failure | WorkerLostError) -> None:
@@ -158,12 +190,15 @@ def _record_divergences(case: Case, comparison: Comparison) -> None:
             expected, actual = comparison.dtypes[node]
             message = f"{case.converter} infers {actual}{which} where PyTorch gives {expected}."
             case.ledger.find("dtype", op.name, message, **evidence)
-    for node in comparison.dtypes.keys() - diverged:
+    for node in [node for node in comparison.dtypes if node not in diverged]:
         expected, actual = comparison.dtypes[node]
-        case.ledger.nodes[node.name].notes.append(
-            f"{case.converter} uses {actual} where PyTorch uses {expected}. That does not reach "
-            "the program's results, so only the values are compared."
-        )
+        note = f"{case.converter} uses {actual} where PyTorch uses {expected}"
+        if _is_narrowed(case, expected, actual):
+            note += ", as it documents."
+            case.ledger.notes += [note] if note not in case.ledger.notes else []
+        else:
+            note += ". That does not reach the program's results, so only the values are compared."
+        case.ledger.nodes[node.name].notes.append(note)
 
 
 def show(case: Case, comparison: Comparison) -> list[Binding]:

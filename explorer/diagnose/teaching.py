@@ -108,6 +108,11 @@ def _cause(
 ) -> Cause:
     if finding.kind == "convert" and getattr(node.target, "__name__", "") in case.lowerings.ops:
         return causes.unknown(f"{case.author(node)} raised, which need not be about the index.")
+    if node in comparison.lost:
+        written = (finding.source and finding.source.expression) or case.ledger.nodes[
+            node.name
+        ].call
+        return causes.of_lost_write(written, case.author(node), through_view="into" in node.kwargs)
     subject = form and _subject(form)
     if not form or not subject:
         if finding.kind == "convert":

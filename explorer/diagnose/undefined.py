@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import fx
 
-from explorer.capture.graph import arguments, inner_nodes, op_family
+from explorer.capture.graph import RANDOM, arguments, inner_nodes, is_aten, op_family
 
 
 @dataclass(frozen=True)
@@ -23,14 +23,17 @@ class Freedom:
 
 
 def freedom(node: fx.Node, args: Any, kwargs: Any, result: Any) -> Freedom | None:
-    if not isinstance(node.target, torch._ops.OpOverload):
-        if any(_is_random(inner, inner.args, inner.kwargs) for inner in inner_nodes(node)):
-            return Freedom("it draws random numbers")
-        return None
     family = op_family(node)
-    if _is_random(node, args, kwargs):
-        advice = "; call model.eval() to turn dropout off" if "dropout" in family else ""
+    inside = (_is_random(inner, inner.args, inner.kwargs) for inner in inner_nodes(node))
+    if node.meta.get(RANDOM) or _is_random(node, args, kwargs) or any(inside):
+        advice = "; call model.eval() to turn dropout off" if "dropout" in family.lower() else ""
         return Freedom(f"it draws random numbers{advice}")
+    if not is_aten(node):
+        return None
+    if "into" in kwargs and callable(node.target):
+        on_view = {name: value for name, value in kwargs.items() if name != "into"}
+        found = freedom(node, args, on_view, node.target(*args, **on_view))
+        return found and Freedom(found.reason)
     if "empty" in family.split("_"):
         return Freedom("it gives uninitialised memory")
     if family in ("sort", "topk"):

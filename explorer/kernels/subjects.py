@@ -68,9 +68,9 @@ class Op:
         if reason := judge.obstacle(node, reference):
             raise _refusal(case, node.name, reason, node)
         self._freedom = judge.freedom(node, reference)
-        needs = judge.comparison.conversion.nodes[node.name].needs
         sources = [source for source in node.all_input_nodes if source.op != "get_attr"]
-        inputs = {name: reference.values[name] for name in (*needs, *(s.name for s in sources))}
+        inputs = {source.name: reference.values[source.name] for source in sources}
+        inputs |= judge.inputs(node, reference)
         self.job = Job(node.name, inputs, judge.comparison.matcher.values(reference.sizes))
         results = result_nodes(node)
         self.bytes_moved = traffic.bytes_moved(sources, {node}, results, reference.sizes)

@@ -49,7 +49,9 @@ class Suspect:
         operands = self.subject.operands | derivation.examples.made
         terms: list[Term] = []
         for term in self.form.terms or ():
-            if isinstance(term, slice):
+            if term in ("None", "..."):
+                terms.append(Basic(None if term == "None" else ..., str(term)))
+            elif isinstance(term, slice):
                 parts = term.start, term.stop, term.step
                 bounds = (
                     None if part is None else from_elements(str(part), part) for part in parts
@@ -158,6 +160,16 @@ def _features(suspect: Suspect) -> list[str]:
             f", with no index for the last {count(unindexed, 'axis').removeprefix('1 ')}"
         )
     return features
+
+
+def of_lost_write(written: str, author: str, *, through_view: bool) -> Cause:
+    place = "a view, and so changes the tensor behind it" if through_view else "shared memory"
+    text = (
+        f"`{written}` writes into {place}. {author} made a new tensor instead, and went on "
+        "using the old one."
+    )
+    evidence = "In the IR, nothing leads from this write to the next reader of that tensor."
+    return Cause("write-lost", "Write lost", text, evidence)
 
 
 def unknown(reason: str) -> Cause:

@@ -8,11 +8,13 @@ from typing import Any
 import torch
 from torch import fx
 
-from explorer.capture.graph import arguments, node_type, op_family
+from explorer.capture.graph import arguments, is_aten, node_type, op_family
+from explorer.capture.indexing import is_subscript
 from explorer.capture.symbols import Assignment
 from explorer.semantics.operand import Sizes
 
 _UNKNOWN_LENGTH = 3  # for a data-dependent size, when nothing was run
+_SIGNS = {"copy": "=", "fill": "=", "zero": "=", "add": "+=", "sub": "-=", "mul": "*="}
 _INDEX_PARAMETERS = frozenset(["index", "indices", "mask", "condition"])
 
 Term = int | slice | str
@@ -38,7 +40,9 @@ class NoFormError(Exception):
 def indices_among(node: fx.Node, values: Mapping[str, Any]) -> dict[str, Any]:
     """What a lesson needs of an op's inputs: its indices and numbers, and the others' shapes."""
     indices: list[fx.Node] = []
-    if isinstance(node.target, torch._ops.OpOverload):
+    if is_subscript(node):
+        fx.map_arg(node.args[1], indices.append)
+    elif is_aten(node):
         given = arguments(node, node.args, node.kwargs)
         wanted = ["self"] if op_family(node) == "nonzero" else _INDEX_PARAMETERS & given.keys()
         fx.map_arg([given[name] for name in wanted], indices.append)
@@ -63,32 +67,60 @@ class FormWriter:
     def of(self, node: fx.Node, names: Mapping[fx.Node, str]) -> Form | None:
         """`names` are what the user's line calls some of the op's inputs."""
         self._names = names
-        if not isinstance(node.target, torch._ops.OpOverload):
+        if is_subscript(node):
+            return self._attempt(lambda: self._subscript(node))
+        if not is_aten(node):
             return None
+        if "into" in node.kwargs:
+            return self._attempt(lambda: self._through_views(node, node.kwargs["into"]))
         return self._attempt(lambda: self._text(node, arguments(node, node.args, node.kwargs)))
 
     def of_write_through_view(self, original: fx.Node) -> Form | None:
         """For `y[1] = v` as export first recorded it: views, and an in-place op on the last."""
-        signs = {"copy": "=", "fill": "=", "zero": "=", "add": "+=", "sub": "-=", "mul": "*="}
-        views = []
-        base = original.args[0] if original.args else None
-        while isinstance(base, fx.Node) and op_family(base) in ("select", "slice", "unsqueeze"):
-            views.append(base)
-            base = base.args[0]
-        if not views or op_family(original) not in signs or not isinstance(base, fx.Node):
+        views, base = _views_under(original)
+        if not views or not isinstance(base, fx.Node):
             return None
-
-        def text() -> str:
-            target = self._source(base)
-            for view in reversed(views):
-                target += _brackets(self._terms(view, arguments(view, view.args, view.kwargs)))
-            return f"{target} {signs[op_family(original)]} {self._value([*original.args, 0][1])}"
-
         # The original graph's names are not those under which values were seen.
         seen, self._seen = self._seen, {}
-        form = self._attempt(text)
+        form = self._attempt(lambda: self._through_views(original, base))
         self._seen = seen
         return form
+
+    def _through_views(self, node: fx.Node, base: Any) -> str:
+        family, given = op_family(node), arguments(node, node.args, node.kwargs)
+        if family not in _SIGNS and (family != "index_put" or given["accumulate"]):
+            raise NoFormError
+        target = self._source(base)
+        for view in reversed(_views_under(node)[0]):
+            terms = self._terms(view, arguments(view, view.args, view.kwargs))
+            if any(term != slice(None) for term in terms):
+                target += _brackets(terms)
+        if family == "index_put":
+            return f"{target}{_brackets(self._terms(node, given))} = {self._value(given['values'])}"
+        target += "" if target.endswith("]") else "[:]"
+        return f"{target} {_SIGNS[family]} {self._value([*node.args, 0][1])}"
+
+    def _subscript(self, node: fx.Node) -> str:
+        source, subscript, *value = node.args
+        assert isinstance(source, fx.Node)
+        written = subscript if isinstance(subscript, tuple) else (subscript,)
+        x = self._source(source)
+        terms = self._form.terms = [self._written_term(term) for term in written]
+        return " = ".join([x + _brackets(terms), *map(self._value, value)])
+
+    def _written_term(self, term: Any) -> Term:
+        if isinstance(term, slice):
+            return slice(*map(self._number, (term.start, term.stop, term.step)))
+        if isinstance(term, fx.Node) and node_type(term).is_tensor:
+            return self._index(term)
+        if term is None or term is Ellipsis:
+            return "None" if term is None else "..."
+        if isinstance(term, fx.Node) or type(term) is int:
+            return int(self._number(term))
+        try:
+            return self._add(None, "ijkl", torch.tensor(term))
+        except (TypeError, ValueError, RuntimeError):
+            raise NoFormError from None
 
     def _attempt(self, text: Callable[[], str]) -> Form | None:
         self._form = form = Form()
@@ -100,7 +132,7 @@ class FormWriter:
 
     def _text(self, node: fx.Node, given: dict[str, Any]) -> str:
         family = op_family(node).removeprefix("_unsafe_")
-        if family == "embedding":
+        if family == "embedding" and "weight" in given:
             given = {"self": given["weight"], "indices": [given["indices"]]}
             family = "index"
         elif family == "where" and "other" in given:  # what masked_fill decomposes to
@@ -110,6 +142,10 @@ class FormWriter:
             family = "masked_fill"
         if not isinstance(given.get("self"), fx.Node):
             raise NoFormError
+        if family == "narrow":
+            start, length = self._number(given["start"]), self._number(given["length"])
+            given |= {"end": (start + length) or (None if start else 0), "step": 1}
+            family = "slice"
         if family == "nonzero":
             self._form.source = given["self"]
             return f"{self._index(given['self'])}.nonzero()"
@@ -164,10 +200,10 @@ class FormWriter:
         dims = [dim.xreplace(self._sizes) for dim in node_type(node).dims or () if dim is not None]
         return tuple(int(dim) if dim.is_Integer else _UNKNOWN_LENGTH for dim in dims)
 
-    def _add(self, node: fx.Node, generic: str, operand: Any) -> str:
+    def _add(self, node: fx.Node | None, generic: str, operand: Any) -> str:
         """Unnamed nodes get plain names, so that the ops of every layer share one lesson."""
         taken = self._form.operands
-        given = self._names.get(node, node.name if node.name in self._inputs else None)
+        given = node and self._names.get(node, node.name if node.name in self._inputs else None)
         own = [given] if given and given != "torch" else []
         names = [*own, *generic, *(f"{generic[0]}{number}" for number in range(1, 64))]
         reserved = self._inputs | set(self._names.values())
@@ -213,6 +249,18 @@ _NAMED = {
     "masked_fill": ["mask", "value"],
     "masked_scatter": ["mask", "source"],
 }
+
+
+def _views_under(write: fx.Node) -> tuple[list[fx.Node], Any]:
+    """The views that it writes through, the last first, and the tensor behind them."""
+    views = []
+    base = write.args[0] if write.args else None
+    while isinstance(base, fx.Node) and op_family(base) in ("select", "slice", "unsqueeze"):
+        if not is_aten(base):
+            break
+        views.append(base)
+        base = base.args[0]
+    return views, base
 
 
 def term_text(term: Term) -> str:

@@ -7,13 +7,15 @@ from typing import Any
 from torch import fx
 
 from explorer.capture.graph import op_family
+from explorer.capture.indexing import is_subscript
 from explorer.report.model import Node
 
 
 def names_on_line(node: fx.Node, described: Mapping[str, Node]) -> dict[fx.Node, str]:
     """For the `index` of `scores[keep]`: which input is `scores`, and which `keep`."""
     source = described[node.name].source
-    if source is None or op_family(node) not in ("select", "slice", "index", "index_put"):
+    is_one = is_subscript(node) or op_family(node) in ("select", "slice", "index", "index_put")
+    if source is None or not is_one:
         return {}
     try:
         written = ast.parse(source.expression.removesuffix(" = …"), mode="eval").body

@@ -11,7 +11,7 @@ import tvm_ffi
 from torch import fx
 from tvm import relax
 
-from explorer.capture.graph import result_nodes
+from explorer.capture.graph import FOLDED, result_nodes
 from explorer.converters.relax.recording import Recording
 
 
@@ -38,9 +38,18 @@ def variables_in(value: Any) -> list[relax.Var]:
     return _collect(value, tvm.ir.Var)
 
 
+def _folded_into(node: fx.Node) -> list[fx.Node]:
+    """The node, after the sizes and lists that run as a part of it."""
+    found: dict[fx.Node, None] = {}
+    for source in node.all_input_nodes:
+        if source.meta.get(FOLDED):
+            found |= dict.fromkeys(_folded_into(source))
+    return [*found, node]
+
+
 def _body(recording: Recording, node: fx.Node) -> tuple[list[relax.Binding], list[Any]]:
     results = result_nodes(node)
-    steps = [recording.steps[part] for part in dict.fromkeys([node, *results])]
+    steps = [recording.steps[part] for part in dict.fromkeys([*_folded_into(node), *results])]
     bindings = [binding for step in steps for binding in step.bindings]
     return bindings, [recording.steps[result].value for result in results]
 

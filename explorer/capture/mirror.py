@@ -1,0 +1,95 @@
+"""What the fx and TorchScript captures share.
+
+Each mirrors the converter's graph, node for node, as a `TorchGraph` that PyTorch can run.
+"""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import fx
+from torch.utils import _pytree as pytree
+
+from explorer.capture.export import Captured
+from explorer.capture.graph import TorchGraph
+from explorer.capture.inference import infer_types
+from explorer.capture.program import Call, result_leaves
+from explorer.capture.rehearsal import Seen
+from explorer.capture.symbols import Symbols
+from explorer.capture.writes import make_functional
+
+_INSIDE = "program"
+
+
+class Flat(torch.nn.Module):
+    """The program as tracers want it: tensors in, and a tuple of tensors out."""
+
+    def __init__(self, call: Call) -> None:
+        super().__init__()
+        self.add_module(_INSIDE, call.module)
+        leaves, structure = pytree.tree_flatten((call.args, call.kwargs))
+        places = [i for i, leaf in enumerate(leaves) if isinstance(leaf, torch.Tensor)]
+        names = call.leaf_names()
+        self.names = [names[place] for place in places]
+        self.fixed = [name for place, name in enumerate(names) if place not in places]
+
+        def arguments(tensors: Iterable[Any]) -> Any:
+            given = dict(zip(places, tensors, strict=True))
+            return pytree.tree_unflatten(
+                [given.get(*pair) for pair in enumerate(leaves)], structure
+            )
+
+        # Functions, since a tracer would take tensors among the attributes for weights.
+        self.arguments = arguments
+        self.inputs = lambda: [leaves[place].detach().clone() for place in places]
+
+    def forward(self, *tensors: Any) -> tuple[Any, ...]:
+        args, kwargs = self.arguments(tensors)
+        results = result_leaves(getattr(self, _INSIDE)(*args, **kwargs))
+        return tuple(result for result in results if isinstance(result, torch.Tensor | fx.Proxy))
+
+    @property
+    def notes(self) -> list[str]:
+        fixed = ", ".join(dict.fromkeys(self.fixed))
+        note = f"The converter takes tensors only, so these were traced as constants: {fixed}."
+        return [note] if fixed else []
+
+
+def users_path(path: str) -> str:
+    """A submodule's or weight's name in the user's model, given its name in `Flat`."""
+    return "" if path == _INSIDE else path.removeprefix(f"{_INSIDE}.")
+
+
+class Mirror:
+    def __init__(self) -> None:
+        self.graph = fx.Graph()
+        self.values: dict[str, torch.Tensor] = {}
+        self.weights: dict[str, str] = {}
+        self._last_input: fx.Node | None = None
+
+    def add_input(self, name: str, value: torch.Tensor, *, path: str | None = None) -> fx.Node:
+        """With a `path`, it is a weight."""
+        with self.graph.inserting_after(self._last_input or self.graph._root):
+            node = self._last_input = self.graph.placeholder(re.sub(r"\W", "_", name))
+        node.target = node.name
+        self.values[node.name] = value.detach()
+        if path is not None:
+            self.weights[node.name] = path
+        return node
+
+    def finish(
+        self, captured: Captured, seen: dict[fx.Node, Seen], dynamic: dict[str, Any]
+    ) -> TorchGraph:
+        make_functional(self.graph, seen)
+        results: Any = self.graph.output_node().args[0]
+        module = fx.GraphModule(torch.nn.Module(), self.graph)
+        graph = TorchGraph(module, self.weights, [*range(len(results))])
+        infer_types(graph, seen, dynamic)
+        captured.graph, captured.values, captured.traced = graph, self.values, True
+        captured.symbols = Symbols.of(graph)
+        return graph
+
+
+def set_module(node: fx.Node, path: str) -> None:
+    node.meta["nn_module_stack"] = {path: (path, "")}

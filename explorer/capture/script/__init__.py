@@ -1,0 +1,1 @@
+"""Captures a program as TorchScript."""

@@ -1,0 +1,115 @@
+"""Traces a program with `torch.jit.trace`, unless it is TorchScript already."""
+
+import io
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import fx
+
+from explorer.capture.export import Captured
+from explorer.capture.graph import (
+    FOLDED,
+    has_many_results,
+    node_type,
+    result_nodes,
+    symbolic_type,
+)
+from explorer.capture.mirror import Flat
+from explorer.capture.program import Program
+from explorer.capture.quiet import quietly
+from explorer.capture.rehearsal import rehearse
+from explorer.capture.script.graph import ScriptGraph, ScriptOp, load_inlined
+from explorer.capture.script.places import Expressions, places
+from explorer.capture.script.reading import ScriptMirror
+from explorer.capture.sources import error_source, set_source
+from explorer.capture.state import preserving
+from explorer.errors import ExplorerError, first_line
+from explorer.report.model import Unchecked
+
+
+def capture(program: Program, progress: Callable[[str], None]) -> Captured:
+    captured = Captured(program)
+    with quietly():
+        progress("Tracing with TorchScript")
+        flat = Flat(program.copy(share_weights=False))
+        if any(tensor.is_meta for tensor in flat.inputs()):
+            raise ExplorerError("TorchScript traces a real run, so meta tensors will not do.")
+        expressions = Expressions()
+        try:
+            module = program.script or _trace(captured, flat, expressions)
+            archive = io.BytesIO()
+            torch.jit.save(module, archive)  # type: ignore[no-untyped-call]
+        except Exception as error:
+            program.run()  # a program that raises anyway is bad input, and no finding
+            captured.fail("PyTorch cannot trace this program", error, error_source(error))
+            captured.unchecked.append(Unchecked("every op", "there is no TorchScript graph"))
+            return captured
+        typed = all(value.isCompleteTensor() for value in list(module.graph.inputs())[1:])
+        _mirror(captured, archive.getvalue(), flat, expressions, typed=typed)
+    if program.dynamic_shapes:
+        reason = "a TorchScript trace records the example's sizes only"
+        captured.unchecked.append(Unchecked("dynamic dimensions", reason))
+    captured.notes += flat.notes
+    return captured
+
+
+def _trace(captured: Captured, flat: Flat, expressions: Expressions) -> Any:
+    inputs = tuple(flat.inputs())
+    recording = warnings.catch_warnings(record=True)
+    with preserving(flat), torch.no_grad(), expressions, recording as warned:
+        warnings.simplefilter("always", torch.jit.TracerWarning)
+        module = torch.jit.trace(flat, inputs, check_trace=False)  # type: ignore[no-untyped-call]
+    if any(str(warning.message).startswith("Converting a tensor to") for warning in warned):
+        captured.notes.append(
+            "Python read a tensor or a size during the trace, so the graph holds only the "
+            "branches taken and the numbers computed for these inputs."
+        )
+    return module
+
+
+def _mirror(
+    captured: Captured, archive: bytes, flat: Flat, expressions: Expressions, *, typed: bool
+) -> None:
+    """From the saved module, which is the one that the worker will have."""
+    mirror = ScriptMirror(load_inlined(archive), list(zip(flat.names, flat.inputs(), strict=True)))
+    sources = places([script for script, _ in mirror.ops], expressions.made)
+    for (_, node), source in zip(mirror.ops, sources, strict=True):
+        for part in (node, *(user for user in node.users if user.name.startswith("getitem"))):
+            set_source(part, source)
+    try:
+        seen = rehearse(mirror.graph, mirror.values)
+    except Exception as error:
+        captured.program.run()
+        reason = f"the explorer cannot run the traced graph op by op ({first_line(error)})"
+        captured.unchecked.append(Unchecked("every op", reason))
+        return
+    returned = {node: entry.value for node, entry in seen.items()}
+    graph = mirror.finish(captured, seen, {})
+
+    def describe(node: fx.Node, kind: str) -> ScriptOp:
+        many = has_many_results(node)
+        parts: Any = {part.args[1]: part.name for part in result_nodes(node)} if many else None
+        return ScriptOp(
+            node.name,
+            kind,
+            [*map(symbolic_type, node.meta["val"])] if many else [node_type(node)],
+            parts,
+            mirror.operands.get(node, []),
+            node.meta[FOLDED],
+            [*map(_traced_type, returned[node] if many else [returned[node]])],
+        )
+
+    inputs = [n for n in graph.nodes if n.op == "placeholder" and n.name not in graph.weights]
+    captured.given = ScriptGraph(
+        archive,
+        [describe(node, "input") for node in inputs],
+        [describe(node, script.kind()) for script, node in mirror.ops],
+        graph.output.name,
+        typed,
+    )
+
+
+def _traced_type(value: Any) -> tuple[tuple[int, ...], torch.dtype] | None:
+    return (tuple(value.shape), value.dtype) if isinstance(value, torch.Tensor) else None

@@ -1,0 +1,96 @@
+"""Takes a traced TorchScript module as a program, for every converter.
+
+Export and fx cannot see into TorchScript, so they get its ops as Python calls.
+"""
+
+import inspect
+import io
+from typing import Any
+
+import torch
+from torch import fx
+
+from explorer.capture.graph import FOLDED, FROM_DATA, TorchGraph, is_scalar
+from explorer.capture.inference import infer_types
+from explorer.capture.mirror import Flat
+from explorer.capture.program import Program
+from explorer.capture.quiet import quietly
+from explorer.capture.rehearsal import rehearse
+from explorer.capture.script.graph import load_inlined
+from explorer.capture.script.places import places
+from explorer.capture.script.reading import ScriptMirror
+from explorer.capture.sources import attributed_to
+from explorer.errors import ExplorerError
+
+
+def from_script(
+    script: Any, args: tuple[Any, ...], kwargs: dict[str, Any], dynamic: Any
+) -> Program:
+    title = getattr(script, "original_name", None) or script.name
+    if dynamic is not None:
+        raise ExplorerError(
+            "A TorchScript trace has fixed its sizes. "
+            "Leave dynamic_shapes out, or pass the plain module instead."
+        )
+    is_module = isinstance(script, torch.jit.ScriptModule)
+    given = Program(title, script if is_module else lambda *a, **k: script(*a, **k), args, kwargs)
+    with quietly():
+        flat = Flat(given.copy(share_weights=False))
+        try:
+            Flat(given.copy(share_weights=False))(*flat.inputs())
+        except Exception as error:
+            raise given.raised(error) from None
+        inputs = tuple(flat.inputs())
+        names = flat.names
+        declared = (script.forward if is_module else script).schema.arguments[is_module:]
+        if not kwargs and len(declared) == len(args) and all(map(torch.is_tensor, args)):
+            names = [argument.name for argument in declared]
+        if not is_module or names is flat.names:
+            script = torch.jit.trace(flat, inputs, check_trace=False)  # type: ignore[no-untyped-call]
+        archive = io.BytesIO()
+        torch.jit.save(script, archive)  # type: ignore[no-untyped-call]
+        mirror = ScriptMirror(load_inlined(archive.getvalue()), [*zip(names, inputs, strict=True)])
+    return Program(title, _as_module(mirror), inputs, {}, script=script)
+
+
+def _as_module(mirror: ScriptMirror) -> torch.nn.Module:
+    graph = mirror.graph
+    found = places([script for script, _ in mirror.ops], {})
+    sources = {node: source for (_, node), source in zip(mirror.ops, found, strict=True)}
+    inputs = [name for name in mirror.values if name not in mirror.weights]
+    _fold_sizes(mirror)
+
+    class Replay(torch.nn.Module):
+        def forward(self, *tensors: torch.Tensor) -> Any:
+            values = dict(zip(inputs, tensors, strict=True))
+            values |= {name: getattr(self.traced, name) for name in mirror.weights}
+            for node in graph.nodes:
+                args, kwargs = fx.map_arg((node.args, node.kwargs), lambda n: values[n.name])
+                if callable(node.target):
+                    with attributed_to(sources.get(node)):
+                        values[node.name] = node.target(*args, **kwargs)
+            return tuple(args[0])
+
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    parameters = [inspect.Parameter(name, kind) for name in ("self", *inputs)]
+    Replay.forward.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    replay = Replay()
+    replay.traced = torch.nn.Module()
+    for name in mirror.weights:
+        replay.traced.register_buffer(name, mirror.values[name])
+    return replay
+
+
+def _fold_sizes(mirror: ScriptMirror) -> None:
+    """A trace does its arithmetic on sizes in tensors, which export would take for data."""
+    graph = mirror.graph
+    typed = TorchGraph(fx.GraphModule(torch.nn.Module(), graph), mirror.weights, [])
+    infer_types(typed, rehearse(graph, mirror.values), {})
+
+    def folded(node: fx.Node) -> Any:
+        return node.meta["val"] if is_scalar(node) and not node.meta[FROM_DATA] else node
+
+    for node in reversed(graph.nodes):
+        node.args, node.kwargs = fx.map_arg((node.args, node.kwargs), folded)
+        if node.meta.get(FOLDED) and callable(node.target) and not node.users:
+            graph.erase_node(node)

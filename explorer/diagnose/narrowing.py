@@ -1,0 +1,34 @@
+"""Allows for the narrower dtypes that a converter documents, such as Core ML's int32."""
+
+from typing import Any
+
+import torch
+from torch import fx
+from torch.utils import _pytree as pytree
+
+from explorer.capture.graph import dtype_name
+from explorer.capture.reference import Reference
+from explorer.converters.registry import ConverterEntry
+from explorer.diagnose.case import Case
+
+
+def as_documented(entry: ConverterEntry, expected: Any, actual: Any) -> Any:
+    """PyTorch's floats, rounded as the converter says that it rounds them."""
+    if not isinstance(expected, torch.Tensor) or not isinstance(actual, torch.Tensor):
+        return expected
+    is_documented = entry.narrows.get(dtype_name(expected.dtype)) == dtype_name(actual.dtype)
+    loses_bits = expected.is_floating_point() and actual.itemsize < expected.itemsize
+    return expected.to(actual.dtype) if is_documented and loses_bits else expected
+
+
+def overflow(case: Case, node: fx.Node, reference: Reference) -> str | None:
+    """Says so if an integer that goes in or comes out does not fit the narrower dtype."""
+    if not case.entry.narrows:
+        return None
+    values = [reference.values.get(each.name) for each in (node, *node.all_input_nodes)]
+    for value in pytree.tree_leaves(values):
+        if isinstance(value, torch.Tensor) and not value.is_floating_point():
+            narrow = case.entry.narrows.get(dtype_name(value.dtype))
+            if narrow and not torch.equal(value.to(getattr(torch, narrow)).to(value.dtype), value):
+                return f"{node.name} has integers that do not fit {case.converter}'s {narrow}"
+    return None

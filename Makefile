@@ -16,15 +16,24 @@ VIEW_SOURCES := $(shell find extension -mindepth 1 \
 PRODUCTS := explorer/labextension/package.json explorer/views/static/view.js \
 	extension/node_modules/.package-lock.json $(if $(shell command -v npm),,$(BIN)/npm)
 INSTALLED := $(VENV)/.installed
+OLD := $(patsubst tests/environments/%.txt,.envs/%,$(wildcard tests/environments/*.txt))
+PYTEST := "$(BIN)/pytest" --numprocesses $(JOBS) --maxprocesses 4 --dist loadgroup
 
-.PHONY: lab test test-install benchmark benchmark-lessons benchmark-kernels lint format install pins clean
+.PHONY: lab test test-old test-corpus test-install benchmark benchmark-lessons benchmark-kernels \
+	lint format install old-environments pins clean
 
 lab: install
 	"$(BIN)/ir-explorer" lab $(ARGS)
 
 test: install
 	cd extension && npm test
-	"$(BIN)/pytest" --numprocesses $(JOBS) --maxprocesses 4 --dist loadgroup $(ARGS)
+	$(PYTEST) $(ARGS)
+
+test-old: install old-environments
+	$(PYTEST) -m 'old and not corpus' $(ARGS)
+
+test-corpus: install old-environments
+	$(PYTEST) -m corpus $(ARGS)
 
 test-install: install
 	"$(BIN)/pytest" -m install tests/test_install.py $(ARGS)
@@ -60,10 +69,23 @@ $(INSTALLED): pyproject.toml constraints.txt hatch_build.py $(VIEW_SOURCES) $(PR
 	@echo 'Installing the pinned packages and building the view. The first time takes minutes.'
 	@$(PIP) --quiet $(BUILD_TOOLS)
 	@node=$$("$(BIN)/python" hatch_build.py) && { [ -z "$$node" ] || $(PIP) --quiet "$$node"; }
-	@$(PIP) --quiet --no-build-isolation --editable '.[$(EXTRAS)]'
+	@$(PIP) --quiet --no-compile --no-build-isolation --editable '.[$(EXTRAS)]'
 	@touch "$@"
 
 $(PRODUCTS):
+
+old-environments: $(OLD:=/.torch)
+
+# Each list is complete but for torch and what torch requires, which are links into $(VENV).
+$(OLD:=/.packages): .envs/%/.packages: tests/environments/%.txt | $(BIN)/python
+	"$(BIN)/python" -m venv --clear --without-pip $(@D)
+	@"$(BIN)/python" -m pip --python $(@D) --disable-pip-version-check install --quiet \
+		--no-compile --no-deps --only-binary :all: --requirement $<
+	@touch $@
+
+$(OLD:=/.torch): %/.torch: %/.packages tests/environments/share_torch.py constraints.txt | $(INSTALLED)
+	@"$(BIN)/python" tests/environments/share_torch.py $(@D)
+	@touch $@
 
 # Pins the newest releases that pyproject.toml allows. Local builds (+cpu) and the GPU libraries
 # that only torch needs are left out, so that the file holds on every platform.
@@ -76,4 +98,4 @@ pins:
 	  | grep -Ev '^(nvidia-(cu[bfrs]|cudnn|cuda-cupti|n)|cuda-toolkit=|triton=)' | sed 's/+.*//'; } > constraints.txt
 
 clean:
-	rm -rf build dist explorer/labextension explorer/views/static extension/node_modules
+	rm -rf .envs build dist explorer/labextension explorer/views/static extension/node_modules

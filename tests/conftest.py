@@ -33,7 +33,20 @@ def has_nvidia_device():
     return bool(_has_nvidia_device())
 
 
-@pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
+@pytest.fixture(scope="session")
+def old_python():
+    """Gives the interpreter of an environment in `tests/environments`, such as "tvm-0.26"."""
+
+    def find(name):
+        assert (ROOT / "tests" / "environments" / f"{name}.txt").exists(), name
+        if not (ROOT / ".envs" / name / ".torch").exists():
+            pytest.skip(f"The environment {name} is not built. Run: make old-environments")
+        return str(ROOT / ".envs" / name / "bin" / "python")
+
+    return find
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m reads the marks, and xdist the groups
 def pytest_collection_modifyitems(config, items):
     need_gpu = [item for item in items if item.get_closest_marker("gpu")]
     if need_gpu and not _has_nvidia_device():
@@ -47,6 +60,8 @@ def pytest_collection_modifyitems(config, items):
         shares_lab = {"browser", "server"} <= set(item.fixturenames)
         group = "jupyterlab" if shares_lab else f"{item.path.parent.name}-{item.path.stem}"
         item.add_marker(pytest.mark.xdist_group(group))
+        if "old_python" in item.fixturenames:
+            item.add_marker(pytest.mark.old)
         if hasattr(item, "callspec") and item.callspec.params.get("target") == "opencl":
             item.fixturenames = ["opencl", *item.fixturenames]  # the test's other cases share it
         if "browser" in item.fixturenames:

@@ -1,10 +1,7 @@
 """Captures a program with `torch.fx`: by symbolic tracing, or else with Dynamo."""
 
-import copy
 import operator
-import pickle
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -13,6 +10,7 @@ from torch import fx
 from explorer.capture.callees import Callee, Method
 from explorer.capture.describe import call_text
 from explorer.capture.export import Captured, capture_functional
+from explorer.capture.fx_transport import FxGraph, NodeName, portable_function, portable_module
 from explorer.capture.graph import CALL, FOLDED, LABEL, REWRITES, TorchGraph
 from explorer.capture.mirror import Flat, Mirror, set_module, users_path
 from explorer.capture.program import Program
@@ -20,40 +18,9 @@ from explorer.capture.quiet import quietly
 from explorer.capture.rehearsal import Seen, rehearse
 from explorer.capture.sources import error_source, node_source, recording_sources, set_source
 from explorer.capture.state import preserving
-from explorer.capture.transport import PackedGraph, pack
+from explorer.capture.transport import pack
 from explorer.errors import ExplorerError, first_line
 from explorer.report.model import Unchecked
-
-
-@dataclass(frozen=True)
-class _Reference:
-    name: str
-
-
-@dataclass(frozen=True)
-class FxGraph:
-    """The traced graph on its way to the worker. Its nodes have the names of the mirror's."""
-
-    mirror: PackedGraph
-    nodes: list[tuple[str, str, Any, Any, Any]]  # name, op, target, args and kwargs
-    attributes: dict[str, Any]
-    parameters: set[str]  # the attributes that are parameters
-    overwritten: set[str]  # the nodes that are written into later
-
-    def load(self) -> fx.GraphModule:
-        graph = fx.Graph()
-        made: dict[str, fx.Node] = {}
-        for name, op, target, *given in self.nodes:
-            args, kwargs = fx.node.map_aggregate(
-                given, lambda x: made[x.name] if isinstance(x, _Reference) else x
-            )
-            made[name] = graph.create_node(op, target, args, kwargs, name)
-            made[name].name = name
-        attributes = {
-            name: torch.nn.Parameter(value, False) if name in self.parameters else value
-            for name, value in self.attributes.items()
-        }
-        return fx.GraphModule(attributes, graph)
 
 
 def capture(program: Program, progress: Callable[[str], None]) -> Captured:
@@ -158,13 +125,13 @@ class _FxMirror(Mirror):
             twin = self.add_input(*next(inputs)) if node.op == "placeholder" else self._copy(node)
             self.twins[node] = twin
             args, kwargs = fx.map_arg(
-                (node.args, node.kwargs), lambda n: _Reference(self.twins[n].name)
+                (node.args, node.kwargs), lambda n: NodeName(self.twins[n].name)
             )
             target = node.target
             if node.op == "placeholder":
                 target, args = twin.name, ()
             elif node.op == "call_function":
-                target = _portable_function(target)
+                target = portable_function(target)
             self.given.append((twin.name, node.op, target, args, kwargs))
 
     def _copy(self, node: fx.Node) -> fx.Node:
@@ -182,7 +149,7 @@ class _FxMirror(Mirror):
             return self.add_input(name, value, path=name)
         if node.op == "call_module":
             layer = self._module.get_submodule(target)
-            sent = self.attributes.setdefault(target, _portable_module(layer))
+            sent = self.attributes.setdefault(target, portable_module(layer))
             name, label = path.rpartition(".")[2], f"nn.{type(layer).__name__}"
             name = name if name.isidentifier() else type(layer).__name__.lower()
             target = Callee(type(layer).__name__, layer, sent)
@@ -191,7 +158,7 @@ class _FxMirror(Mirror):
         else:
             name = label = target.__name__
             if target is not operator.getitem:
-                target = Callee(name, target, _portable_function(target))
+                target = Callee(name, target, portable_function(target))
         twin = self.graph.create_node("call_function", target, args, kwargs, name)
         twin.meta[LABEL] = label
         set_source(twin, node_source(node))
@@ -203,42 +170,6 @@ def _from_dynamo(path: str) -> str:
     """Dynamo writes `L['self'].program.layer` or `L__self___program_layer`."""
     path = path.removeprefix("L['self'].").replace("L__self___program_", "")
     return users_path(path)
-
-
-class _Absent:
-    """In the worker, the name of a function that only the user's process has."""
-
-    def __init__(self, name: str) -> None:
-        self.__name__ = name
-
-    def __call__(self, *_: Any, **__: Any) -> Any:
-        raise LookupError(f"{self.__name__} is not installed there")
-
-
-def _portable_function(function: Any) -> Any:
-    package = str(getattr(function, "__module__", "")).partition(".")[0]
-    try:
-        if package in ("torch", "_operator", "builtins", "math") and pickle.dumps(function):
-            return function
-    except Exception:
-        pass
-    return _Absent(function.__name__)
-
-
-def _portable_module(layer: torch.nn.Module) -> torch.nn.Module:
-    """Without hooks, and without the user's own modules and functions. No importer reads those."""
-    if not type(layer).__module__.startswith("torch."):
-        return torch.nn.Module()
-    twin = copy.copy(layer) if type(layer).__module__ != "torch.nn.utils.parametrize" else None
-    if twin is None:
-        return torch.nn.Module()
-    for name, value in vars(layer).items():
-        if name.endswith("_hooks"):
-            vars(twin)[name] = {}
-        elif callable(value) and hasattr(value, "__name__"):
-            vars(twin)[name] = _portable_function(value)
-    vars(twin)["_modules"] = {n: m and _portable_module(m) for n, m in layer._modules.items()}
-    return twin
 
 
 def _dynamic_inputs(exported: Captured, mirror: Mirror) -> dict[str, Any]:

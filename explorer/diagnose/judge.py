@@ -40,10 +40,16 @@ class Judge:
 
     def inputs(self, node: fx.Node, reference: Reference) -> dict[str, Any]:
         """What its IR takes. Where that missed a write, it gets the tensor as PyTorch has it."""
-        newest = {old.name: n.name for n in node.all_input_nodes for old in versions_before(n)}
-        newest |= {source.name: source.name for source in node.all_input_nodes}
-        needs = self.comparison.conversion.nodes[node.name].needs
-        return {name: reference.values[newest.get(name, name)] for name in needs}
+        lowered, sources = self.comparison.conversion.nodes, node.all_input_nodes
+
+        def held_in(name: str) -> object:
+            return tuple(lowered[name].result) or name  # a copy may be the same IR value
+
+        newest = {held_in(old.name): n.name for n in sources for old in versions_before(n)}
+        for source in sources:
+            newest.pop(held_in(source.name), None)
+        needs = lowered[node.name].needs
+        return {name: reference.values[newest.get(held_in(name), name)] for name in needs}
 
     def obstacle(self, node: fx.Node, reference: Reference) -> str | None:
         """Why the op cannot run alone on what PyTorch gave it."""

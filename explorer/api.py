@@ -5,7 +5,7 @@ import os
 import typing
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from explorer import interrupts
 from explorer.comparison import Comparison
@@ -16,6 +16,10 @@ from explorer.exploration import Exploration
 from explorer.lowerings import choice
 from explorer.report.changes import Changes
 from explorer.report.model import Check, Report
+from explorer.report.scoreboard import Scoreboard
+
+if TYPE_CHECKING:
+    from explorer.surveying.frame import Survey
 
 # Further imports are made on use: `load` must do without torch, and the worker, which imports this
 # package, without anything but torch and the converter.
@@ -35,12 +39,13 @@ def explore(
     """Convert a PyTorch program, and find each op where the result parts ways with PyTorch.
 
     Args:
-        program: An `nn.Module`, a function, an `ExportedProgram` or the path of a `.pt2` file.
-            Neither it nor its arguments are changed.
+        program: An `nn.Module`, a function, a traced TorchScript module, an `ExportedProgram` or
+            the path of a `.pt2` file. Neither it nor its arguments are changed.
         args: Example inputs, as a tuple or one tensor. An exported program has its own.
         kwargs: Example keyword inputs.
-        converter: The converter to examine.
-        lowerings: `"stock"`, `"repaired"`, `"replay:<name>"`, or
+        converter: `"tvm"`, `"tvm-fx"`, `"tvm-onnx"`, `"relay"`, `"coreml"`, `"coreml-export"`,
+            `"onnx"`, or one that another package registers.
+        lowerings: For `"tvm"`: `"stock"`, `"repaired"`, `"replay:<name>"`, or
             `{op name: function(node, importer)}` as in TVM's `custom_convert_map`.
         dynamic_shapes: As in `torch.export.export`.
         check: `"shapes"` runs nothing, `"indexing"` runs each indexing op alone, and `"all"`
@@ -90,13 +95,17 @@ def explain(expression: str, /, **operands: Any) -> Explanation:
     return Explanation(lesson_on(subject), subject.derivation)
 
 
-def load(path: str | os.PathLike[str]) -> Exploration | Explanation | Comparison:
+def load(path: str | os.PathLike[str]) -> "Exploration | Explanation | Comparison | Survey":
     """Open a `.irx` file. This needs neither torch nor the converter, and runs no code."""
     if not isinstance(path, str | os.PathLike):
         raise ExplorerError(f"load takes the path of a .irx file, not {type(path).__name__}.")
     from explorer.report import irx
 
     document = irx.read(Path(path).expanduser())
+    if isinstance(document, Scoreboard):
+        from explorer.surveying.frame import Survey  # needs pandas
+
+        return Survey.of(document)
     if isinstance(document, Changes):
         return Comparison(document)
     return Exploration(document) if isinstance(document, Report) else Explanation(document)

@@ -33,16 +33,17 @@ def _index_shape(x: torch.Tensor, indices: Sequence[torch.Tensor | None]) -> tor
     return torch.ops.aten.index(x, integers).contiguous()  # type: ignore[no-any-return]
 
 
-def decomposed(exported: ExportedProgram) -> ExportedProgram:
+def decomposed(exported: ExportedProgram, table: Any = None) -> ExportedProgram:
     """Decompose a program exported under `SpelledOut`, and put `aten.index` back in both."""
-    table = torch.export.default_decompositions()
-    usual = table[torch.ops.aten.select_scatter.default]
+    table = torch.export.default_decompositions() if table is None else dict(table)
+    usual = table.pop(torch.ops.aten.select_scatter.default, None)
 
     def select_scatter(x: torch.Tensor, value: torch.Tensor, dim: int, index: Any) -> Any:
         # PyTorch's rule asks for the sign of the index, which a tensor holds.
         return NotImplemented if has_free_unbacked_symbols(index) else usual(x, value, dim, index)
 
-    table[torch.ops.aten.select_scatter.default] = select_scatter
+    if usual:
+        table[torch.ops.aten.select_scatter.default] = select_scatter
     result: ExportedProgram = exported.run_decompositions(table)
     for module in (*exported.graph_module.modules(), *result.graph_module.modules()):
         for node in module.graph.nodes if isinstance(module, fx.GraphModule) else ():

@@ -32,6 +32,8 @@ class ConverterEntry:
     runs_kernels: bool = False  # it follows `protocol.RelaxSource` too
     takes_lowerings: bool = False
     first_step: str | None = None  # the converter whose output it imports
+    guides_capture: bool = False  # its capture also takes the worker's lease, to ask it something
+    importer: str = ""  # the subject of "... raised at this op", if not "<label>'s importer"
 
 
 _ONNX = "onnx", "onnxscript", "onnxruntime"
@@ -44,6 +46,7 @@ def _core_ml(name: str, implementation: str, graph: str) -> ConverterEntry:
         graph,
         ("coremltools",),
         "pip install coremltools",
+        importer="coremltools",
         narrows={"int64": "int32", "float64": "float32", "float16": "float32"},
     )
 
@@ -75,6 +78,8 @@ CONVERTERS = {
             f"pip install apache-tvm {' '.join(_ONNX)}",
             runs_kernels=True,
             first_step="onnx",
+            guides_capture=True,
+            importer="TVM's ONNX frontend",
         ),
         ConverterEntry(
             ConverterInfo("relay", "TVM", "Relay", "TIR"),
@@ -92,6 +97,8 @@ CONVERTERS = {
             "onnx-aten",
             _ONNX,
             f"pip install {' '.join(_ONNX)}",
+            guides_capture=True,
+            importer="The ONNX exporter",
         ),
     )
 }

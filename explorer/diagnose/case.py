@@ -41,10 +41,14 @@ class Case:
         """Its name in messages."""
         return self.entry.info.label
 
+    @property
+    def importer(self) -> str:
+        return self.entry.importer or f"{self.converter}'s importer"
+
     def author(self, node: fx.Node) -> str:
         """Who lowered this node, as the subject of a sentence."""
         if getattr(node.target, "__name__", None) in self.lowerings.ops:
             if self.lowerings.info.replay:
                 return "The replayed rule"
             return "The repaired lowering" if self.lowerings.named else "Your lowering"
-        return f"{self.converter}'s importer"
+        return self.importer

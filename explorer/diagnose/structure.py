@@ -121,12 +121,11 @@ def _record_lost_writes(case: Case, comparison: Comparison) -> None:
 
 
 def _record_total_failure(case: Case, outcome: Failure | WorkerLostError) -> None:
-    importer = f"{case.converter}'s importer"
     if isinstance(outcome, Failure):
-        message = f"{importer} raised outside any one op: {outcome.message}"
+        message = f"{case.importer} raised outside any one op: {outcome.message}"
         case.ledger.find("convert", case.graph.output.name, message, detail=outcome.detail)
     else:
-        message = f"{importer} {outcome.how} outside any one op."
+        message = f"{case.importer} {outcome.how} outside any one op."
         case.ledger.find("crash", case.graph.output.name, message, detail=outcome.log)
     case.ledger.unchecked.append(Unchecked("every op", "the converter gave no IR"))
 

@@ -1,0 +1,56 @@
+"""Builds Relay functions for the CPU and runs them on torch tensors."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import tvm
+from torch.utils.dlpack import to_dlpack
+from tvm import relay
+from tvm.runtime.vm import VirtualMachine
+
+from explorer.converters.margins import with_margins
+
+_OPTIMIZATION = 3  # as in TVM's own guide to compiling PyTorch models
+_BEFORE_LOOPS_ARE_LOWERED = 1  # a phase of `tir.add_lower_pass`
+
+
+@dataclass(frozen=True)
+class Built:
+    executable: Any
+    kernels: list[Any]
+
+
+def build(module: Any, weights: dict[str, Any] | None = None) -> Built:
+    """For Relay's VM, since its graph executor takes no size that depends on data."""
+    kernels = []
+
+    def keep(function: Any, *_: Any) -> Any:
+        kernels.append(function)
+        return function
+
+    watching = tvm.tir.transform.prim_func_pass(keep, opt_level=0)
+    config = {"tir.add_lower_pass": [(_BEFORE_LOOPS_ARE_LOWERED, watching)]}
+    with tvm.transform.PassContext(opt_level=_OPTIMIZATION, config=config):
+        return Built(relay.vm.compile(module, target="llvm", params=weights), kernels)
+
+
+def run(built: Built, parameters: list[Any], values: list[Any]) -> list[torch.Tensor]:
+    machine = VirtualMachine(built.executable, tvm.cpu(), memory_cfg="naive")
+    arguments = map(_placed, parameters, values)
+    return _leaves(machine.invoke("main", *arguments))
+
+
+def _placed(parameter: Any, value: Any) -> Any:
+    if isinstance(value, tvm.nd.NDArray):
+        return value
+    tensor = torch.as_tensor(value).to(getattr(torch, parameter.type_annotation.dtype))
+    if tensor.dtype == torch.bool or not tensor.numel():  # DLPack and this TVM disagree on those
+        return tvm.nd.array(tensor.contiguous().numpy())
+    return tvm.nd.from_dlpack(to_dlpack(with_margins(tensor)))
+
+
+def _leaves(result: Any) -> list[torch.Tensor]:
+    if isinstance(result, tvm.nd.NDArray):
+        return [torch.from_numpy(result.numpy())]
+    return [leaf for part in result for leaf in _leaves(part)]

@@ -9,6 +9,7 @@ from explorer.errors import ExplorerError
 from explorer.explanation import Explanation
 from explorer.exploration import Exploration
 from explorer.report.model import Finding
+from explorer.surveying.run import survey
 from explorer.workbench.playground import playground
 
 __all__ = [
@@ -23,5 +24,6 @@ __all__ = [
     "explore",
     "load",
     "playground",
+    "survey",
     "to_relax",
 ]

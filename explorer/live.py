@@ -34,6 +34,15 @@ Progress = Callable[..., None]
 _WAIT = 0.1  # seconds between looks at a cancellation, while another call has its turn
 _OPS_LISTED = 8
 
+# What each of `registry.CAPTURES` makes, for the title of the left pane.
+_GRAPHS = {
+    "core-aten": "torch.export, decomposed",
+    "functional-aten": "torch.export, functional",
+    "onnx-aten": "torch.export, decomposed for ONNX",
+    "fx": "torch.fx",
+    "torchscript": "TorchScript",
+}
+
 
 def _silent(*_: object) -> None:
     """No progress is shown."""
@@ -59,10 +68,13 @@ class LiveProgram:
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "LiveProgram":
         """A report of its own, for the same program."""
-        twin = copy.copy(self)
+        twin = self._twin()
         twin.report = copy.deepcopy(self.report, memo)
-        twin._calls, twin._calls_lock = set(), threading.Lock()
         return twin
+
+    @property
+    def python(self) -> str | None:
+        return self._python
 
     @property
     def choices(self) -> list[str]:
@@ -72,6 +84,19 @@ class LiveProgram:
     def examine(self, lowerings: str, progress: Progress = _silent) -> Report:
         """The report for other lowerings. `report` stays as it is."""
         return self._diagnose(self._with(lowerings), progress)[1]
+
+    def through(self, converter: str, python: str | None, lowerings: str | None) -> "LiveProgram":
+        """The same program under a converter, with these lowerings or our own if it takes any."""
+        entry = registry.find(converter)
+        chosen = self._lowerings.get(lowerings or "", self._settings.lowerings)
+        chosen = chosen if entry.takes_lowerings else choice.NAMED["stock"]
+        settings = dataclasses.replace(self._settings, converter=entry, lowerings=chosen)
+        if (settings, python) == (self._settings, self._python):
+            return self
+        twin = self._twin()
+        twin._settings, twin._python = settings, python
+        twin._captured, twin.report = twin._diagnose(settings, _silent)
+        return twin
 
     def targets(self) -> list[TargetInfo]:
         self._require_kernels()
@@ -125,12 +150,25 @@ class LiveProgram:
                     if call.lease:
                         call.lease.cancel()
 
+    def _twin(self) -> "LiveProgram":
+        twin = copy.copy(self)
+        twin._calls, twin._calls_lock = set(), threading.Lock()
+        return twin
+
     def _diagnose(self, settings: Settings, progress: Progress) -> tuple[Captured, Report]:
         # Leased first, so that a new worker starts up while PyTorch exports.
         with self._turn(progress) as (lease, step):
-            capture = pkgutil.resolve_name(registry.CAPTURES[settings.converter.graph])
-            captured = capture(self._program, step)
-            return captured, diagnose(captured, settings, lease, step)
+            entry = settings.converter
+            capture = pkgutil.resolve_name(registry.CAPTURES[entry.graph])
+            captured = capture(self._program, step, *[lease] * entry.guides_capture)
+            report = diagnose(captured, settings, lease, step)
+        fell_back = captured.traced and bool(captured.failures)
+        return captured, dataclasses.replace(
+            report,
+            graph="a trace of one run" if fell_back else _GRAPHS.get(entry.graph, ""),
+            runs_kernels=entry.runs_kernels,
+            takes_lowerings=entry.takes_lowerings,
+        )
 
     def _export(
         self, request: Request, record: RunRecord, folder: Path, progress: Progress
@@ -188,8 +226,11 @@ class LiveProgram:
 
     def _require_kernels(self) -> None:
         if not self._settings.converter.runs_kernels:
-            label = self._settings.converter.info.label
-            raise ExplorerError(f"{label} gives no Relax, so there is nothing to compile.")
+            name = self._settings.converter.info.name
+            raise ExplorerError(
+                f"converter={name!r} gives no Relax, so there is nothing to compile. "
+                "Explore with converter='tvm' to run kernels."
+            )
 
     def _name_of(self, given: object) -> str | None:
         """None for the whole program."""

@@ -24,6 +24,7 @@ def test_public_names():
         "explore",
         "load",
         "playground",
+        "survey",
         "to_relax",
     ]
 

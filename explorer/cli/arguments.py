@@ -28,16 +28,44 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     check.add_argument(
         "--lowerings", metavar="NAME", help="stock (default), repaired or replay:NAME"
     )
-    check.add_argument(
-        "--check",
-        choices=get_args(Check),
-        help="run nothing, each indexing op, or the whole program too (default: all)",
-    )
-    check.add_argument(
-        "--timeout", type=float, metavar="SECONDS", help="limit for one step (default: 120)"
-    )
+    _add_settings(check)
     check.add_argument("--json", action="store_true", help="print JSON instead of text")
     check.add_argument("--out", metavar="PATH", help="also save as .irx, .html, .svg or .md")
+
+    survey = commands.add_parser(
+        "survey",
+        help="check many programs with many converters",
+        description="Check each program with each converter, and print a table of the verdicts.",
+        epilog="Exits with 1 when a cell has findings, or else with 2 when one could not be "
+        "checked, or else with 0. Ctrl-C prints what is done.",
+    )
+    survey.add_argument(
+        "programs",
+        nargs="*",
+        metavar="PROGRAM",
+        help="a name in the gallery or a .pt2 file (default: the gallery), or a saved .irx survey",
+    )
+    survey.add_argument(
+        "--converter",
+        "--converters",
+        action="append",
+        metavar="COLUMN",
+        help="[LABEL=]NAME[+LOWERINGS][@PYTHON], once for each column (default: all installed)",
+    )
+    _add_settings(survey)
+    survey.set_defaults(form="text")
+    forms = survey.add_mutually_exclusive_group()
+    for form, name in ("json", "JSON"), ("markdown", "Markdown"), ("csv", "CSV"):
+        forms.add_argument(
+            f"--{form}", dest="form", action="store_const", const=form, help=f"print {name}"
+        )
+    survey.add_argument(
+        "--out",
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="also save as .irx, .html, .svg, .md or .csv; may be repeated",
+    )
 
     commands.add_parser(
         "lab",
@@ -59,3 +87,17 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     elif rest:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     return options
+
+
+def _add_settings(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--python", metavar="PATH", help="another environment's interpreter, to use its converter"
+    )
+    command.add_argument(
+        "--check",
+        choices=get_args(Check),
+        help="run nothing, each indexing op, or the whole program too (default: all)",
+    )
+    command.add_argument(
+        "--timeout", type=float, metavar="SECONDS", help="limit for one step (default: 120)"
+    )

@@ -1,35 +1,28 @@
 """`ir-explorer check`: the verdict on a .pt2 program or a .irx report, for people and for CI."""
 
 import argparse
-import contextlib
 import json
-import os
 import shlex
-import sys
-from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
 import explorer
+from explorer.cli import output
 from explorer.errors import ExplorerError
+from explorer.report import irx
 from explorer.report.lesson import Cause
 from explorer.report.model import Finding, Report
 from explorer.views import save, text
 
-SETTINGS = ("converter", "lowerings", "check", "timeout")
+SETTINGS = ("converter", "python", "lowerings", "check", "timeout")
 
 
 def run(options: argparse.Namespace) -> int:
     if options.out is not None:
         save.destination(options.out)  # before the work, which can take minutes
-    with _stdout_to_stderr():
+    with output.stdout_to_stderr():
         report = _report(options)
-    try:
-        output = json.dumps(_as_json(report), indent=2) if options.json else text.render(report)
-        print(output, flush=True)
-    except BrokenPipeError:
-        # The reader has seen enough (`| head`). Keep Python from flushing again as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    output.show(json.dumps(_as_json(report), indent=2) if options.json else text.render(report))
     if options.out is not None:
         save.save(report, options.out)
     return 1 if report.findings else 0
@@ -47,32 +40,17 @@ def _report(options: argparse.Namespace) -> Report:
                 "Check the .pt2 file instead."
             )
         case ".irx":
-            loaded = explorer.load(file)
-            if not isinstance(loaded, explorer.Exploration):
-                held = "lesson" if isinstance(loaded, explorer.Explanation) else "comparison"
+            loaded = irx.read(file.expanduser())
+            if not isinstance(loaded, Report):
                 raise ExplorerError(
-                    f"{file} holds a {held}, which has no verdict to check. "
+                    f"{file} holds a {irx.kind_of(loaded)}, which has no verdict to check. "
                     f"To read it: ir-explorer lab {shlex.quote(str(file))}"
                 )
-            return loaded.report
+            return loaded
     raise ExplorerError(
         f"{file} is neither a .pt2 program nor a .irx report. To make a .pt2 file: "
         'torch.export.save(torch.export.export(model, args), "model.pt2")'
     )
-
-
-@contextlib.contextmanager
-def _stdout_to_stderr() -> Iterator[None]:
-    """Whatever the program, a library or a child process prints stays out of the result."""
-    saved = os.dup(1)
-    os.dup2(2, 1)
-    try:
-        with contextlib.redirect_stdout(sys.stderr):
-            yield
-    finally:
-        sys.stdout.flush()
-        os.dup2(saved, 1)
-        os.close(saved)
 
 
 def _as_json(report: Report) -> dict[str, Any]:

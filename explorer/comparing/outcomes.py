@@ -3,18 +3,8 @@
 from collections import defaultdict
 
 from explorer.report.changes import Outcome
-from explorer.report.model import Kind, Node, Report
-
-_KIND_WORDS: dict[Kind, str] = {
-    "capture": "not captured",
-    "convert": "not converted",
-    "shape": "wrong shape",
-    "dtype": "wrong dtype",
-    "value": "wrong values",
-    "build": "build fails",
-    "run": "run fails",
-    "crash": "crashes",
-}
+from explorer.report.finding import KIND_WORDS
+from explorer.report.model import Node, Report
 
 
 class Outcomes:
@@ -46,7 +36,7 @@ class Outcomes:
         return Outcome("ok", "agrees", _evidence(node), node.name)
 
     def of_findings(self, places: list[int], node: str | None = None) -> Outcome:
-        kinds = dict.fromkeys(_KIND_WORDS[self.report.findings[place].kind] for place in places)
+        kinds = dict.fromkeys(KIND_WORDS[self.report.findings[place].kind] for place in places)
         return Outcome("finding", ", ".join(kinds), node=node, findings=places)
 
     def of_capture(self) -> Outcome:

@@ -6,13 +6,27 @@ from explorer.report.changes import CLAIMS, Changes, Outcome
 from explorer.report.lesson import Grid, Lesson, Picture
 from explorer.report.model import Report
 from explorer.report.run import MATCHES, RunRecord
+from explorer.report.scoreboard import Scoreboard
 
 
-def inconsistency(document: Report | Lesson | Changes) -> str | None:
+def inconsistency(document: Report | Lesson | Changes | Scoreboard) -> str | None:
     """A reference that leads nowhere, or a verdict that the findings contradict."""
+    if isinstance(document, Scoreboard):
+        return _in_scoreboard(document)
     if isinstance(document, Changes):
         return _in_changes(document)
     return _in_lesson(document) if isinstance(document, Lesson) else _in_report(document)
+
+
+def _in_scoreboard(board: Scoreboard) -> str | None:
+    for entry in board.programs:
+        if len(entry.cells) != len(board.columns):
+            return "a row does not have one cell for each column"
+        for cell in entry.cells:
+            found, right = cell.state == "findings", cell.state == "ok"
+            if bool(cell.kinds) != found or (cell.words == "ok") != right:
+                return "a cell contradicts itself"
+    return None
 
 
 def _in_changes(changes: Changes) -> str | None:

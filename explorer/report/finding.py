@@ -8,6 +8,17 @@ from explorer.report.shape import AxisPair, Shape
 
 Kind = Literal["capture", "convert", "shape", "dtype", "value", "build", "run", "crash"]
 
+KIND_WORDS: dict[Kind, str] = {
+    "capture": "not captured",
+    "convert": "not converted",
+    "shape": "wrong shape",
+    "dtype": "wrong dtype",
+    "value": "wrong values",
+    "build": "build fails",
+    "run": "run fails",
+    "crash": "crashes",
+}
+
 
 @dataclass(frozen=True)
 class Source:

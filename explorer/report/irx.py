@@ -1,7 +1,9 @@
-"""The .irx format: a report, a lesson or a comparison as versioned JSON."""
+"""The .irx format: a report, a lesson, a comparison or a survey as versioned JSON."""
 
+import base64
 import codecs
 import json
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -12,20 +14,30 @@ from explorer.report.changes import Changes
 from explorer.report.consistency import inconsistency
 from explorer.report.lesson import Lesson
 from explorer.report.model import Report
+from explorer.report.scoreboard import Entry, Scoreboard
 from explorer.report.shape import Dim, Shape
 
 FORMAT = "ir-explorer"
 VERSION = 1
 
-Document = Report | Lesson | Changes
+Document = Report | Lesson | Changes | Scoreboard
 
-_KINDS: dict[str, type[Document]] = {"report": Report, "lesson": Lesson, "comparison": Changes}
+_KINDS: dict[str, type[Document]] = {
+    "report": Report,
+    "lesson": Lesson,
+    "comparison": Changes,
+    "survey": Scoreboard,
+}
+_MAX_UNPACKED = 256 << 20  # bytes in one row of a survey
+
+
+def kind_of(document: Document) -> str:
+    return next(name for name, held in _KINDS.items() if isinstance(document, held))
 
 
 def to_json(document: Document) -> dict[str, Any]:
     """The JSON data that a .irx file and a saved notebook output hold."""
-    kind = next(name for name, held in _KINDS.items() if isinstance(document, held))
-    envelope = {"format": FORMAT, "version": VERSION, "kind": kind}
+    envelope = {"format": FORMAT, "version": VERSION, "kind": kind_of(document)}
     return {**envelope, **encode(document)}
 
 
@@ -59,6 +71,29 @@ def from_json(data: object, name: str = "The data") -> Document:
     if problem := inconsistency(document):
         raise ExplorerError(f"{name} is damaged: {problem}.")
     return document
+
+
+def pack(reports: list[Report | None]) -> str:
+    """A survey's row as base64 of zlib of JSON. Its reports share much, so it packs well."""
+    data = [report and to_json(report) for report in reports]
+    text = json.dumps(data, separators=(",", ":"))
+    return base64.b64encode(zlib.compress(text.encode())).decode()
+
+
+def unpack(entry: Entry, column: int) -> Report:
+    """The report of a cell that has one."""
+    name = f"The survey's report on {entry.name}"
+    if entry.reports is None:
+        raise ExplorerError(f"{name} was too large to keep. Run the survey again.")
+    try:
+        raw = zlib.decompressobj().decompress(base64.b64decode(entry.reports), _MAX_UNPACKED)
+        data = json.loads(raw)[column]
+    except (ValueError, zlib.error, LookupError, TypeError, RecursionError):
+        raise ExplorerError(f"{name} is damaged: it cannot be unpacked.") from None
+    report = from_json(data, name)
+    if not isinstance(report, Report) or report.summary.state != entry.cells[column].state:
+        raise ExplorerError(f"{name} is damaged: it contradicts its cell.")
+    return report
 
 
 def read(path: Path) -> Document:

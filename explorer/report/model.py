@@ -115,3 +115,7 @@ class Report:
     notes: list[str]
     lessons: list[Lesson] = field(default_factory=list)
     run: RunRecord | None = None  # the last one; it has no part in the verdict above
+    graph: str = ""  # what `nodes` are, such as "TorchScript"; empty if that is not known
+    # As the converter's entry says. A file without these is from when "tvm" was the only one.
+    runs_kernels: bool = True
+    takes_lowerings: bool = True

@@ -1,4 +1,4 @@
-"""A report, a lesson or a comparison as one HTML file that needs no network and no Python."""
+"""A .irx document as one HTML file that needs no network and no Python."""
 
 import base64
 import hashlib
@@ -9,6 +9,7 @@ from html import escape
 from explorer.report import irx
 from explorer.report.changes import Changes
 from explorer.report.lesson import Lesson
+from explorer.report.scoreboard import Scoreboard
 from explorer.views import assets
 from explorer.views.comparison import wording
 
@@ -47,6 +48,8 @@ def render(document: irx.Document) -> str:
         title, headline = document.expression, f"A lesson on {document.expression}"
     elif isinstance(document, Changes):
         title, headline = document.a.report.title, wording.title(document)
+    elif isinstance(document, Scoreboard):
+        title, headline = "Survey", document.headline
     else:
         title, headline = document.title, document.summary.headline
     # Either sequence would change where the parser ends the script. In the bundle they occur only

@@ -1,4 +1,4 @@
-"""Writing a report, a lesson or a comparison to a file, in the format that the suffix names."""
+"""Writing a document to a file, in the format that the suffix names."""
 
 import contextlib
 import os
@@ -13,29 +13,36 @@ from explorer.report import irx
 from explorer.report.changes import Changes
 from explorer.report.lesson import Lesson
 from explorer.report.model import Report
+from explorer.report.scoreboard import Scoreboard
 from explorer.views import html, markdown, svg
 from explorer.views.comparison import markdown as comparison_markdown
 from explorer.views.comparison import svg as comparison_svg
 from explorer.views.lesson import markdown as lesson_markdown
 from explorer.views.lesson import svg as lesson_svg
+from explorer.views.survey import markdown as survey_markdown
+from explorer.views.survey import svg as survey_svg
+from explorer.views.survey import table as survey_table
 
 _DRAWN: dict[type, dict[str, Callable[[Any], str]]] = {
     Report: {".svg": svg.render, ".md": markdown.render},
     Lesson: {".svg": lesson_svg.render, ".md": lesson_markdown.render},
     Changes: {".svg": comparison_svg.render, ".md": comparison_markdown.render},
+    Scoreboard: {
+        ".svg": survey_svg.render,
+        ".md": survey_markdown.render,
+        ".csv": survey_table.csv,
+    },
 }
-FORMATS: dict[str, Callable[[irx.Document], str]] = {
-    ".irx": irx.dumps,
-    ".html": html.render,
-    ".svg": lambda it: _DRAWN[type(it)][".svg"](it),
-    ".md": lambda it: _DRAWN[type(it)][".md"](it),
-}
+
+
+def _formats(kind: type) -> dict[str, Callable[[Any], str]]:
+    return {".irx": irx.dumps, ".html": html.render, **_DRAWN[kind]}
 
 
 def save(document: irx.Document, path: str | os.PathLike[str]) -> None:
     """Write the whole file or nothing: on any failure, a file already there stays as it was."""
-    target = destination(path)
-    content = FORMATS[target.suffix.lower()](document).encode()
+    target = destination(path, type(document))
+    content = _formats(type(document))[target.suffix.lower()](document).encode()
     try:
         # Resolved, so that saving through a symbolic link keeps the link.
         _replace(Path(os.path.realpath(target)), content)
@@ -43,15 +50,15 @@ def save(document: irx.Document, path: str | os.PathLike[str]) -> None:
         raise ExplorerError(f"Cannot write {target}: {error.strerror}.") from None
 
 
-def destination(path: str | os.PathLike[str]) -> Path:
+def destination(path: str | os.PathLike[str], kind: type = Report) -> Path:
     """`path`, checked as far as it can be before there is anything to write."""
     try:
         target = Path(path).expanduser()
     except (TypeError, RuntimeError):
         raise ExplorerError(f'Cannot save to {path!r}: give a path such as "a.irx".') from None
-    if target.suffix.lower() not in FORMATS:
+    if target.suffix.lower() not in (formats := _formats(kind)):
         raise ExplorerError(
-            f"Cannot tell what to write to {target}: end its name in one of {', '.join(FORMATS)}."
+            f"Cannot tell what to write to {target}: end its name in one of {', '.join(formats)}."
         )
     try:
         if target.is_dir():

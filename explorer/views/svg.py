@@ -104,7 +104,7 @@ def _panes(report: Report, part: Excerpt) -> list[_Pane]:
     left = [_node_box(node) for node in part.nodes]
     right = [_binding_box(binding, nodes[binding.node]) for binding in part.bindings]
     return [
-        _pane("PyTorch", left, part.totals[0]),
+        _pane(f"PyTorch: {report.graph}" if report.graph else "PyTorch", left, part.totals[0]),
         _pane(report.converter.ir, right, part.totals[1]),
     ]
 
@@ -161,9 +161,10 @@ def _graphs(page: Page, panes: list[_Pane]) -> None:
     height = max(pane.layout.size[1] for pane in panes) + 2 * LINE + MARGIN
     left = 0.0
     for pane in panes:
+        columns = int((pane.width - 2 * MARGIN) / COLUMN)
         frame = {"x": left + 0.5, "y": top, "width": pane.width - 1, "height": height}
         add(page.body, "rect", fill="none", stroke=RULE, **frame)
-        write(page.body, fit(pane.title, LABEL_COLUMNS), left + MARGIN, top + LINE, INK, True)
+        write(page.body, fit(pane.title, columns), left + MARGIN, top + LINE, INK, True)
         x = left + (pane.width - pane.layout.size[0]) / 2
         graph = add(page.body, "g", transform=f"translate({x:.1f} {top + 2 * LINE:.1f})")
         for route in pane.layout.routes:

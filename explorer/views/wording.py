@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections import defaultdict
+from pathlib import Path
 
 from wcwidth import width
 
@@ -35,13 +36,22 @@ def pieces(prose: str) -> list[tuple[str, bool]]:
     return [(part, number % 2 == 1) for number, part in enumerate(parts) if part]
 
 
+def environment_name(python: str) -> str:
+    """What to call the environment of an interpreter: "old" for old/bin/python."""
+    path = Path(python)
+    folders = [part.name for part in path.parents if part.name not in ("bin", "Scripts", ".venv")]
+    return next(filter(None, folders), python) if path.name.startswith("python") else path.name
+
+
 def verdict(report: Report) -> str:
     return f"{_STATE_MARKS[report.summary.state]} {report.summary.headline}"
 
 
 def context(report: Report) -> str:
     versions = [f"{name} {v}" for name, v in report.versions.items() if name != "ir-explorer"]
-    return " · ".join([report.title, *versions, report.summary.checked])
+    return " · ".join(
+        [report.title, f"converter {report.converter.name}", *versions, report.summary.checked]
+    )
 
 
 def lowerings(report: Report) -> str | None:
@@ -60,7 +70,7 @@ def repair_hint(report: Report) -> str | None:
     """Where our own lowerings may help. Only a run with them can tell whether they do."""
     indexing = {node.name for node in report.nodes if node.indexing}
     faulty = any(f.node in indexing and f.kind != "capture" for f in report.findings)
-    if faulty and (report.converter.name, report.lowerings.name) == ("tvm", "stock"):
+    if faulty and report.takes_lowerings and report.lowerings.name == "stock":
         return 'To try the repaired indexing lowerings, explore again with `lowerings="repaired"`.'
     return None
 

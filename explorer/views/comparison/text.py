@@ -26,7 +26,7 @@ def render(changes: Changes) -> str:
     return "\n".join(lines)
 
 
-def aligned(table: list[list[str]]) -> list[str]:
-    cells = [[fit(cell, CELL_COLUMNS) for cell in row] for row in table]
+def aligned(table: list[list[str]], columns: int = CELL_COLUMNS) -> list[str]:
+    cells = [[fit(cell, columns) for cell in row] for row in table]
     sizes = [max(map(wcwidth.width, column)) for column in zip(*cells, strict=True)]
     return ["  ".join(map(wcwidth.ljust, row, sizes)).rstrip() for row in cells]

@@ -5,6 +5,7 @@ import { LevelSwitch } from "../detail/LevelSwitch";
 import { Listing } from "../detail/Listing";
 import { ShapeDiff } from "../detail/ShapeDiff";
 import { SourceLine } from "../detail/SourceLine";
+import { languageOf } from "../detail/tokens";
 import { Prose } from "../lesson/text";
 import type { Changes, Outcome, Row, Side } from "../report/changes";
 import type { Node, Report } from "../report/schema";
@@ -40,10 +41,12 @@ function Code({ report, node, low }: { report: Report; node?: Node; low: boolean
   if (!node) return null;
   const { ir, low_level_ir } = report.converter;
   if (low && node.low_level_ir) return <Listing label={low_level_ir} text={node.low_level_ir} />;
-  if (low) return <p class="empty">This report has no {low_level_ir} for it.</p>;
-  if (node.role === "output" && report.ir_text) return <Listing label={ir} text={report.ir_text} />;
+  // A converter with no next level goes on showing its own.
+  if (low && low_level_ir) return <p class="empty">This report has no {low_level_ir} for it.</p>;
+  const kind = { label: ir, language: languageOf(ir) };
+  if (node.role === "output" && report.ir_text) return <Listing {...kind} text={report.ir_text} />;
   const { text, numbers } = excerpt(report, node.name);
-  if (text) return <Listing label={ir} text={text} numbers={numbers} />;
+  if (text) return <Listing {...kind} text={text} numbers={numbers} />;
   return (
     <p class="empty">
       {node.actual && node.result.length
@@ -58,7 +61,7 @@ export function SideBySide({ changes, row }: { changes: Changes; row: Row }) {
   const nodes = SIDES.map((side) => nodeOf(changes[side], row[side]));
   const converters = SIDES.map((side) => changes[side].report.converter);
   const name = (level: "ir" | "low_level_ir") =>
-    [...new Set(converters.map((converter) => converter[level]))].join(" / ");
+    [...new Set(converters.map((converter) => converter[level]))].filter(Boolean).join(" / ");
   return (
     <div class="side-by-side">
       <div class="subject">

@@ -11,6 +11,7 @@ import {
 } from "../view/selection";
 import { LevelSwitch } from "./LevelSwitch";
 import { Listing } from "./Listing";
+import { languageOf } from "./tokens";
 
 function Module({ lookup, selection, target }: PaneProps & { target: Target }) {
   const { ir_text, bindings, converter } = lookup.report;
@@ -25,7 +26,7 @@ function Module({ lookup, selection, target }: PaneProps & { target: Target }) {
 
   const name = useCallback(
     (text: string) => {
-      const binding = lookup.bindings.get(text);
+      const binding = lookup.bindings.get(text) ?? lookup.bindings.get(text.replace(/^%/, ""));
       if (!binding) return text;
       const { onClick, ...pointing } = selection.link(bindingTarget(lookup, binding));
       const click = (event: Event) => {
@@ -61,7 +62,8 @@ function Module({ lookup, selection, target }: PaneProps & { target: Target }) {
   };
   if (!ir_text) return <p class="empty">The converter produced no {converter.ir}.</p>;
   const focus = mainBinding(lookup, target)?.line ?? undefined;
-  return <Listing label={converter.ir} text={ir_text} focus={focus} line={line} name={name} />;
+  const language = languageOf(converter.ir);
+  return <Listing label={converter.ir} text={ir_text} {...{ language, focus, line, name }} />;
 }
 
 export function IrTab(props: PaneProps & { target: Target }) {
@@ -71,7 +73,7 @@ export function IrTab(props: PaneProps & { target: Target }) {
   return (
     <>
       <LevelSwitch ir={ir} lowLevelIr={low_level_ir} low={low} setLow={setLow} />
-      {!low ? (
+      {!low || !low_level_ir ? (
         <Module {...props} />
       ) : text ? (
         <Listing key={text} label={low_level_ir} text={text} />

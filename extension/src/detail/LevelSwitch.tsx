@@ -1,4 +1,4 @@
-/** Chooses between a converter's IR and its low-level IR. */
+/** Chooses between a converter's IR and its low-level IR, if it has one. */
 
 interface Props {
   ir: string;
@@ -8,6 +8,7 @@ interface Props {
 }
 
 export function LevelSwitch({ ir, lowLevelIr, low, setLow }: Props) {
+  if (!lowLevelIr) return null;
   return (
     <div class="switch" role="group" aria-label="Level">
       <button type="button" aria-pressed={!low} onClick={() => setLow(false)}>

@@ -1,7 +1,7 @@
-/** Splits a line of code for highlighting: TVMScript, which is Python, or a kernel's source. */
+/** Splits a line of code for highlighting: a converter's IR or a kernel's source. */
 import type { Stage } from "../report/schema";
 
-export type Language = Stage["language"];
+export type Language = Stage["language"] | "relay" | "mil" | "onnx";
 
 export interface Token {
   kind: "comment" | "string" | "keyword" | "type" | "call" | "name" | "number" | "plain";
@@ -15,6 +15,30 @@ const PYTHON: Rule[] = [
   ["keyword", /\b(?:class|def|return|with|for|in|if|else|while|and|or|not|True|False|None)\b/],
   ["type", /\b[RT]\.(?:Tensor|Tuple|Shape|Prim|Object|Buffer|u?int\d+|b?float\d+|bool)\b/],
   ["call", /@?\b[RTI]\.[\w.]+/],
+];
+// In these two, a value's name starts with %, and a bare word is an argument's keyword.
+const SIGILS: Rule[] = [
+  ["name", /%[\p{L}\p{N}_.]+/u],
+  ["call", /@?[A-Za-z_][\w.]*(?=\()/],
+  ["plain", /[\p{L}_][\p{L}\p{N}_]*/u],
+];
+const RELAY: Rule[] = [
+  ["comment", /\/\*.*?(?:\*\/|$)|\/\/.*|#.*/],
+  ["keyword", /\b(?:def|fn|let|if|else|free_var|True|False|None)\b/],
+  ["type", /\b(?:Tensor|u?int\d+|b?float\d+|bool)\b/],
+  ...SIGILS,
+];
+const MIL: Rule[] = [
+  ["comment", /#.*|\/\/.*/],
+  ["keyword", /\b(?:block\d+|True|False|None)\b/],
+  ["type", /\b(?:Tensor|Scalar|List|u?int\d+|fp\d+|bool|string)\b/],
+  ...SIGILS,
+];
+const ONNX: Rule[] = [
+  ["comment", /#.*/],
+  ["type", /\b(?:u?int\d*s?|b?float\d*s?|double|bool|string|tensor|seq|complex\d+)\b/],
+  ["call", /\b(?:[a-z]\w*\.)*[A-Z]\w*(?= ?[(<])/],
+  ["name", /[\p{L}_][\p{L}\p{N}_.]*/u],
 ];
 const C: Rule[] = [
   ["comment", /\/\/.*/],
@@ -61,10 +85,22 @@ function splitter(own: Rule[]): (line: string) => Token[] {
 
 const SPLITTERS: Record<Language, (line: string) => Token[]> = {
   python: splitter(PYTHON),
+  relay: splitter(RELAY),
+  mil: splitter(MIL),
+  onnx: splitter(ONNX),
   cuda: splitter(C),
   opencl: splitter(C),
   ptx: splitter(PTX),
   llvm: splitter(LLVM),
 };
+
+const IRS = new Map<string, Language>([
+  ["Relay", "relay"],
+  ["MIL", "mil"],
+  ["ONNX", "onnx"],
+]);
+
+/** Relax is printed as Python, whose rules also do least harm to an IR that is not known here. */
+export const languageOf = (ir: string) => IRS.get(ir) ?? "python";
 
 export const tokens = (line: string, language: Language = "python") => SPLITTERS[language](line);

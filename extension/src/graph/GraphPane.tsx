@@ -15,6 +15,8 @@ const HELP = "Drag to pan, Ctrl+wheel to zoom, arrow keys to move";
 
 interface Props {
   title: string;
+  /** What kind of graph it is. */
+  subtitle?: string;
   side: "torch" | "ir";
   graph: Graph;
   selection: Selection;
@@ -31,7 +33,7 @@ function wantedBoxes(drawing: Drawing, graph: Graph, focus: string[]): Box[] {
   return [drawing.bounds, ...parts.map(union)];
 }
 
-export function GraphPane({ title, side, graph, selection, locate }: Props) {
+export function GraphPane({ title, subtitle, side, graph, selection, locate }: Props) {
   const selected = selection.selected.value;
   const inGraph = (target: Target | null) => locate(target).filter((n) => graph.byName.has(n));
   const focus = inGraph(selected);
@@ -78,7 +80,8 @@ export function GraphPane({ title, side, graph, selection, locate }: Props) {
     <section class="graph" data-side={side} aria-busy={busy}>
       <div class="title-bar">
         <h3>{title}</h3>
-        <span class="extent">
+        <span class="extent" title={subtitle}>
+          {subtitle && `${subtitle} · `}
           {drawing && drawn.size < total
             ? `nearest ${number(drawn.size)} of ${count(total, "node")}`
             : count(total, "node")}

@@ -21,6 +21,7 @@ export function Graphs({ lookup, selection }: PaneProps) {
     <div class="graphs">
       <GraphPane
         title="PyTorch"
+        subtitle={lookup.report.graph}
         side="torch"
         graph={torch}
         selection={selection}

@@ -3,6 +3,7 @@ import type { AnyModel } from "@anywidget/types";
 
 import { mountPlayground } from "../playground/mount";
 import { fromJson } from "../report/read";
+import type { Kernel, Offer } from "../view/kernel";
 import { mount } from "../view/mount";
 import { CHANGED, RAN } from "./bridge";
 import { requester } from "./channel";
@@ -10,7 +11,9 @@ import { requester } from "./channel";
 const SAVE_AFTER_MS = 300; // a pause in typing
 
 export function mountWidget(element: HTMLElement, model: AnyModel): () => void {
-  return (model.get("playground") ? showPlayground : showReport)(element, model);
+  if (model.get("playground")) return showPlayground(element, model);
+  const { kind } = model.get("report") as { kind?: string };
+  return (kind === "survey" ? showSurvey : showReport)(element, model);
 }
 
 function showPlayground(element: HTMLElement, model: AnyModel): () => void {
@@ -35,30 +38,57 @@ function showPlayground(element: HTMLElement, model: AnyModel): () => void {
   };
 }
 
-function showReport(element: HTMLElement, model: AnyModel): () => void {
-  const choices = model.get("choices") as string[];
+function showSurvey(element: HTMLElement, model: AnyModel): () => void {
   const request = requester(model);
-  const rerun = async (lowerings: string) => void (await request("rerun", { lowerings }));
   const view = mount(element, {
-    kernel: choices.length
-      ? { choices, rerun, request }
-      : { off: "Off: a loaded report has no program to rerun." },
+    kernel: { off: "" },
+    fetchRow: async (program) => (await request("reports", { program })) as string | null,
   });
-  const draw = () => view.show(() => fromJson(model.get("report")));
+  view.show(() => fromJson(model.get("report")));
+  return view.dispose;
+}
+
+function kernelOf(model: AnyModel): Kernel {
+  const choices = model.get("choices") as string[];
+  if (!choices.length) return { off: "Off: a loaded report has no program to rerun." };
+  const request = requester(model);
+  return {
+    choices,
+    request,
+    rerun: async (lowerings) => void (await request("rerun", { lowerings })),
+    converters: {
+      offers: (model.get("converters") ?? []) as Offer[],
+      current: model.get("converter") as string,
+      pick: async (converter) => void (await request("convert", { converter })),
+    },
+  };
+}
+
+function showReport(element: HTMLElement, model: AnyModel): () => void {
+  const view = mount(element, { kernel: kernelOf(model) });
+  let converter: unknown = model.get("converter");
+  const draw = () => {
+    if (converter !== model.get("converter")) {
+      converter = model.get("converter");
+      view.connect(kernelOf(model));
+      if (model.get("run")) view.showRun(model.get("run"));
+    }
+    view.show(() => fromJson(model.get("report")));
+  };
   const drawRun = () => {
     const detail: unknown = model.get("run");
     if (!detail) return;
     view.showRun(detail);
+    if (model.get("switched")) return; // the notebook's copy is of another converter's graph
     // Later, because a widget may be drawn before it is put into its output.
     window.setTimeout(() => element.dispatchEvent(new CustomEvent(RAN, { detail, bubbles: true })));
   };
-  model.on("change:report", draw);
-  model.on("change:run", drawRun);
+  const events = { "change:report": draw, "change:converter": draw, "change:run": drawRun };
+  for (const [name, handle] of Object.entries(events)) model.on(name, handle);
   drawRun();
   draw();
   return () => {
-    model.off("change:run", drawRun);
-    model.off("change:report", draw);
+    for (const [name, handle] of Object.entries(events)) model.off(name, handle);
     view.dispose();
   };
 }

@@ -1,4 +1,4 @@
-/** A report, a lesson or a comparison as a cell's output. */
+/** A report, a lesson, a comparison or a survey as a cell's output. */
 import type { JupyterFrontEndPlugin } from "@jupyterlab/application";
 import { IConsoleTracker } from "@jupyterlab/console";
 import { INotebookTracker } from "@jupyterlab/notebook";
@@ -19,6 +19,12 @@ const canonical = (data: unknown) =>
       : value,
   );
 
+/** What can be told of a document before it is read and checked. */
+interface Outline {
+  kind: string;
+  programs: ({ reports?: unknown } | null)[];
+}
+
 class ReportOutput extends LiveOrSaved {
   constructor(findOwner: FindOwner) {
     super(findOwner);
@@ -33,9 +39,10 @@ class ReportOutput extends LiveOrSaved {
   }
 
   protected override widgetId(data: Data): string | undefined {
-    // Only a report asks anything of the kernel. For the others, the JSON is always enough.
-    const kind = (data[REPORT] as { kind?: string } | null)?.kind ?? "report";
-    return kind === "report" ? super.widgetId(data) : undefined;
+    // The JSON is enough for all but a report, and a survey that had no room for all of its own.
+    const { kind = "report", programs } = (data[REPORT] ?? {}) as Partial<Outline>;
+    const lacks = Array.isArray(programs) && programs.some((row) => row?.reports === null);
+    return kind === "report" || lacks ? super.widgetId(data) : undefined;
   }
 
   protected showSaved({ mount, fromJson }: typeof View, node: HTMLElement, data: Data): () => void {

@@ -21,8 +21,8 @@ type State =
   | { is: "done"; changes: Changes; script: Script };
 
 /** The repaired lowerings are Relax lowerings, and a report made with them has nothing to gain. */
-export const isRepairable = ({ converter, lowerings, nodes }: Report) =>
-  converter.name === "tvm" && lowerings.name !== REPAIRED && nodes.length > 0;
+export const isRepairable = ({ takes_lowerings, lowerings, nodes }: Report) =>
+  takes_lowerings && lowerings.name !== REPAIRED && nodes.length > 0;
 
 /** The way to ask for a repair, or the reason that there is none. */
 export function repairWith(kernel: Kernel): Request | string {

@@ -1,15 +1,26 @@
 /** Checks that what a file holds fits together, beyond the types of its fields. */
 import type { Change, Changes, Outcome } from "./changes";
-import { type Document, isChanges, isLesson } from "./document";
+import { type Document, isChanges, isLesson, isScoreboard } from "./document";
 import type { Grid, Lesson, Misread, Picture } from "./lesson";
 import type { Report, RunRecord } from "./schema";
+import type { Cell, Scoreboard } from "./scoreboard";
 
 const MAX_RANK = 64; // PyTorch's own limit. Grids nest one level for each axis
 
 /** A reference that leads nowhere, or a verdict that the findings contradict. */
 export function inconsistency(document: Document): string | null {
+  if (isScoreboard(document)) return inScoreboard(document);
   if (isChanges(document)) return inChanges(document);
   return isLesson(document) ? inLesson(document) : inReport(document);
+}
+
+function inScoreboard({ columns, programs }: Scoreboard): string | null {
+  if (programs.some(({ cells }) => cells.length !== columns.length)) {
+    return "a row does not have one cell for each column";
+  }
+  const agrees = ({ state, words, kinds }: Cell) =>
+    kinds.length > 0 === (state === "findings") && (words === "ok") === (state === "ok");
+  return programs.every(({ cells }) => cells.every(agrees)) ? null : "a cell contradicts itself";
 }
 
 // The only evidence that earns each claim.

@@ -21,7 +21,7 @@ export const number = (n: number) => n.toLocaleString("en-US");
 export const count = (n: number, noun: string) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 
 /** The versions that a verdict rests on, such as "TVM 0.27.0". */
-export const releases = ({ versions }: Report) =>
+export const releases = ({ versions }: Pick<Report, "versions">) =>
   Object.entries(versions)
     .filter(([name]) => name !== "ir-explorer")
     .map((pair) => pair.join("\u00a0"));

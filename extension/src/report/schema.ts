@@ -66,8 +66,18 @@ const Binding = v.object({
   line: maybe(int),
   stand_in: flag,
 });
+export const Kind = v.picklist([
+  "capture",
+  "convert",
+  "shape",
+  "dtype",
+  "value",
+  "build",
+  "run",
+  "crash",
+]);
 const Finding = v.object({
-  kind: v.picklist(["capture", "convert", "shape", "dtype", "value", "build", "run", "crash"]),
+  kind: Kind,
   node: v.nullable(text),
   op: v.nullable(text),
   message: text,
@@ -159,6 +169,9 @@ export const Report = v.object({
   notes: v.array(text),
   lessons: list(Lesson),
   run: maybe(RunRecord),
+  graph: words,
+  runs_kernels: v.optional(v.boolean(), true),
+  takes_lowerings: v.optional(v.boolean(), true),
 });
 
 export type Shape = v.InferOutput<typeof Shape>;

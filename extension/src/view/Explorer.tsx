@@ -44,7 +44,7 @@ export function Explorer({ report, kernel, runs }: Props) {
         )}
         <Detail
           {...pane}
-          runs={runs}
+          runs={report.runs_kernels ? runs : undefined}
           offer={isRepairable(report) && <RepairButton repair={repair} kernel={kernel} />}
         />
         {repair.isOpen.value && (

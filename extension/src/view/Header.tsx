@@ -6,7 +6,7 @@ import type { Report } from "../report/schema";
 import { Caveats } from "./Caveats";
 import type { Kernel } from "./kernel";
 import { Mark, STATE_MARKS } from "./Mark";
-import { Picker, useRerun } from "./Picker";
+import { Pickers, useRerun } from "./Picker";
 import type { PaneProps } from "./selection";
 
 function Lowerings({ lowerings }: Pick<Report, "lowerings">) {
@@ -26,7 +26,7 @@ function Lowerings({ lowerings }: Pick<Report, "lowerings">) {
 
 export function Header({ kernel, ...pane }: PaneProps & { kernel: Kernel }) {
   const { title, summary, versions, lowerings, unchecked, notes } = pane.lookup.report;
-  const rerun = useRerun(kernel);
+  const rerun = useRerun();
   const [toggled, setToggled] = useState<boolean>();
   // With no finding to look at, the gaps are the news.
   const open = toggled ?? summary.state === "incomplete";
@@ -63,7 +63,7 @@ export function Header({ kernel, ...pane }: PaneProps & { kernel: Kernel }) {
               {caveats.join(", ")}
             </button>
           )}
-          <Picker kernel={kernel} lowerings={lowerings} rerun={rerun} />
+          <Pickers kernel={kernel} report={pane.lookup.report} rerun={rerun} />
         </div>
       </div>
       {rerun.error && (

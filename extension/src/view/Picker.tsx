@@ -1,23 +1,27 @@
-/** The lowerings picker, which converts the program again in the kernel. */
+/** The converter and lowerings pickers, which convert the program again in the kernel. */
 import { useState } from "preact/hooks";
 
 import type { Report } from "../report/schema";
-import type { Kernel } from "./kernel";
+import type { Kernel, Offer } from "./kernel";
 
-interface Rerun {
-  pending?: string;
-  error?: string;
-  start: (name: string) => void;
+interface Pick {
+  picker: "converter" | "lowerings";
+  value: string;
 }
 
-export function useRerun(kernel: Kernel): Rerun {
+interface Rerun {
+  pending?: Pick;
+  error?: string;
+  start: (pick: Pick, name: string, work: Promise<void>) => void;
+}
+
+export function useRerun(): Rerun {
   const [state, setState] = useState<Omit<Rerun, "start">>({});
-  const start = (name: string) => {
-    if ("off" in kernel) return;
-    setState({ pending: name });
+  const start: Rerun["start"] = (pick, name, work) => {
+    setState({ pending: pick });
     // Only the latest request may end the wait.
-    const finish = (error?: string) => setState((now) => (now.pending === name ? { error } : now));
-    kernel.rerun(name).then(
+    const finish = (error?: string) => setState((now) => (now.pending === pick ? { error } : now));
+    work.then(
       () => finish(),
       (error: Error) => finish(`Could not switch to ${name}. ${error.message}`),
     );
@@ -27,32 +31,82 @@ export function useRerun(kernel: Kernel): Rerun {
 
 interface Props {
   kernel: Kernel;
-  lowerings: Report["lowerings"];
+  report: Report;
   rerun: Rerun;
 }
 
-export function Picker({ kernel, lowerings, rerun }: Props) {
+const pendingIn = ({ pending }: Rerun, picker: Pick["picker"]) =>
+  pending?.picker === picker ? pending.value : undefined;
+
+/** One that is not installed can be picked too: the kernel then says what to install. */
+const option = ({ key, converter, lack }: Offer) => (
+  <option key={key} value={key} title={lack ?? undefined}>
+    {lack ? `${converter} (not installed)` : converter}
+  </option>
+);
+
+function ConverterPicker({ kernel, report, rerun }: Props) {
+  const { name } = report.converter;
+  const live = "off" in kernel || !kernel.converters?.offers.length ? null : kernel.converters;
+  const offers = live?.offers ?? [{ key: name, converter: name, place: "", lack: null }];
+  const places = [...new Set(offers.map(({ place }) => place))];
+  const value = pendingIn(rerun, "converter") ?? live?.current ?? name;
+  const pick = (key: string) => {
+    const offer = offers.find((each) => each.key === key);
+    if (live && offer)
+      rerun.start({ picker: "converter", value: key }, offer.converter, live.pick(key));
+  };
+  return (
+    <label>
+      Converter
+      <select value={value} disabled={!live} onChange={(event) => pick(event.currentTarget.value)}>
+        {places.map((place) => {
+          const options = offers.filter((offer) => offer.place === place).map(option);
+          return place ? <optgroup label={place}>{options}</optgroup> : options;
+        })}
+      </select>
+    </label>
+  );
+}
+
+function LoweringsPicker({ kernel, report: { lowerings }, rerun }: Props) {
   const off = "off" in kernel;
   const choices = new Set([...(off ? [] : kernel.choices), lowerings.name]);
+  const pick = (value: string) => {
+    if (!off) rerun.start({ picker: "lowerings", value }, value, kernel.rerun(value));
+  };
+  return (
+    <label>
+      Lowerings
+      <select
+        value={pendingIn(rerun, "lowerings") ?? lowerings.name}
+        // The converter that is on its way may take none.
+        disabled={off || pendingIn(rerun, "converter") !== undefined}
+        title={lowerings.description}
+        onChange={(event) => pick(event.currentTarget.value)}
+      >
+        {[...choices].map((name) => (
+          <option key={name} value={name}>
+            {name}
+          </option>
+        ))}
+      </select>
+    </label>
+  );
+}
+
+export function Pickers(props: Props) {
+  const { kernel, report, rerun } = props;
+  const converters = "off" in kernel ? undefined : kernel.converters;
+  const place = converters?.offers.find(({ key }) => key === converters.current)?.place;
   return (
     <div class="picker">
-      <label>
-        Lowerings
-        <select
-          value={rerun.pending ?? lowerings.name}
-          disabled={off}
-          title={lowerings.description}
-          onChange={(event) => rerun.start(event.currentTarget.value)}
-        >
-          {[...choices].map((name) => (
-            <option key={name} value={name}>
-              {name}
-            </option>
-          ))}
-        </select>
-      </label>
+      <div>
+        {("off" in kernel || converters) && <ConverterPicker {...props} />}
+        {report.takes_lowerings && <LoweringsPicker {...props} />}
+      </div>
       <p role="status" class={rerun.pending ? "busy" : undefined}>
-        {off ? kernel.off : rerun.pending && "Converting and checking…"}
+        {"off" in kernel ? kernel.off : rerun.pending ? "Converting and checking…" : place}
       </p>
     </div>
   );

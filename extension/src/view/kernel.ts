@@ -7,6 +7,20 @@ export type Request = (
   onProgress?: (text: string) => void,
 ) => Promise<unknown>;
 
+/** A choice in the converter picker. It mirrors explorer/views/offers.py. */
+export interface Offer {
+  key: string;
+  converter: string;
+  place: string;
+  lack: string | null;
+}
+
+export interface Converters {
+  offers: Offer[];
+  current: string;
+  pick: (key: string) => Promise<void>;
+}
+
 /** A kernel that can convert the program again, or the reason that there is none. */
 export type Kernel =
   | {
@@ -14,5 +28,6 @@ export type Kernel =
       rerun: (name: string) => Promise<void>;
       /** The playground has none: its kernel holds an expression, and no report. */
       request?: Request;
+      converters?: Converters;
     }
   | { off: string };

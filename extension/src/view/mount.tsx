@@ -3,8 +3,10 @@ import { type ComponentChild, render } from "preact";
 
 import { CompareView } from "../compare/CompareView";
 import { LessonView } from "../lesson/LessonView";
-import { type Document, isChanges, isLesson } from "../report/document";
+import { type Document, isChanges, isLesson, isScoreboard } from "../report/document";
 import { Runs } from "../run/runs";
+import type { FetchRow } from "../survey/reports";
+import { SurveyView } from "../survey/SurveyView";
 import { Explorer } from "./Explorer";
 import type { Kernel } from "./kernel";
 import { Mark } from "./Mark";
@@ -14,6 +16,8 @@ export interface Options {
   kernel: Kernel;
   /** Take the parent's whole height, as in a tab, and not a cell output's fixed one. */
   fill?: boolean;
+  /** For a survey whose reports are in the kernel. */
+  fetchRow?: FetchRow;
 }
 
 export interface View {
@@ -21,6 +25,8 @@ export interface View {
   show: (read: () => Document) => void;
   /** Draw this run, as the kernel sent it, in place of the report's own. */
   showRun: (data: unknown) => void;
+  /** Start over with another converter's kernel, and without the runs so far. */
+  connect: (kernel: Kernel) => void;
   dispose: () => void;
 }
 
@@ -36,9 +42,9 @@ function Failure({ error }: { error: unknown }) {
   );
 }
 
-export function mount(parent: HTMLElement, { kernel, fill = false }: Options): View {
+export function mount(parent: HTMLElement, { kernel, fill = false, fetchRow }: Options): View {
   const { root, detach } = attachRoot(parent, fill ? "fill" : undefined);
-  const runs = new Runs(kernel);
+  let runs = new Runs(kernel);
   return {
     show(read) {
       let content: ComponentChild;
@@ -50,6 +56,8 @@ export function mount(parent: HTMLElement, { kernel, fill = false }: Options): V
           </div>
         ) : isChanges(data) ? (
           <CompareView changes={data} />
+        ) : isScoreboard(data) ? (
+          <SurveyView board={data} fetchRow={fetchRow} />
         ) : (
           <Explorer report={data} kernel={kernel} runs={runs} />
         );
@@ -59,6 +67,10 @@ export function mount(parent: HTMLElement, { kernel, fill = false }: Options): V
       render(content, root);
     },
     showRun: (data) => runs.receive(data),
+    connect(next) {
+      kernel = next;
+      runs = new Runs(kernel);
+    },
     dispose: detach,
   };
 }

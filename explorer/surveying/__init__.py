@@ -1,0 +1,1 @@
+"""Many programs through many converters. Importing this package loads nothing."""

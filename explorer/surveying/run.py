@@ -1,0 +1,63 @@
+"""`survey`."""
+
+import numbers
+import os
+import typing
+from typing import TYPE_CHECKING, Any
+
+from explorer import interrupts
+from explorer.errors import ExplorerError
+from explorer.report.model import Check
+
+if TYPE_CHECKING:
+    from explorer.surveying.frame import Survey
+
+
+def survey(
+    programs: Any = None,
+    converters: Any = None,
+    *,
+    check: Check = "all",
+    python: str | os.PathLike[str] | None = None,
+    timeout: float = 120,
+) -> "Survey":
+    """Explore each program with each converter, and give a DataFrame of the verdicts.
+
+    A notebook shows it as a matrix whose cells open their reports, as does its `report` method.
+    An error or a hang costs one cell, and an interrupt returns the cells that are done.
+
+    Args:
+        programs: A list of gallery names, `(program, args)` pairs and `.pt2` paths, or a mapping
+            from row names to those. By default, the gallery.
+        converters: A list of columns, or a mapping from labels to them. Each is a name such as
+            `"tvm"`, `"tvm+repaired"` or `"tvm@env/bin/python"`, or a dict of `explore`'s
+            `converter`, `lowerings` and `python`. By default, the converters that are installed.
+        check: As in `explore`.
+        python: The interpreter for the columns that name none.
+        timeout: As in `explore`.
+
+    Raises:
+        ExplorerError: An argument is wrong.
+    """
+    if check not in typing.get_args(Check):
+        raise ExplorerError(f"Unknown check {check!r}. Choose 'shapes', 'indexing' or 'all'.")
+    if not isinstance(timeout, numbers.Real) or not timeout > 0:
+        raise ExplorerError(f"timeout must be a positive number of seconds, not {timeout!r}.")
+
+    with interrupts.deferred():
+        from explorer.live import LiveProgram
+        from explorer.surveying.columns import routes
+        from explorer.surveying.frame import Survey
+        from explorer.surveying.programs import subjects
+        from explorer.surveying.scoring import scoreboard
+        from explorer.surveying.sweep import sweep
+        from explorer.views.progress import Progress
+
+    rows, columns = subjects(programs), routes(converters, python)
+    with Progress() as progress:
+        results = sweep(rows, columns, check, timeout, progress.update)
+    live = {key: each for key, each in results.items() if isinstance(each, LiveProgram)}
+    reports = {
+        k: each.report if isinstance(each, LiveProgram) else each for k, each in results.items()
+    }
+    return Survey.of(scoreboard(list(rows), list(columns), reports), live)

@@ -1,0 +1,1 @@
+"""A survey as text, Markdown, SVG and CSV."""

@@ -1,0 +1,23 @@
+"""A survey's words as a table: programs by converters."""
+
+from typing import TYPE_CHECKING
+
+from explorer.report.scoreboard import Scoreboard
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def frame(board: Scoreboard) -> "pd.DataFrame":
+    import pandas as pd  # saving any other document does without it
+
+    return pd.DataFrame(
+        [[cell.words for cell in entry.cells] for entry in board.programs],
+        index=pd.Index([entry.name for entry in board.programs], name="program"),
+        columns=pd.Index([column.label for column in board.columns], name="converter"),
+        dtype="str",
+    )
+
+
+def csv(board: Scoreboard) -> str:
+    return frame(board).to_csv(lineterminator="\n")

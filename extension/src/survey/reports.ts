@@ -1,0 +1,42 @@
+/** Unpacks the report behind a survey's cell. `irx.pack` in explorer/report/ is the other end. */
+import { isReport } from "../report/document";
+import { fromJson } from "../report/read";
+import type { Report } from "../report/schema";
+import type { Entry } from "../report/scoreboard";
+
+/** Asks the kernel for a program's packed reports. */
+export type FetchRow = (program: string) => Promise<string | null>;
+
+const MAX_UNPACKED = 256 << 20; // bytes
+
+async function unpack(packed: string): Promise<unknown> {
+  const bytes = Uint8Array.from(atob(packed), (char) => char.charCodeAt(0));
+  let size = 0;
+  const limit = new TransformStream<Uint8Array, Uint8Array>({
+    transform(chunk, output) {
+      size += chunk.length;
+      if (size > MAX_UNPACKED) output.error();
+      else output.enqueue(chunk);
+    },
+  });
+  const inflated = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
+  return new Response(inflated.pipeThrough(limit)).json();
+}
+
+export async function reportOf(entry: Entry, column: number, fetchRow?: FetchRow): Promise<Report> {
+  const name = `The report on ${entry.name}`;
+  const packed = entry.reports ?? (await fetchRow?.(entry.name));
+  if (!packed) {
+    throw new Error(
+      `${name} is too large to be kept in a notebook. Run the cell again to open it. ` +
+        'The survey\'s save("survey.html") keeps every report.',
+    );
+  }
+  const row = await unpack(packed).catch(() => null);
+  if (!Array.isArray(row)) throw new Error(`${name} is damaged: it cannot be unpacked.`);
+  const report = fromJson(row[column], name);
+  if (!isReport(report) || report.summary.state !== entry.cells[column]?.state) {
+    throw new Error(`${name} is damaged: it contradicts its cell.`);
+  }
+  return report;
+}

@@ -4,8 +4,6 @@ import copy
 from collections.abc import Iterator
 from typing import Any
 
-import torch
-from torch import fx
 from torch.export.graph_signature import (
     ExportGraphSignature,
     InputKind,
@@ -16,15 +14,7 @@ from torch.export.graph_signature import (
 )
 
 from explorer.capture.graph import TorchGraph
-
-
-def fixed_inputs(graph: TorchGraph) -> list[fx.Node]:
-    """Arguments that are no tensors. Export has already put their values into the graph."""
-    return [
-        node
-        for node in graph.module.graph.find_nodes(op="placeholder")
-        if not isinstance(node.meta["val"], torch.Tensor | torch.SymInt) and not node.users
-    ]
+from explorer.converters.fixed_inputs import fixed_inputs
 
 
 class ExportedView:

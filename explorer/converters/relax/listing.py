@@ -64,7 +64,7 @@ def list_conversion(graph: TorchGraph, recording: Recording, types: TypeReader) 
 
 def script(printable: Any) -> str:
     """TVMScript without its header of commented imports."""
-    lines = printable.script(show_all_ty=True).splitlines()
+    lines = printable.script().splitlines()
     return "\n".join(line for line in lines if not line.startswith("# from ")).strip()
 
 

@@ -10,7 +10,8 @@ from tvm.relax.frontend.torch.exported_program_translator import ExportedProgram
 
 from explorer.capture.graph import TorchGraph
 from explorer.converters.failures import failure
-from explorer.converters.relax.exported import ExportedView, fixed_inputs
+from explorer.converters.fixed_inputs import fixed_inputs
+from explorer.converters.relax.exported import ExportedView
 from explorer.converters.relax.recording import Intercepted, Notes, Recording
 
 

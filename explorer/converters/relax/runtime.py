@@ -9,7 +9,7 @@ from torch.utils.dlpack import from_dlpack
 from tvm import relax
 
 from explorer.capture.graph import dtype_name
-from explorer.converters.protocol import FILLER_BYTE, margin
+from explorer.converters.margins import with_margins
 from explorer.converters.relax.types import dtype_of
 from explorer.recent import Recent
 
@@ -54,19 +54,7 @@ def _placed(value: Any) -> Any:
     if value.numel() == 0:
         # TVM rejects the strides that torch gives to an empty tensor.
         return tvm.runtime.empty(tuple(value.shape), dtype_name(value.dtype))
-    return tvm.runtime.from_dlpack(_with_margins(value))
-
-
-def _with_margins(tensor: torch.Tensor) -> torch.Tensor:
-    """A copy in the middle of a filled buffer.
-
-    A negative index that is not wrapped reads up to one tensor's length before the start. Filler
-    there makes that harmless and repeatable, and never right by luck.
-    """
-    start = margin(tensor.nbytes)
-    buffer = torch.full((2 * start + tensor.nbytes,), FILLER_BYTE, dtype=torch.uint8)
-    middle = buffer[start : start + tensor.nbytes].view(tensor.dtype).view(tensor.shape)
-    return middle.copy_(tensor)
+    return tvm.runtime.from_dlpack(with_margins(value))
 
 
 def leaves(result: Any) -> list[Any]:

@@ -12,6 +12,7 @@ import tvm_ffi
 from tvm import relax, tirx
 
 from explorer.capture.graph import dtype_name, expression
+from explorer.converters.relax.older import scalar_type
 
 FUNCTION = "explorer.stand_in"
 
@@ -83,7 +84,7 @@ class StandIns:
         if isinstance(example, torch.SymFloat):
             return self._unknown(relax.TensorType((), "float32"))  # as the importer has `item()`
         if isinstance(example, torch.SymBool):
-            return self._unknown(tvm.ir.PrimType("bool"))
+            return self._unknown(scalar_type()("bool"))
         return example
 
     def _unknown(self, ty: tvm.ir.Type) -> relax.Var:

@@ -10,6 +10,7 @@ from tvm import relax
 from tvm.ir import prim
 
 from explorer.capture.graph import SymbolicDim, SymbolicType, symbolic_type
+from explorer.converters.relax.older import scalar_type
 
 _NO_LIMIT = 2**62  # a slice's open end is the largest int64
 
@@ -66,12 +67,13 @@ class TypeReader:
         return [self._of_type(field) for field in fields]
 
     def _of_type(self, ty: Any) -> SymbolicType:
-        if isinstance(ty, tvm.ir.PrimType):
+        if isinstance(ty, scalar_type()):
             return SymbolicType(None, str(ty.dtype), is_tensor=False)
         if isinstance(ty, relax.AnyType):
             return SymbolicType(None, None)
         if not isinstance(ty, relax.TensorType):
-            return SymbolicType(None, type(ty).__name__.removesuffix("Type"), is_tensor=False)
+            kind = type(ty).__name__.removesuffix("Type").removesuffix("StructInfo")
+            return SymbolicType(None, kind, is_tensor=False)
         dims: tuple[SymbolicDim, ...] | None = None
         if isinstance(ty.shape, relax.ShapeExpr):
             dims = tuple(map(self._dim, ty.shape.values))
@@ -103,5 +105,5 @@ class TypeReader:
 
 
 def dtype_of(ty: relax.TensorType) -> str | None:
-    name = "" if ty.dtype is None else str(ty.dtype.dtype)
+    name = "" if ty.dtype is None else str(ty.dtype)
     return None if name in ("", "void") else name

@@ -1,0 +1,116 @@
+"""Gives TVM 0.25 and 0.26 the names that our code takes from 0.27.
+
+Their importers and passes do what they did: a name is added, or replaced only where TVM's own code
+does not look it up.
+"""
+
+import functools
+import importlib
+import re
+import sys
+from typing import Any
+
+import tvm
+
+from explorer.errors import ExplorerError
+
+OLDEST = 0, 25
+
+_NUMBERS = re.match(r"(\d+)\.(\d+)", tvm.__version__)
+RELEASE = (int(_NUMBERS[1]), int(_NUMBERS[2])) if _NUMBERS else None
+
+
+def adapt() -> None:
+    if RELEASE is None or RELEASE >= (0, 27):
+        return
+    if RELEASE < OLDEST:
+        advice = " Use converter='relay' for its Relay frontend." * (RELEASE < (0, 20))
+        raise ExplorerError(
+            f"TVM {tvm.__version__} is too old for the converters to Relax, which need 0.25 or "
+            f"newer.{advice}"
+        )
+    _add_names_of_27()
+    if RELEASE < (0, 26):
+        _add_names_of_26()
+
+
+def _add(owner: Any, **names: Any) -> None:
+    for name, value in names.items():
+        if not hasattr(owner, name):
+            setattr(owner, name, value)
+
+
+def _add_names_of_27() -> None:
+    import tvm_ffi
+    from tvm import relax, s_tir, tirx
+
+    from explorer.converters.relax import reflection
+
+    _add(tvm_ffi, structural_map=reflection.rewrite, structural_walk=reflection.walk)
+    _add(tvm, sym=importlib.import_module("tvm.arith"))
+    _add(
+        tvm.ir,
+        prim=tirx,
+        Constant=relax.Constant,
+        GenericConst=relax.Constant,
+        StringImm=tirx.StringImm,
+        TensorLoad=tirx.BufferLoad,
+    )
+    sys.modules.setdefault("tvm.ir.prim", tirx)
+    _add(s_tir, SBlock=tirx.SBlock, SBlockRealize=tirx.SBlockRealize)
+    _add(tirx.BufferRegion, source=property(lambda region: region.buffer))
+    _add(tirx.BufferLoad, source=property(lambda load: load.buffer))
+
+
+class _ElementType(str):
+    """The `ty` of a scalar expression, which prints as its dtype."""
+
+    @property
+    def dtype(self) -> str:
+        return str.__str__(self)
+
+
+def _add_names_of_26() -> None:
+    """0.26 made one kind of expression, variable and type from Relax's and TIR's."""
+    from tvm import relax, tirx
+
+    def is_prim_var(value: Any) -> bool:
+        return isinstance(value, tirx.Var) and value.dtype != "handle"
+
+    _add(
+        tvm.ir,
+        Expr=tvm.ir.BaseExpr,
+        Var=relax.Var | tirx.Var | tirx.Buffer,
+        Call=relax.Call | tirx.Call,
+        is_prim_expr=lambda value: isinstance(value, tvm.ir.PrimExpr),
+        is_prim_var=is_prim_var,
+    )
+    _add(tvm.ir.RelaxExpr, ty=property(lambda value: value.struct_info_))
+    _add(tvm.ir.PrimExpr, ty=property(lambda value: _ElementType(value.dtype)))
+    _add(tirx.Buffer, ty=property(lambda buffer: buffer.shape))
+    _add(relax.Var, name=property(lambda variable: variable.name_hint))
+    _add(relax.Function, ret_ty=property(lambda function: function.ret_struct_info))
+    _add(relax, AnyType=relax.ObjectStructInfo)
+    _add(tirx, Return=lambda value: tirx.Evaluate(tirx.ret(value)))
+    # These three were types without shapes, which only C++ made.
+    relax.TensorType = relax.TensorStructInfo
+    relax.ShapeType = relax.ShapeStructInfo
+    relax.TupleType = relax.TupleStructInfo
+    relax.call_pure_packed = _taking_ty_args(relax.call_pure_packed)
+
+
+def _taking_ty_args(call: Any) -> Any:
+    @functools.wraps(call)
+    def with_either(*args: Any, **options: Any) -> Any:
+        if "ty_args" in options:
+            options["sinfo_args"] = options.pop("ty_args")
+        return call(*args, **options)
+
+    return with_either
+
+
+def scalar_type() -> Any:
+    """The class of a Relax value's type if it is a scalar. 0.25's `PrimType` is TIR's alone."""
+    from tvm import relax
+
+    return getattr(relax, "PrimStructInfo", tvm.ir.PrimType)

@@ -1,21 +1,53 @@
 """Says what a converter lacks in an environment, and what to do about it."""
 
 import contextlib
+import re
+import shlex
 from collections.abc import Iterator
+from importlib import metadata
 
 from explorer.converters.registry import ConverterEntry
 from explorer.errors import ExplorerError
+from explorer.worker import interpreter
 from explorer.worker.pool import Lease
+from explorer.worker.process import WorkerFaultError, WorkerStartError
+
+Installed = dict[str, str]  # the version of each module, or ""
+
+_EXTRAS = {"coremltools": "coreml", "onnx": "onnx", "onnxscript": "onnx", "onnxruntime": "onnx"}
+_RELAX, _RELAY = "tvm.tirx", "tvm.relay"  # what tells TVM 0.25 and newer, and 0.19 and older
+_FIRST_FOR_NUMPY_2 = {"torch": (2, 3), "coremltools": (8, 0)}
+_OLDEST_TORCH = {"torchscript": (2, 1)}
+
+# Asking an interpreter takes a moment. What it lacked is asked again, as it may be installed now.
+_sufficient: dict[tuple[str, str | None], Installed] = {}
 
 
 def lack(entry: ConverterEntry, python: str | None) -> str | None:
     """Why the converter cannot run there, where that shows without starting a worker."""
-    return None
+    key = entry.info.name, python
+    if python and key in _sufficient:
+        return None
+    try:
+        found = interpreter.installed(python, ["torch", "numpy", *_with_parents(entry)])
+    except ExplorerError as error:
+        return str(error)
+    checks = _wrong_tvm, _missing, _wrong_torch, _wrong_numpy
+    reason = next(filter(None, (check(entry, python, found) for check in checks)), None)
+    if reason is None:
+        _sufficient[key] = found
+    return reason
 
 
 def versions(lease: Lease) -> dict[str, str]:
     """What a report records of the worker's environment, besides the converter's own version."""
-    return {}
+    if lease.python is None:
+        return {}
+    found = dict(lease.worker.versions)
+    # The report's "torch" is the one that captured the program and gave the expected values.
+    if (theirs := found.pop("torch", None)) not in (None, _own_torch()):
+        found["converter's torch"] = str(theirs)
+    return found
 
 
 @contextlib.contextmanager
@@ -23,4 +55,109 @@ def explained(entry: ConverterEntry, python: str | None) -> Iterator[None]:
     """Around all use of a worker: a failure to start becomes an error that names the cause."""
     if reason := lack(entry, python):
         raise ExplorerError(reason)
-    yield
+    try:
+        yield
+    except WorkerStartError as error:
+        _sufficient.pop((entry.info.name, python), None)
+        raise ExplorerError(lack(entry, python) or str(error)) from None
+    except WorkerFaultError as fault:
+        theirs = _sufficient.get((entry.info.name, python), {}).get("torch")
+        if not theirs or _release(theirs) == _release(_own_torch()):
+            raise
+        raise ExplorerError(
+            f"{python} has torch {theirs}, in which {_subject(entry)} fails on a graph from torch "
+            f"{_own_torch()} ({str(fault).strip().splitlines()[-1]}). {_same_torch(python)}"
+        ) from fault
+
+
+def _with_parents(entry: ConverterEntry) -> list[str]:
+    roots = {module.partition(".")[0] for module in entry.modules}
+    return [*roots, *entry.modules, *[_RELAX, _RELAY] * ("tvm" in roots)]
+
+
+def _wrong_tvm(entry: ConverterEntry, python: str | None, found: Installed) -> str | None:
+    if "tvm" not in found:
+        return None
+    name = f"TVM {found['tvm']}" if found["tvm"] else "The TVM"
+    tvm = f"{name} in {_place(python)}"
+    if _RELAY in entry.modules and _RELAY not in found:
+        return f"{tvm} has no Relay. {entry.install}."
+    if entry.implementation.startswith("explorer.converters.relax.") and _RELAX not in found:
+        advice = " It has Relay: use converter='relay'." * (_RELAY in found)
+        return f"{tvm} is too old for {_subject(entry)}, which needs 0.25 or newer.{advice}"
+    return None
+
+
+def _missing(entry: ConverterEntry, python: str | None, found: Installed) -> str | None:
+    missing = [module for module in ("torch", "numpy", *entry.modules) if module not in found]
+    if not missing:
+        return None
+    basics = [module for module in missing if module in ("torch", "numpy")]
+    wanted = [f"torch=={_own_release()}.*" if module == "torch" else module for module in basics]
+    advice = [_run(python, f"pip install {shlex.join(wanted)}")] if basics else []
+    if missing != basics and entry.install:
+        is_command = entry.install.startswith("pip ")
+        advice.append(_run(python, entry.install) if is_command else f"{entry.install}.")
+    if python is None and (extra := next(filter(None, map(_EXTRAS.get, missing)), None)):
+        advice.append(f'Or install the extra, in a clone of ir-explorer: pip install ".[{extra}]"')
+    problem = (
+        f"{_subject(entry)} needs {', '.join(missing)}, which {_place(python)} lacks "
+        f"(No module named {missing[0]!r})."
+    )
+    return "\n".join([problem, *advice])
+
+
+def _wrong_torch(entry: ConverterEntry, python: str | None, found: Installed) -> str | None:
+    oldest = _OLDEST_TORCH.get(entry.graph)
+    release = _release(found["torch"])
+    if python is None or release is None or oldest is None or release >= oldest:
+        return None
+    return (
+        f"{python} has torch {found['torch']}, which is too old: {_subject(entry)} needs torch "
+        f"{oldest[0]}.{oldest[1]} or newer there. {_same_torch(python)}"
+    )
+
+
+def _wrong_numpy(entry: ConverterEntry, python: str | None, found: Installed) -> str | None:
+    """coremltools would start, and then raise at ops that it can convert."""
+    if (_release(found["numpy"]) or (0, 0)) < (2, 0):
+        return None
+    for module, first in _FIRST_FOR_NUMPY_2.items():
+        if (_release(found.get(module, "")) or first) < first:
+            remedy = _run(python, "pip install 'numpy<2'")
+            return (
+                f"{module} {found[module]} in {_place(python)} does not work with its NumPy "
+                f"{found['numpy']}. {remedy}"
+            )
+    return None
+
+
+def _release(version: str) -> tuple[int, int] | None:
+    numbers = re.match(r"(\d+)\.(\d+)", version)
+    return (int(numbers[1]), int(numbers[2])) if numbers else None
+
+
+def _own_torch() -> str:
+    import torch
+
+    return str(torch.__version__)
+
+
+def _own_release() -> str:
+    return ".".join(metadata.version("torch").split(".")[:2])
+
+
+def _same_torch(python: str | None) -> str:
+    return _run(python, f"pip install 'torch=={_own_release()}.*'")
+
+
+def _run(python: str | None, pip: str) -> str:
+    return f"Run: {shlex.quote(python)} -m {pip}" if python else f"Run: {pip}"
+
+
+def _place(python: str | None) -> str:
+    return python or "this environment"
+
+
+def _subject(entry: ConverterEntry) -> str:
+    return f"converter={entry.info.name!r}"

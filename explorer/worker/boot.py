@@ -7,7 +7,12 @@ import importlib.util
 import os
 import signal
 import sys
+import traceback
 from pathlib import Path
+from typing import Any
+
+GREETING = b"explorer worker\n"
+"""The replies follow this. Before it comes whatever a wrapper script has printed."""
 
 _PR_SET_PDEATHSIG = 1
 
@@ -22,13 +27,39 @@ def _tie_to_parent(parent: int) -> None:
 
 
 def _import_explorer() -> None:
-    """Import this one package, and none of its neighbours: they belong to another environment."""
+    """Import this one package, and none of its neighbours: they belong to another environment.
+
+    Its `__init__` runs only if a public name is used, since it loads far more than a worker needs.
+    """
     package = Path(__file__).parents[1]
     spec = importlib.util.spec_from_file_location("explorer", package / "__init__.py")
     assert spec is not None
-    assert spec.loader is not None
     sys.modules["explorer"] = module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+
+    def public_name(name: str) -> Any:
+        is_private = name.startswith("_") and name not in ("__version__", "__all__")
+        if is_private or importlib.util.find_spec(f"explorer.{name}"):
+            raise AttributeError(name)
+        del module.__getattr__
+        assert spec.loader is not None
+        spec.loader.exec_module(module)
+        return getattr(module, name)
+
+    vars(module)["__getattr__"] = public_name
+
+
+def _cause(error: BaseException) -> str:
+    """One line for an error at the start, which names the package that was being imported."""
+    errors = importlib.import_module("explorer.errors")
+    if isinstance(error, errors.ExplorerError):
+        return str(error)
+    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+    modules = [f.f_globals["__name__"] for f in frames if f.f_code.co_name == "<module>"]
+    packages = [name.partition(".")[0] for name in modules if not name.startswith("explorer")]
+    # The innermost may be NumPy, or protobuf, at odds with the outermost.
+    culprit = f"importing {packages[0]} raised " if packages else ""
+    within = f" (in {packages[-1]})" if packages and packages[-1] != packages[0] else ""
+    return f"{culprit}{errors.first_line(error)}{within}"
 
 
 def main() -> None:
@@ -41,8 +72,14 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     sys.path[:] = search_path or sys.path[1:]
+    replies.write(GREETING)
+    replies.flush()
     _import_explorer()
-    importlib.import_module("explorer.worker.server").serve(implementation, requests, replies)
+    try:
+        importlib.import_module("explorer.worker.server").serve(implementation, requests, replies)
+    except Exception as error:
+        print(f"{traceback.format_exc()}\n{_cause(error)}", file=sys.stderr, flush=True)
+        os._exit(1)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,10 @@ from typing import Any
 from explorer.errors import ExplorerError
 from explorer.worker.process import Worker, WorkerLostError
 
-_idle: dict[tuple[str | None, str], Worker] = {}
+MOST_IDLE = 4
+"""Each converter and environment has a worker of its own, which may hold a gigabyte."""
+
+_idle: dict[tuple[str | None, str], Worker] = {}  # the least recently used comes first
 _lock = threading.Lock()
 
 
@@ -23,6 +26,7 @@ class Lease:
     """Sole use of a worker, which is replaced whenever it is lost."""
 
     def __init__(self, python: str | None, implementation: str, worker: Worker | None) -> None:
+        self.python = python
         self._key = python, implementation
         self.worker = worker or Worker(*self._key)
         self._cancelled = False
@@ -69,6 +73,8 @@ def lease(python: str | None, implementation: str) -> Iterator[Lease]:
         with _lock:
             if not leased.reusable or _idle.setdefault(key, leased.worker) is not leased.worker:
                 leased.worker.stop()
+            while len(_idle) > MOST_IDLE:
+                _idle.pop(next(iter(_idle))).stop()
 
 
 @atexit.register

@@ -17,7 +17,7 @@ from typing import Any, cast
 import psutil
 
 from explorer.errors import ExplorerError
-from explorer.worker import wire
+from explorer.worker import boot, interpreter, wire
 
 _START_SECONDS = 300
 _LOG_LENGTH = 3000
@@ -39,27 +39,28 @@ class WorkerFaultError(Exception):
     """Our own code raised in the worker; the message is its traceback."""
 
 
+class WorkerStartError(ExplorerError):
+    """The interpreter, or something that the worker imports, does not start."""
+
+
 class Worker:
     """Starts at once and in the background; the first call waits until it is ready."""
 
     def __init__(self, python: str | None, implementation: str) -> None:
         self._python = python or sys.executable
-        self._ready = False
+        self._variables = interpreter.variables(python)
+        self.versions: dict[str, str] = {}  # of Python, NumPy and torch, once it is ready
         self._replies: queue.SimpleQueue[list[wire.Bytes] | None] = queue.SimpleQueue()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the worker
-        boot = str(Path(__file__).with_name("boot.py"))
         search_path = [] if python else [str(Path(entry).absolute()) for entry in sys.path]
-        command = [self._python, boot, str(os.getpid()), implementation, *search_path]
+        command = [self._python, boot.__file__, str(os.getpid()), implementation, *search_path]
         started: Future[subprocess.Popen[bytes]] = Future()
         threading.Thread(target=self._attend, args=(command, started), daemon=True).start()
         try:
             self._process = started.result()
         except OSError as error:
             self._log.close()
-            raise ExplorerError(
-                f"Cannot start {self._python}: {error.strerror}. "
-                "python= takes the path of a Python interpreter."
-            ) from None
+            raise WorkerStartError(interpreter.cannot_start(self._python, error)) from None
 
     @property
     def alive(self) -> bool:
@@ -110,6 +111,7 @@ class Worker:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._log,
+                env=self._variables,
                 start_new_session=True,  # Ctrl-C is for the parent to handle
             )
         except OSError as error:
@@ -118,6 +120,7 @@ class Worker:
         started.set_result(process)
         try:
             with cast(io.BufferedIOBase, process.stdout) as replies, contextlib.suppress(Exception):
+                next(line for line in replies if line.endswith(boot.GREETING))
                 while True:
                     self._replies.put(wire.read(replies))
         finally:
@@ -125,17 +128,17 @@ class Worker:
             process.wait()
 
     def _wait_until_ready(self) -> None:
-        if self._ready:
+        if self.versions:
             return
         try:
-            self._reply(_START_SECONDS)
+            _, self.versions = self._reply(_START_SECONDS)
         except WorkerLostError as lost:
-            cause = lost.log.splitlines()[-1] if lost.log else f"it {lost.how}"
-            raise ExplorerError(
-                f"The converter cannot start in {self._python}: {cause}. "
-                "Install torch and the converter in that environment."
+            cause = lost.log.splitlines()[-1] if lost.log else ""
+            if self._process.returncode != 1 or not cause:  # it had no time to name one
+                cause = f"it {lost.how} while it loaded torch and the converter{_in(lost.log)}"
+            raise WorkerStartError(
+                f"The converter cannot start in {self._python}: {cause.rstrip('.')}."
             ) from None
-        self._ready = True
 
     def _reply(self, timeout: float) -> tuple[str, Any]:
         step = None
@@ -167,3 +170,10 @@ class Worker:
         # A stack dump starts with its innermost frames; any other log ends with what matters.
         dump = _STACK_DUMP.search(log)
         return (log[dump.start() :][:_LOG_LENGTH] if dump else log[-_LOG_LENGTH:]).strip()
+
+
+def _in(log: str) -> str:
+    """The package that a stack dump shows innermost, or else the log's last words."""
+    if package := re.search(r"(?:site|dist)-packages/(\w+)", log):
+        return f", in {package[1]}"
+    return f" ({log.splitlines()[-1].strip()})" if log else ""

@@ -4,12 +4,16 @@ import io
 import operator
 import os
 import pkgutil
+import platform
 import queue
+import sys
 import threading
 import traceback
 from typing import IO, Any
 
-from explorer.errors import ExplorerError
+import numpy as np
+
+from explorer.errors import ExplorerError, first_line
 from explorer.worker import wire
 
 
@@ -21,9 +25,23 @@ def serve(implementation: str, requests: io.BufferedIOBase, replies: IO[bytes]) 
         wire.write(replies, wire.encode(("step", step)))
 
     served = pkgutil.resolve_name(implementation)(announce)
-    wire.write(replies, wire.encode(("result", None)))
+    wire.write(replies, wire.encode(("result", _versions())))
     while True:
         wire.write(replies, _answer(served, inbox.get()))
+
+
+def _versions() -> dict[str, str]:
+    versions = {"Python": platform.python_version(), "NumPy": np.__version__}
+    if torch := sys.modules.get("torch"):
+        versions["torch"] = str(torch.__version__)
+        try:
+            torch.zeros(1).numpy()  # as every tensor that travels must
+        except Exception as error:
+            raise ExplorerError(
+                f"torch {torch.__version__} does not work with NumPy {np.__version__} "
+                f"({first_line(error)})"
+            ) from None
+    return versions
 
 
 def _listen(requests: io.BufferedIOBase, inbox: queue.SimpleQueue[list[wire.Bytes]]) -> None:

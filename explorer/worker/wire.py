@@ -5,6 +5,7 @@ the whole storage behind a view, twice. `PickleBuffer` is no help: collecting on
 reference cycle crashes Python 3.11.
 """
 
+import enum
 import io
 import pickle
 import struct
@@ -32,6 +33,12 @@ class _Pickler(pickle.Pickler):
     def __init__(self, file: IO[bytes]) -> None:
         super().__init__(file, protocol=5)
         self.tensors: list[Bytes] = []
+
+    def reducer_override(self, value: Any) -> Any:
+        # TVM 0.25's names are of a subclass, which would load TVM on the other side and crash it.
+        if isinstance(value, str) and not isinstance(value, enum.Enum):
+            return str, (str.__str__(value),)
+        return NotImplemented
 
     def persistent_id(self, value: Any) -> Any:
         torch = sys.modules.get("torch")  # the playground's kernel talks to a worker without it

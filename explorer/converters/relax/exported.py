@@ -4,6 +4,8 @@ import copy
 from collections.abc import Iterator
 from typing import Any
 
+import torch
+from torch import fx
 from torch.export.graph_signature import (
     ExportGraphSignature,
     InputKind,
@@ -12,9 +14,18 @@ from torch.export.graph_signature import (
     OutputSpec,
     TensorArgument,
 )
+from torch.fx.passes.shape_prop import TensorMetadata
 
 from explorer.capture.graph import TorchGraph
 from explorer.converters.fixed_inputs import fixed_inputs
+
+
+def _describe(node: fx.Node) -> None:
+    """Export gives each input a `tensor_meta`, which TVM 0.26 and older need. A trace has none."""
+    if isinstance(value := node.meta["val"], torch.Tensor) and "tensor_meta" not in node.meta:
+        node.meta["tensor_meta"] = TensorMetadata(
+            value.shape, value.dtype, False, value.stride(), None, False, {}
+        )
 
 
 class ExportedView:
@@ -32,6 +43,8 @@ class ExportedView:
         self._bound = {name: values[name] for name in graph.weights} if values else {}
         fixed = fixed_inputs(graph)
         inputs = [node for node in self.graph.find_nodes(op="placeholder") if node not in fixed]
+        for node in inputs:
+            _describe(node)
         self.state_dict = {n.name: n.meta["val"] for n in inputs if n.name in graph.weights}
         input_specs = [
             InputSpec(InputKind.PARAMETER, TensorArgument(node.name), node.name)

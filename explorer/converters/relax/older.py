@@ -17,11 +17,12 @@ from explorer.errors import ExplorerError
 OLDEST = 0, 25
 
 _NUMBERS = re.match(r"(\d+)\.(\d+)", tvm.__version__)
-RELEASE = (int(_NUMBERS[1]), int(_NUMBERS[2])) if _NUMBERS else None
+RELEASE = (int(_NUMBERS[1]), int(_NUMBERS[2])) if _NUMBERS else (0, 27)
+IS_OLDER = RELEASE < (0, 27)
 
 
 def adapt() -> None:
-    if RELEASE is None or RELEASE >= (0, 27):
+    if not IS_OLDER:
         return
     if RELEASE < OLDEST:
         advice = " Use converter='relay' for its Relay frontend." * (RELEASE < (0, 20))
@@ -72,6 +73,7 @@ class _ElementType(str):
 
 def _add_names_of_26() -> None:
     """0.26 made one kind of expression, variable and type from Relax's and TIR's."""
+    from torch.utils.dlpack import from_dlpack
     from tvm import relax, tirx
 
     def is_prim_var(value: Any) -> bool:
@@ -91,6 +93,7 @@ def _add_names_of_26() -> None:
     _add(relax.Var, name=property(lambda variable: variable.name_hint))
     _add(relax.Function, ret_ty=property(lambda function: function.ret_struct_info))
     _add(relax, AnyType=relax.ObjectStructInfo)
+    _add(tvm.runtime.Tensor, data_ptr=lambda tensor: from_dlpack(tensor).data_ptr())
     _add(tirx, Return=lambda value: tirx.Evaluate(tirx.ret(value)))
     # These three were types without shapes, which only C++ made.
     relax.TensorType = relax.TensorStructInfo
@@ -114,3 +117,22 @@ def scalar_type() -> Any:
     from tvm import relax
 
     return getattr(relax, "PrimStructInfo", tvm.ir.PrimType)
+
+
+def parameters(function: Any) -> list[Any]:
+    """Those of a PrimFunc, where 0.25 has a handle in the place of each buffer."""
+    buffers = getattr(function, "buffer_map", {})
+    return [buffers.get(parameter, parameter) for parameter in function.params]
+
+
+def is_launch(call: Any) -> bool:
+    """Whether a TIR call starts a GPU kernel. Before 0.27 only the callee's name tells."""
+    name = str(getattr(call.op, "name", ""))
+    if IS_OLDER and name.endswith(".tvm_call_packed"):
+        return bool(re.search(r"_kernel(_\d+)?$", str(getattr(call.args[0], "value", ""))))
+    return name.endswith(".call_ffi_kernel")
+
+
+def content(constant: Any) -> Any:
+    """What a `GenericConst` holds. As an added `value`, it would change the importers' branches."""
+    return constant.data if IS_OLDER else constant.value

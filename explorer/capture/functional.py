@@ -1,0 +1,37 @@
+"""Captures an exported program with its weights, for a converter that folds constants."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from explorer.capture.transport import PackedGraph, pack
+
+if TYPE_CHECKING:
+    from explorer.capture.export import Captured
+    from explorer.capture.program import Program
+
+
+@dataclass(frozen=True)
+class WeightedGraph:
+    graph: PackedGraph
+    weights: dict[str, Any]  # by placeholder
+    written: dict[int, str]  # for each output that is a write, the placeholder that it overwrites
+
+
+def capture(program: "Program", progress: Callable[[str], None]) -> "Captured":
+    from explorer.capture.export import capture_functional  # the worker needs only the class above
+
+    captured = capture_functional(program, progress)
+    if captured.graph:
+        captured.given = WeightedGraph(
+            pack(captured.graph, captured.symbols.example),
+            {name: captured.values[name] for name in captured.graph.weights},
+            _written(captured.signature) if captured.signature else {},
+        )
+    return captured
+
+
+def _written(signature: Any) -> dict[int, str]:
+    placeholders = {spec.target or spec.arg.name: spec.arg.name for spec in signature.input_specs}
+    targets = enumerate(spec.target for spec in signature.output_specs)
+    return {position: placeholders[target] for position, target in targets if target}

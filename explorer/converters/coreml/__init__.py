@@ -1,0 +1,1 @@
+"""Core ML: TorchScript or `torch.export`, then MIL."""

@@ -1,0 +1,145 @@
+"""The `coreml` and `coreml-export` converters. See `protocol.Converter`."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import coremltools as ct
+import torch
+
+from explorer.capture.functional import WeightedGraph
+from explorer.capture.script.graph import ScriptGraph
+from explorer.converters.coreml import excerpt, inference, runtime
+from explorer.converters.coreml.excerpt import Excerpt
+from explorer.converters.coreml.exported import ExportSource
+from explorer.converters.coreml.listing import list_conversion
+from explorer.converters.coreml.notes import notes_on
+from explorer.converters.coreml.recording import record
+from explorer.converters.coreml.script import ScriptSource
+from explorer.converters.coreml.source import Source
+from explorer.converters.coreml.types import Array, as_array, is_constant, variables_in
+from explorer.converters.failures import failure
+from explorer.converters.protocol import Conversion, Failure
+from explorer.errors import ExplorerError
+from explorer.lowerings.choice import Lowerings
+
+_HIGHEST_RANK = 5  # the backend refuses more, unless a pass has removed them
+
+
+class _CoreMLConverter:
+    def __init__(self, announce: Callable[[str], None]) -> None:
+        self._announce = announce
+        logging.getLogger("coremltools").setLevel(logging.CRITICAL)
+
+    def _take(self, source: Source) -> dict[str, str]:
+        self._source = source
+        self._plain: Any = None  # the model from a plain convert, or its failure
+        return {"coremltools": ct.__version__}
+
+    def convert(self, skip: set[str], replace: set[str]) -> Conversion | Failure:
+        try:
+            self._recording = record(self._source, skip, replace, self._announce)
+        except ExplorerError:
+            raise
+        except Exception as error:
+            return failure("convert", error)  # outside any op, so there is no carrying on
+        self._excerpts = excerpt.of_ops(self._recording)
+        notes = self._source.notes + notes_on(self._recording.function)
+        return list_conversion(self._recording, self._excerpts, self._source.output, notes)
+
+    def low_level_ir(self, node: str) -> str | None:
+        return None  # what follows MIL is compiled by the operating system
+
+    def run_op(
+        self, node: str, inputs: dict[str, Any], sizes: dict[str, int]
+    ) -> list[Any] | Failure:
+        if node in self._recording.ignored:
+            return Failure("unavailable", "Core ML has all its results before this op, and stops")
+        alone = self._excerpts[node]
+        if not alone.results:
+            return Failure("isolate", "MIL holds no tensor for it")
+        return self._evaluate(alone, inputs)
+
+    def run_program(self, inputs: dict[str, Any], results: list[str] | None) -> list[Any] | Failure:
+        names = [op.name for op in self._source.inputs]
+        if results is not None:
+            return self._look_inside(names, inputs, results)
+        if isinstance(plain := self._convert_plainly(), Failure):
+            return plain
+        if not runtime.CAN_PREDICT and (gap := inference.out_of_reach(runtime.final_ops(plain))):
+            return gap
+        try:
+            model = runtime.build(self._source.plain(), exact=True)
+        except Exception as error:
+            return failure("build", error)
+        self._announce("run")
+        return _as_tensors(runtime.run(model, [inputs[name] for name in names]))
+
+    def _convert_plainly(self) -> Any:
+        self._announce("build")
+        if self._plain is None:
+            try:
+                self._plain = runtime.build(self._source.plain(), exact=False)
+            except Exception as error:
+                self._plain = failure("build", error)
+        return self._plain
+
+    def _look_inside(
+        self, names: list[str], inputs: dict[str, Any], results: list[str]
+    ) -> list[Any] | Failure:
+        """From the MIL that is shown, since the passes leave no variable for most nodes."""
+        steps = [self._recording.steps.get(name) for name in results]
+        variables = variables_in([step.value for step in steps if step])
+        if len(variables) != len(results):
+            return Failure("isolate", "MIL holds no tensor for some of the ops")
+        outcome = self._evaluate(
+            excerpt.of_program(self._recording.function, names, variables), inputs
+        )
+        if isinstance(outcome, Failure):
+            return outcome
+        sizes = [step and step.op and step.op.folded for step in steps]  # MIL has them as (1,)
+        return [t.squeeze() if size else t for t, size in zip(outcome, sizes, strict=True)]
+
+    def _evaluate(self, part: Excerpt, given: dict[str, Any]) -> list[Any] | Failure:
+        if not self._recording.stand_ins.isdisjoint(part.ops):
+            return Failure("isolate", "it uses a value that Core ML could not convert")
+        inputs = {v: as_array(v, given[name]) for v, name in part.inputs.items()}
+        if part.ops and not all(map(is_constant, inputs)):
+            too_high = any(v.rank > _HIGHEST_RANK for op in part.ops for v in op.outputs)
+            if runtime.CAN_PREDICT or too_high or isinstance(self._plain, Failure):
+                return self._build_and_run(part, inputs)
+        self._announce("run")
+        return _as_tensors(inference.infer(part, inputs))
+
+    def _build_and_run(self, part: Excerpt, inputs: dict[Any, Array]) -> list[Any] | Failure:
+        self._announce("build")
+        try:
+            job, arguments = runtime.as_program(part, inputs)
+            model = runtime.build(job, exact=True)
+        except Exception as error:
+            # Among its neighbours a pass may rewrite it, so the whole program has the last word.
+            alone, plain = failure("build", error), self._convert_plainly()
+            is_cause = isinstance(plain, Failure) and _raised_at(plain) == _raised_at(alone)
+            return alone if is_cause else failure("isolate", error)
+        self._announce("run")
+        return _as_tensors(runtime.run(model, arguments))
+
+
+class ScriptConverter(_CoreMLConverter):
+    def open(self, graph: ScriptGraph, lowerings: Lowerings) -> dict[str, str]:
+        return self._take(ScriptSource(graph))
+
+
+class ExportConverter(_CoreMLConverter):
+    def open(self, graph: WeightedGraph, lowerings: Lowerings) -> dict[str, str]:
+        return self._take(ExportSource(graph))
+
+
+def _raised_at(problem: Failure) -> str:
+    return problem.detail.splitlines()[-1]
+
+
+def _as_tensors(outcome: list[Array] | Failure) -> list[Any] | Failure:
+    if isinstance(outcome, Failure):
+        return outcome
+    return [torch.from_numpy(array.copy()) for array in outcome]

@@ -1,0 +1,83 @@
+"""Cuts out of a MIL function the ops that compute some of its variables."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from explorer.converters.coreml.recording import Recording
+from explorer.converters.coreml.types import is_constant, variables_in
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    inputs: dict[Any, str]  # for each variable that it takes, the node whose value that is
+    ops: list[Any]  # each after those that it uses. All that is in neither is a constant
+    results: list[Any]
+    target: Any  # the deployment target
+
+
+def operands(op: Any) -> list[Any]:
+    return variables_in(list(op.inputs.values()))
+
+
+def of_program(function: Any, names: list[str], results: list[Any]) -> Excerpt:
+    """`names` are the nodes of the function's inputs."""
+    inputs = dict(zip(function.inputs.values(), names, strict=True))
+    return _cut(function, results, inputs.get, lambda op: False)
+
+
+def of_ops(recording: Recording) -> dict[str, Excerpt]:
+    """Each op alone. It takes PyTorch's value for whatever an earlier op or an input holds."""
+    holders: dict[Any, list[str]] = defaultdict(list)  # a `clone` holds its input's variable too
+    excerpts = {}
+    for name, step in recording.steps.items():
+        if step.op and step.converted:
+            excerpts[name] = _of_op(recording, name, holders)
+        is_size = step.op and step.op.folded and step.passed_on is step.value
+        if not step.is_weight and not is_size and not isinstance(step.passed_on, list | tuple):
+            for variable in variables_in(step.passed_on):
+                holders[variable].append(name)
+    return excerpts
+
+
+def _of_op(recording: Recording, name: str, holders: dict[Any, list[str]]) -> Excerpt:
+    step = recording.steps[name]
+    assert step.op
+
+    def holder(variable: Any) -> str | None:
+        names = holders.get(variable, [])
+        return next((n for n in step.uses if n in names), names[-1] if names else None)
+
+    def is_own(op: Any) -> bool:
+        # A static shape is a constant, whatever the elements are.
+        return recording.owners.get(op) == name and op.op_type not in ("const", "shape")
+
+    results = step.value if step.op.parts is None else [step.value[n] for n in step.op.parts]
+    return _cut(recording.function, variables_in(results), holder, is_own)
+
+
+def _cut(
+    function: Any,
+    results: list[Any],
+    holder: Callable[[Any], str | None],
+    is_own: Callable[[Any], bool],
+) -> Excerpt:
+    inputs: dict[Any, str] = {}
+    ops: dict[Any, bool] = {}  # whether its operands are done
+    ordered = []
+    pending = list(results)
+    while pending:
+        variable = pending.pop()
+        op = variable.op
+        if name := holder(variable):
+            inputs[variable] = name
+        elif op is None or ops.get(op) or (is_constant(variable) and not is_own(op)):
+            continue
+        elif op in ops:
+            ops[op] = True
+            ordered.append(op)
+        else:
+            ops[op] = False
+            pending += [variable, *operands(op)]
+    return Excerpt(inputs, ordered, results, function.opset_version)

@@ -1,0 +1,35 @@
+"""Says what a verdict on Core ML rests on, and what Core ML documents that it changes."""
+
+from typing import Any
+
+import coremltools as ct
+
+from explorer.converters.coreml import runtime
+from explorer.converters.coreml.types import type_of
+
+_PREDICTED = "Values come from Core ML's predict, on the CPU."
+_INFERRED = (
+    "Only macOS can run Core ML. Values come from MIL's own value inference on the converted ops, "
+    "so they check the conversion and not Apple's runtime."
+)
+_HALF = (
+    "By default Core ML computes in float16, as it documents. Values were compared with "
+    "compute_precision=FLOAT32, so float16's rounding and overflow were not checked."
+)
+
+
+def notes_on(function: Any) -> list[str]:
+    target = ct.target(function.opset_version).name
+    notes = [
+        f"The deployment target is {target}, as in a plain coremltools.convert. "
+        "The MIL shown is the frontend's, before any pass.",
+        _PREDICTED if runtime.CAN_PREDICT else _INFERRED,
+        _HALF,
+    ]
+    if any(type_of(v).dtype == "bool" for v in [*function.inputs.values(), *function.outputs]):
+        notes.append("A Core ML model takes and returns booleans as float32.")
+    if any(variable.rank == 0 for variable in function.outputs):
+        notes.append("A Core ML model returns a tensor of rank 0 with the shape (1,).")
+    if any(name.endswith("_wrapped_as_tensor_for_coreml") for name in function.inputs):
+        notes.append("A Core ML model takes a tensor of rank 0 with the shape (1,).")
+    return notes

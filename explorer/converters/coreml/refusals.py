@@ -1,0 +1,59 @@
+"""Finds what Core ML refuses apart from ops, and adds the shapes that its errors leave out."""
+
+import dataclasses
+import functools
+import re
+from collections.abc import Callable
+from typing import Any
+
+from coremltools.converters.mil.mil.types.symbolic import is_symbolic
+
+from explorer.converters.coreml.frontend import run_frontend
+from explorer.converters.coreml.source import Job, Source, TorchOp
+from explorer.converters.coreml.types import type_of, variables_in
+from explorer.converters.failures import failure
+from explorer.converters.protocol import Failure
+
+_NO_CONVERTER = re.compile(r"convert function for op .* not implemented|Unsupported fx node")
+_SUBSCRIPT = re.compile(r"aten\W+index(_put_?)?(\.|$)")
+
+
+def of_inputs(source: Source) -> dict[str, Failure]:
+    jobs = {op.name: functools.partial(source.only_input, op) for op in source.inputs}
+    return {name: refusal for name, job in jobs.items() if (refusal := _tried(job))}
+
+
+def of_writes(source: Source) -> dict[str, Failure]:
+    jobs = source.only_writes()
+    tried = {name: _tried(functools.partial(jobs.__getitem__, name)) for name in jobs}
+    return {name: refusal for name, refusal in tried.items() if refusal}
+
+
+def _tried(job: Callable[[], Job]) -> Failure | None:
+    try:
+        run_frontend(job())
+    except Exception as error:
+        return failure("convert", error)
+    return None
+
+
+def explained(refusal: Failure, op: TorchOp, given: list[Any]) -> Failure:
+    """`given` are the op's operands in MIL."""
+    if _NO_CONVERTER.search(refusal.message):
+        return dataclasses.replace(refusal, stage="unsupported")
+    message, detail = refusal.message, refusal.detail
+    if tensors := [f"\n  {variable}" for variable in variables_in(given) if variable.rank]:
+        detail += f"\n\nIts tensors in MIL:{''.join(tensors)}"
+    data, indices = variables_in(given[:1]), variables_in(given[1:2])
+    if _SUBSCRIPT.match(op.kind) and data and indices:
+        shapes = ", ".join(
+            f"the {'mask' if type_of(index).dtype == 'bool' else 'index'} has shape {_shape(index)}"
+            for index in indices
+        )
+        message = f"{message.rstrip('.')}. Here {shapes} and the data {_shape(data[0])}."
+    return dataclasses.replace(refusal, message=message, detail=detail)
+
+
+def _shape(variable: Any) -> str:
+    sizes = ["?" if is_symbolic(size) else str(size) for size in variable.shape]
+    return f"({', '.join(sizes)}{',' * (len(sizes) == 1)})"

@@ -10,6 +10,7 @@ from explorer import gallery
 from explorer.cli import main
 from tests.kernels import faults
 from tests.kernels.elsewhere import check_export, rpc_server
+from tests.lowerings.converted import Converted, on_target
 
 pytestmark = pytest.mark.gpu
 
@@ -60,6 +61,26 @@ def test_many_blocks_neither_race_nor_lose_an_update():
 
     assert run.matches is True, run.reason
     torch.testing.assert_close(run.outputs, list(program(*args)))
+
+
+@pytest.mark.parametrize(
+    "dtype", ["float16", "bfloat16", "float64", "int8", "uint8", "int16", "int32", "bool"]
+)
+def test_reads_and_writes_in_each_dtype(dtype):
+    torch.manual_seed(0)
+    # Small integers, whose sums are exact in each dtype.
+    x, v = (torch.randint(4, (rows, 33)).to(getattr(torch, dtype)) for rows in (70, 300))
+    Converted(
+        "x[m], x[p], x[:, -1], x.masked_fill(m[:, None], 1), x.masked_scatter(m[:, None], v), "
+        "x.index_put((p,), v, accumulate=True), x.gather(0, q), x.scatter_add(0, q, v), "
+        "x.scatter_reduce(0, q, v, 'amax', include_self=False), x.nonzero()",
+        builder=on_target("cuda"),
+        x=x,
+        v=v,
+        m=torch.rand(70) < 0.5,
+        p=torch.randint(-70, 70, (300,)),
+        q=torch.randint(70, (300, 33)),
+    ).check()
 
 
 def test_a_device_fault_costs_only_the_worker(flip):

@@ -17,6 +17,10 @@ from tests.lowerings.converted import Converted, on_target
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
 
+on_each_device = pytest.mark.parametrize(
+    "target", ["cpu", "opencl", pytest.param("cuda", marks=pytest.mark.gpu)]
+)
+
 
 @pytest.mark.parametrize("name", gallery.names())
 def test_the_gallery_matches_on_cpu_and_opencl_and_compiles_to_cubins(name):
@@ -88,7 +92,10 @@ def test_a_check_that_no_kernel_takes_survives_the_gpu_passes():
         built.run(m=~m)
 
 
-@pytest.mark.parametrize(("target", "first"), [("cpu", 100), ("opencl", 200)])
+@pytest.mark.parametrize(
+    ("target", "first"),
+    [("cpu", 100), ("opencl", 200), pytest.param("cuda", 300, marks=pytest.mark.gpu)],
+)
 def test_random_programs(target, first):
     builder = on_target(target)
 
@@ -97,7 +104,7 @@ def test_random_programs(target, first):
     assert outcomes["matches"] > 30
 
 
-@pytest.mark.parametrize("target", ["cpu", "opencl"])
+@on_each_device
 def test_repeated_targets_at_any_length_are_written_in_order(target):
     n = Dim("n")
     built = Converted(
@@ -119,7 +126,7 @@ def test_repeated_targets_at_any_length_are_written_in_order(target):
         converted.assert_same(built.run(p=p, v=v), [last, sums], f"{length} entries")
 
 
-@pytest.mark.parametrize("target", ["cpu", "opencl"])
+@on_each_device
 def test_the_scan_at_each_boundary_between_its_levels(target):
     n = Dim("n")
     built = Converted(

@@ -50,6 +50,7 @@ class Captured:
     symbols: Symbols = field(default_factory=Symbols)
     originals: dict[str, fx.Node] = field(default_factory=dict)  # the nodes before decomposition
     traced: bool = False  # from a run, and so it returns tensors only
+    signature: Any = None  # export's, unless the graph was traced
     given: Any = None  # what the converter takes, if that is not `graph` itself
     failures: list[CaptureFailure] = field(default_factory=list)
     unchecked: list[Unchecked] = field(default_factory=list)
@@ -63,9 +64,35 @@ class Captured:
         self.failures.append(CaptureFailure(f"{what}: {cause}", source, detail))
 
 
+Table = dict[Any, Any]
+
+
+class Exporter:
+    """The steps of `torch.export`. A converter that takes them in its own way overrides them."""
+
+    name = "PyTorch"
+
+    def export(self, call: Call, dynamic_shapes: Any) -> ExportedProgram:
+        return torch.export.export(
+            call.module, call.args, call.kwargs, dynamic_shapes=dynamic_shapes
+        )
+
+    def table(self) -> Table | None:
+        """The decompositions. None is PyTorch's default."""
+        return None
+
+    def finish(self, captured: Captured, graph: TorchGraph) -> None:
+        """Passes over the decomposed graph, which is the capture's own."""
+
+
+class _Functional(Exporter):
+    def table(self) -> Table:
+        return {}
+
+
 def capture_functional(program: Program, progress: Callable[[str], None]) -> Captured:
     """With the writes taken out, and no op decomposed."""
-    return capture(program, progress, table={})
+    return capture(program, progress, exporter=_Functional())
 
 
 def capture(
@@ -73,30 +100,28 @@ def capture(
     progress: Callable[[str], None],
     *,
     guarded: bool = False,
-    table: dict[Any, Any] | None = None,
+    exporter: Exporter | None = None,
 ) -> Captured:
-    """With `guarded`, a traced graph also computes `TorchGraph.guards`.
-
-    `table` replaces PyTorch's default decompositions.
-    """
-    captured = Captured(program)
+    """With `guarded`, a traced graph also computes `TorchGraph.guards`."""
+    captured, exporter = Captured(program), exporter or Exporter()
     with quietly():
         progress("Exporting with PyTorch")
         _load_exporter()
         call = program.copy(share_weights=True)
         if program.exported:
             _check_inputs(program.exported, call)
-        exported = program.exported or _export(captured, call)
+        exported = program.exported or _export(captured, call, exporter)
         if exported and not captured.originals:
             progress("Decomposing with PyTorch")
             captured.originals = {node.name: node for node in exported.graph.nodes}
-            exported = _decompose(captured, exported, table)
+            exported = _decompose(captured, exported, exporter)
         if exported:
             _adopt(captured, exported, call)
         else:
             progress("Tracing one run")
             _trace(captured, program.copy(share_weights=False), guarded=guarded)
         if captured.graph:
+            exporter.finish(captured, captured.graph)
             captured.symbols = Symbols.of(captured.graph)
         if program.dynamic_shapes and captured.graph and captured.symbols.example:
             captured.symbols.name_after(program.dynamic_shapes, call, captured.graph)
@@ -115,45 +140,45 @@ def _load_exporter() -> None:
         torch.export.export(torch.nn.ReLU(), (example,)).run_decompositions()
 
 
-def _attempt(call: Call, dynamic_shapes: Any) -> ExportedProgram | Exception:
+def _attempt(call: Call, dynamic_shapes: Any, exporter: Exporter) -> ExportedProgram | Exception:
     try:
         with preserving(call.module), recording_sources():
-            return torch.export.export(
-                call.module, call.args, call.kwargs, dynamic_shapes=dynamic_shapes
-            )
+            return exporter.export(call, dynamic_shapes)
     except Exception as error:
         return error
 
 
-def _export(captured: Captured, call: Call) -> ExportedProgram | None:
+def _export(captured: Captured, call: Call, exporter: Exporter) -> ExportedProgram | None:
     program = captured.program
-    error = _attempt(call, program.dynamic_shapes)
+    error = _attempt(call, program.dynamic_shapes, exporter)
     if isinstance(error, ExportedProgram):
         return error
     program.run()  # a program that raises anyway is bad input, and no finding
     source = error_source(error)
-    if spelled_out := _export_spelled_out(captured, call):
-        captured.fail("PyTorch cannot export this program", error, source)
+    if spelled_out := _export_spelled_out(captured, call, exporter):
+        captured.fail(f"{exporter.name} cannot export this program", error, source)
         return spelled_out
-    static = _attempt(call, None) if program.dynamic_shapes is not None else error
+    static = _attempt(call, None, exporter) if program.dynamic_shapes is not None else error
     violates = isinstance(error, UserError) and error.error_type != UserErrorType.INVALID_INPUT
     if isinstance(static, ExportedProgram) and source is None and not violates:
         raise ExplorerError(
             f"dynamic_shapes does not fit the arguments ({first_line(error)}). "
             "Give each argument None or {axis: Dim(...)}, as for torch.export.export."
         )
-    captured.fail("PyTorch cannot export this program", error, source)
+    captured.fail(f"{exporter.name} cannot export this program", error, source)
     return static if isinstance(static, ExportedProgram) else None
 
 
-def _export_spelled_out(captured: Captured, call: Call) -> ExportedProgram | None:
+def _export_spelled_out(
+    captured: Captured, call: Call, exporter: Exporter
+) -> ExportedProgram | None:
     """Already decomposed. None unless a subscript was all that stood in the way."""
     with subscripts.SpelledOut() as spelling:
-        exported = _attempt(call, captured.program.dynamic_shapes)
+        exported = _attempt(call, captured.program.dynamic_shapes, exporter)
     if not spelling.used or not isinstance(exported, ExportedProgram):
         return None
     try:
-        decomposed = subscripts.decomposed(exported)
+        decomposed = subscripts.decomposed(exported, exporter.table())
     except Exception:
         return None
     captured.originals = {node.name: node for node in exported.graph.nodes}
@@ -164,15 +189,18 @@ def _export_spelled_out(captured: Captured, call: Call) -> ExportedProgram | Non
     return decomposed
 
 
-def _decompose(captured: Captured, exported: ExportedProgram, table: Any) -> ExportedProgram | None:
+def _decompose(
+    captured: Captured, exported: ExportedProgram, exporter: Exporter
+) -> ExportedProgram | None:
+    table: Any = exporter.table()
     try:
         return exported.run_decompositions(table)  # type: ignore[no-any-return]
     except Exception as error:
         culprit = _node_being_run(error)
-        what = f"PyTorch cannot decompose {op_name(culprit) if culprit else 'this program'}"
+        what = f"{exporter.name} cannot decompose {op_name(culprit) if culprit else 'this program'}"
         captured.fail(what, error, node_source(culprit) if culprit else None)
     # Attention decomposes to other strides than it was traced with, which breaks later views.
-    table = torch.export.default_decompositions() if table is None else dict(table)
+    table = torch.export.default_decompositions() if table is None else exporter.table()
     for op in list(table):
         if "scaled_dot_product" in str(op) or (culprit and op is culprit.target):
             del table[op]
@@ -218,7 +246,7 @@ def _flat_inputs(exported: ExportedProgram, call: Call) -> list[Any]:
 
 
 def _adopt(captured: Captured, exported: ExportedProgram, call: Call) -> None:
-    signature = exported.graph_signature
+    signature = captured.signature = exported.graph_signature
     state = exported.constants | dict(exported.state_dict)
     inputs = iter(_flat_inputs(exported, call))
     copier = Copier(share_weights=True)

@@ -1,5 +1,6 @@
 """A converter in the worker, holding one graph, that survives the worker's loss."""
 
+import copy
 from typing import Any
 
 from explorer.capture.export import Captured
@@ -24,11 +25,19 @@ class Session:
         self._nodes = {node.name for node in captured.graph.nodes}
         self._lowerings = lowerings
         self._timeout = timeout
+        self._prefix = ""  # the attribute of the converter that takes the calls
         self._is_open = False
         self._is_converted = False
         self._replace: set[str] = set()
         self.versions: dict[str, str] = {}
         self.crashes: dict[str, WorkerLostError] = {}  # the nodes whose conversion lost a worker
+
+    def first_step(self) -> "Session":
+        """For the converter's `first_step`, which holds the same graph. This session is over."""
+        session = copy.copy(self)
+        session._prefix, session._is_converted = "first_step.", False
+        session._replace, session.crashes = set(), {}
+        return session
 
     def convert(self, replace: set[str]) -> Conversion | Failure | WorkerLostError:
         self._replace = set(replace)
@@ -61,7 +70,7 @@ class Session:
     def _call(self, method: str, *args: Any, confirm: bool = True) -> Any:
         try:
             self._restore(converted=method in ("run_op", "low_level_ir"))
-            return self._lease.call(method, *args, timeout=self._timeout)
+            return self._lease.call(self._prefix + method, *args, timeout=self._timeout)
         except WorkerLostError as lost:
             if lost.timed_out or not confirm:
                 return lost
@@ -77,5 +86,6 @@ class Session:
             )
             self._is_open = True
         if converted and not self._is_converted:
-            self._lease.call("convert", set(self.crashes), self._replace, timeout=_SETUP_SECONDS)
+            arguments = set(self.crashes), self._replace
+            self._lease.call(f"{self._prefix}convert", *arguments, timeout=_SETUP_SECONDS)
             self._is_converted = True

@@ -1,7 +1,97 @@
-"""For a converter that imports another's output, says which of the two steps broke each op."""
+"""For a converter that imports another's output, says which of the two steps broke each op.
 
+The first step is examined as a converter of its own, on the ops with a finding.
+"""
+
+import dataclasses
+
+from explorer.capture.describe import describe
+from explorer.capture.graph import producer
+from explorer.converters import registry
+from explorer.converters.protocol import Conversion
+from explorer.diagnose import structure, teaching
 from explorer.diagnose.case import Case
+from explorer.diagnose.ledger import Ledger
+from explorer.diagnose.ops import OpChecker
+from explorer.diagnose.program import check_program
+from explorer.report.model import Finding
+
+_LINES_SHOWN = 40
 
 
 def name_the_step(case: Case, *, run: bool) -> None:
     """Follows every other check. With `run`, values may be computed."""
+    assert case.entry.first_step is not None
+    first = Case(
+        case.captured,
+        case.graph,
+        case.session.first_step(),
+        Ledger(describe(case.captured), case.captured.program.source),
+        registry.find(case.entry.first_step),
+        case.lowerings,
+        case.progress,
+    )
+    case.progress(f"Checking the {first.converter} export", 0, 0)
+    if as_converted := structure.compare_conversion(first, frozenset()):
+        _show_ir(case, first.converter, as_converted.conversion)
+        if case.ledger.faulty:
+            _examine(first, as_converted, case.ledger.faulty, run=run)
+    case.ledger.findings[:] = [_with_step(case, first, each) for each in case.ledger.findings]
+
+
+def _examine(first: Case, as_converted: structure.Comparison, ops: set[str], *, run: bool) -> None:
+    alone = structure.judge_each_op_alone(first, as_converted)
+    if alone is None:
+        return
+    if run:
+        checker = OpChecker(first, alone)
+        nodes = [n for n in first.graph.nodes if n.name in ops and n.op == "call_function"]
+        reference = checker.check([*map(producer, nodes)], f"Running their {first.converter}")
+        if first.graph.output.name in ops:
+            check_program(first, checker, reference)
+    if first.ledger.faulty:
+        teaching.add_lessons_and_causes(first, alone)
+
+
+def _show_ir(case: Case, label: str, conversion: Conversion) -> None:
+    lines = conversion.text.splitlines()
+    own: dict[str, list[str]] = {}
+    for binding in conversion.bindings:
+        if binding.line and not binding.stand_in:
+            own.setdefault(binding.node, []).append(lines[binding.line - 1])
+    faulty = case.ledger.faulty
+    for node in case.ledger.nodes.values():
+        if node.name in own and (node.indexing or node.name in faulty):
+            shown = own[node.name][:_LINES_SHOWN] + ["…"] * (len(own[node.name]) > _LINES_SHOWN)
+            node.notes.append("\n".join([f"The {label} that {case.converter} was given:", *shown]))
+
+
+def _with_step(case: Case, first: Case, finding: Finding) -> Finding:
+    export = f"The fault is in the {first.converter} export, before {case.converter} is involved."
+    if finding.kind == "capture":
+        return _saying(finding, export)
+    if earlier := next((f for f in first.ledger.findings if f.node == finding.node), None):
+        _adopt_lesson(case, first, earlier)
+        return _saying(earlier, export)
+    given = f"the {first.converter} that it was given"
+    importer = f"{case.converter}'s {first.converter} frontend"
+    if finding.node in first.ledger.verified:
+        # A module that does not build may be the frontend's doing or the compiler's.
+        place = f"{case.converter}, from its {first.converter} frontend on"
+        place = place if finding.kind in ("build", "run", "crash") else importer
+        return _saying(finding, f"The fault is in {place}: {given} is right.")
+    if finding.kind in ("convert", "shape", "dtype"):
+        return _saying(finding, f"The fault is in {importer}, though {given} was not run.")
+    return _saying(finding, f"Either step may be at fault: {given} could not be checked.")
+
+
+def _adopt_lesson(case: Case, first: Case, finding: Finding) -> None:
+    """The cause points into the lesson that was drawn for it."""
+    if finding.node and (number := first.ledger.nodes[finding.node].lesson) is not None:
+        case.ledger.nodes[finding.node].lesson = len(case.ledger.lessons)
+        case.ledger.lessons.append(first.ledger.lessons[number])
+
+
+def _saying(finding: Finding, sentence: str) -> Finding:
+    ending = "" if finding.message.endswith((".", "…")) else "."
+    return dataclasses.replace(finding, message=f"{finding.message}{ending} {sentence}")

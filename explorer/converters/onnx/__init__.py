@@ -1,0 +1,1 @@
+"""`torch.onnx.export`, with ONNX's shape inference and onnxruntime."""

@@ -1,0 +1,72 @@
+"""The `onnx` converter: `torch.onnx.export`, ONNX's shape inference and onnxruntime."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import onnx
+import onnx_ir as ir
+import onnxruntime
+import onnxscript
+from torch.onnx import ONNXProgram
+
+from explorer.capture.graph import returning
+from explorer.converters.onnx import exporter, runtime
+from explorer.converters.onnx.given import Given
+from explorer.converters.onnx.listing import list_conversion
+from explorer.converters.onnx.translation import Translator
+from explorer.converters.protocol import Conversion, Failure
+from explorer.lowerings.choice import Lowerings
+
+
+class OnnxConverter:
+    """See `protocol.Converter`."""
+
+    def __init__(self, announce: Callable[[str], None]) -> None:
+        self._announce = announce
+        # It warns of each node that names no module, which would bury a crash in the log.
+        logging.getLogger("torch.onnx._internal.exporter._core").setLevel(logging.ERROR)
+
+    def implemented_ops(self) -> list[str]:
+        """For the capture."""
+        return exporter.implemented_ops()
+
+    def open(self, graph: Given, lowerings: Lowerings) -> dict[str, str]:
+        self.translator = Translator(graph, self._announce)
+        return {
+            "ONNX": onnx.__version__,
+            "onnxscript": onnxscript.__version__,
+            "onnxruntime": onnxruntime.__version__,
+        }
+
+    def convert(self, skip: set[str], replace: set[str]) -> Conversion | Failure:
+        try:
+            translation = self.translator.translate(skip, replace)
+        except Exception as error:
+            return exporter.export_failure(error)  # outside any node, so there is no carrying on
+        self._model = translation.recording.model
+        self._pieces = {node.name: piece for node, piece in translation.pieces.items()}
+        self._announce("listing")
+        return list_conversion(self.translator.graph, translation)
+
+    def low_level_ir(self, node: str) -> None:
+        """There is no next level."""
+
+    def run_op(
+        self, node: str, inputs: dict[str, Any], sizes: dict[str, int]
+    ) -> list[Any] | Failure:
+        piece = self._pieces[node]
+        program = ONNXProgram(ir.serde.deserialize_model(piece.model(self._model)), None)
+        arguments = [exporter.as_argument(inputs[n.name]) for n in piece.inputs.values()]
+        return runtime.run(program, arguments, self._announce)
+
+    def run_program(self, inputs: dict[str, Any], results: list[str] | None) -> list[Any] | Failure:
+        whole = self.translator.graph
+        graph = whole if results is None else returning(whole, results)
+        self._announce("build")
+        try:
+            program, arguments = exporter.export(graph, inputs)
+        except Exception as error:
+            return exporter.export_failure(error)
+        outputs = runtime.run(program, arguments, self._announce)
+        return outputs if isinstance(outputs, Failure) else exporter.as_results(graph, outputs)

@@ -1,0 +1,121 @@
+"""The steps of `torch.onnx.export` that follow the capture, for a captured graph."""
+
+import functools
+from collections.abc import Mapping
+from types import SimpleNamespace
+from typing import Any
+
+import onnx_ir as ir
+import torch
+from torch import fx
+from torch.export.graph_signature import (
+    ExportGraphSignature,
+    InputKind,
+    InputSpec,
+    OutputKind,
+    OutputSpec,
+    TensorArgument,
+)
+from torch.onnx import ONNXProgram, _constants
+from torch.onnx._internal._lazy_import import onnxscript_apis
+from torch.onnx._internal.exporter import _core, _decomp, _registration
+
+from explorer.capture.graph import TorchGraph
+from explorer.converters.failures import failure
+from explorer.converters.fixed_inputs import fixed_inputs
+from explorer.converters.protocol import Failure
+
+OPSET = _constants.ONNX_DEFAULT_OPSET
+
+
+@functools.cache
+def _registry() -> _registration.ONNXRegistry:
+    """Building it takes longer than translating a model."""
+    return _registration.ONNXRegistry.from_torchlib(opset_version=OPSET)
+
+
+def implemented_ops() -> list[str]:
+    """The exporter decomposes all others."""
+    ops = _decomp.get_onnx_implemented_overloads(_registry())
+    return [str(op) for op in ops if isinstance(op, torch._ops.OpOverload)]
+
+
+def model_inputs(graph: TorchGraph, weights: Mapping[str, Any]) -> list[fx.Node]:
+    fixed = fixed_inputs(graph)
+    placeholders = graph.module.graph.find_nodes(op="placeholder")
+    return [node for node in placeholders if node not in fixed and node.name not in weights]
+
+
+def translate(graph: TorchGraph, weights: Mapping[str, torch.Tensor]) -> ONNXProgram:
+    """These weights become initializers, and any others are inputs."""
+    inputs = [
+        InputSpec(InputKind.USER_INPUT, TensorArgument(node.name), None)
+        for node in model_inputs(graph, weights)
+    ]
+    inputs += [InputSpec(InputKind.PARAMETER, TensorArgument(name), name) for name in weights]
+    outputs = [
+        OutputSpec(OutputKind.USER_OUTPUT, TensorArgument(result.name), None)
+        for result in graph.results
+        if isinstance(result, fx.Node)
+    ]
+    # The attributes of an `ExportedProgram` that the exporter reads.
+    exported: Any = SimpleNamespace(
+        graph_module=graph.module,
+        graph_signature=ExportGraphSignature(inputs, outputs),
+        range_constraints=graph.ranges,
+        named_parameters=weights.items,
+        named_buffers=tuple,
+        constants={},
+    )
+    return _core._exported_program_to_onnx_program(exported, registry=_registry())
+
+
+def finish(program: ONNXProgram, *, optimize: bool = True) -> None:
+    program.model = onnxscript_apis.convert_version(program.model, OPSET)
+    if optimize:
+        program.optimize()
+
+
+def export(graph: TorchGraph, values: Mapping[str, Any]) -> tuple[ONNXProgram, list[Any]]:
+    """The model of a default export, and its arguments."""
+    weights = {name: values[name] for name in graph.weights}
+    program = translate(graph, weights)
+    finish(program)
+    return program, [as_argument(values[node.name]) for node in model_inputs(graph, weights)]
+
+
+def value_like(name: str, example: Any, value: ir.Value | None = None) -> ir.Value:
+    """A value with the type that the exporter gives to PyTorch's `example`."""
+    value = value or ir.Value()
+    value.name = name
+    _core._set_shape_type(value, example, complex_to_float=True)
+    return value
+
+
+def as_argument(value: Any) -> Any:
+    if not isinstance(value, torch.Tensor):
+        return value
+    real = torch.view_as_real(value.resolve_conj()) if value.is_complex() else value
+    return real.detach().contiguous()
+
+
+def as_results(graph: TorchGraph, outputs: list[Any]) -> list[Any]:
+    """The program's results from the model's, which has no constant ones and no complex ones."""
+    remaining = iter(outputs)
+    results = []
+    for result in graph.results:
+        if not isinstance(result, fx.Node):
+            results.append(result)
+            continue
+        output, example = next(remaining), result.meta["val"]
+        is_complex = isinstance(example, torch.Tensor) and example.is_complex()
+        is_pair = is_complex and output.is_floating_point() and output.shape[-1:] == (2,)
+        results.append(torch.view_as_complex(output.contiguous()) if is_pair else output)
+    return results
+
+
+def export_failure(error: BaseException) -> Failure:
+    """The exporter wraps each error in others, which quote the whole call."""
+    while error.__cause__ is not None:
+        error = error.__cause__
+    return failure("convert", error)

@@ -1,0 +1,13 @@
+"""What the capture sends to the worker. Importing this loads no ONNX package."""
+
+from dataclasses import dataclass
+
+import torch
+
+from explorer.capture.transport import PackedGraph
+
+
+@dataclass(frozen=True)
+class Given:
+    graph: PackedGraph
+    constants: dict[str, torch.Tensor]  # the small weights that the optimizer may fold

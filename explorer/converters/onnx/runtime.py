@@ -1,0 +1,46 @@
+"""Runs a model in onnxruntime, on the CPU."""
+
+import re
+from collections.abc import Callable
+from typing import Any, Literal
+
+import onnxruntime
+from torch.onnx import ONNXProgram
+
+from explorer.converters.protocol import Failure
+
+_FATAL_ONLY = 4
+_STATUS = re.compile(r"^\[ONNXRuntimeError\] : \d+ : \w+ : ")
+_MESSAGE_LIMIT = 300
+
+
+def run(
+    program: ONNXProgram, arguments: list[Any], announce: Callable[[str], None]
+) -> list[Any] | Failure:
+    announce("build")
+    try:
+        program.initialize_inference_session(_session)
+    except Exception as error:
+        return _failure("build", error)
+    announce("run")
+    try:
+        return [output.clone() for output in program(*arguments)]  # they are the session's memory
+    except Exception as error:
+        return _failure("run", error)
+    finally:
+        program.release()
+
+
+def _session(model: str | bytes) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = _FATAL_ONLY
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def _failure(stage: Literal["build", "run"], error: Exception) -> Failure:
+    said = str(error).strip()
+    line = _STATUS.sub("", said.partition("\n")[0]).removeprefix("This is an invalid model. ")
+    message = f"onnxruntime says: {line}"
+    shortened = message if len(message) <= _MESSAGE_LIMIT else message[: _MESSAGE_LIMIT - 1] + "…"
+    return Failure(stage, shortened, f"{type(error).__name__}: {said[:3000]}")

@@ -1,0 +1,58 @@
+"""Prints a model with one typed value to a line, and its small constants in place."""
+
+import math
+import textwrap
+
+import onnx
+
+from explorer.capture.graph import SymbolicType
+
+_INLINE_ELEMENTS = 8
+
+
+class Text:
+    def __init__(self, model: onnx.ModelProto, weights: set[str]) -> None:
+        self._constants = {t.name: t for t in model.graph.initializer if t.name not in weights}
+        opsets = (f"{each.domain or 'ai.onnx'} {each.version}" for each in model.opset_import)
+        self._lines = [f"# opset: {', '.join(opsets) or 'none'}"]
+
+    def __str__(self) -> str:
+        return "\n".join(self._lines)
+
+    def define(self, values: dict[str, SymbolicType], definition: str) -> int:
+        """Add a line, and give its number."""
+        number = len(self._lines) + 1
+        typed = ", ".join(f"{name}: {_type(each)}" for name, each in values.items())
+        self._lines += f"{typed} = {definition}".splitlines()
+        return number
+
+    def end(self, results: list[str]) -> None:
+        self._lines.append(f"return {', '.join(results)}")
+
+    def call(self, node: onnx.NodeProto) -> str:
+        attributes = [
+            onnx.helper.printable_attribute(each)
+            for each in node.attribute
+            if not each.HasField("g")
+        ]
+        settings = f"<{', '.join(attributes)}>" if attributes else ""
+        branches = "".join(
+            f"\n  {each.name} = {textwrap.indent(onnx.printer.to_text(each.g), '  ').strip()}"
+            for each in node.attribute
+            if each.HasField("g")
+        )
+        return f"{node.op_type}{settings}({', '.join(map(self.operand, node.input))}){branches}"
+
+    def operand(self, name: str) -> str:
+        if (tensor := self._constants.get(name)) is None:
+            return name or "None"
+        array = onnx.numpy_helper.to_array(tensor)
+        # Floats beyond a single one may be folded weights, which a report does not show.
+        if math.prod(tensor.dims) > (_INLINE_ELEMENTS if array.dtype.kind in "iub" else 1):
+            return f"constant{list(tensor.dims)}"
+        return str(array.tolist() if array.ndim else array[()])
+
+
+def _type(each: SymbolicType) -> str:
+    dims = each.dims and ["_" if dim is None else str(dim) for dim in each.dims]
+    return (each.dtype or "unknown") + ("" if dims is None else f"[{', '.join(dims)}]")

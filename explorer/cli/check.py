@@ -9,12 +9,13 @@ from typing import Any
 import explorer
 from explorer.cli import output
 from explorer.errors import ExplorerError
-from explorer.report import irx
 from explorer.report.lesson import Cause
 from explorer.report.model import Finding, Report
 from explorer.views import save, text
 
 SETTINGS = ("converter", "python", "lowerings", "check", "timeout")
+
+_HELD: dict[type, str] = {explorer.Explanation: "lesson", explorer.Comparison: "comparison"}
 
 
 def run(options: argparse.Namespace) -> int:
@@ -40,13 +41,14 @@ def _report(options: argparse.Namespace) -> Report:
                 "Check the .pt2 file instead."
             )
         case ".irx":
-            loaded = irx.read(file.expanduser())
-            if not isinstance(loaded, Report):
+            loaded = explorer.load(file)
+            if not isinstance(loaded, explorer.Exploration):
+                held = _HELD.get(type(loaded), "survey")
                 raise ExplorerError(
-                    f"{file} holds a {irx.kind_of(loaded)}, which has no verdict to check. "
+                    f"{file} holds a {held}, which has no verdict to check. "
                     f"To read it: ir-explorer lab {shlex.quote(str(file))}"
                 )
-            return loaded
+            return loaded.report
     raise ExplorerError(
         f"{file} is neither a .pt2 program nor a .irx report. To make a .pt2 file: "
         'torch.export.save(torch.export.export(model, args), "model.pt2")'

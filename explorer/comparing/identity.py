@@ -1,10 +1,13 @@
 """Tells whether two reports are of one program, and if not, names the first difference."""
 
+import itertools
 import re
 from collections.abc import Iterator
 
-from explorer.comparing.likeness import expression, same_types
-from explorer.report.model import Node, Report
+from explorer.comparing.likeness import could_be_alike, expression, same_types
+from explorer.converters.registry import CONVERTERS
+from explorer.report.model import Node, Report, Source
+from explorer.report.shape import ValueType
 
 _NAME = re.compile(r"\b[^\W\d]\w*\b(?![=(])")  # neither a keyword nor the op
 
@@ -18,18 +21,25 @@ def steps(report: Report) -> list[Node]:
     return [node for node in report.nodes if node.role != "guard"]
 
 
+def same_capture(a: Report, b: Report) -> bool:
+    """Whether both graphs are of one kind. A converter's release may decide what is decomposed."""
+    entry = CONVERTERS.get(a.converter.name)
+    guided = entry is not None and entry.guides_capture and a.versions != b.versions
+    return a.converter.name == b.converter.name and not guided
+
+
 def captured_alike(a: Report, b: Report) -> bool:
     """Then one program gives one graph, and any difference between the graphs is the program's."""
-    return (a.converter.name, a.versions.get("torch")) == (
-        b.converter.name,
-        b.versions.get("torch"),
-    )
+    return same_capture(a, b) and a.versions.get("torch") == b.versions.get("torch")
 
 
 def _differences(a: Report, b: Report) -> Iterator[str]:
     if not a.nodes or not b.nodes:
         if a.title != b.title:
             yield f"a is of {a.title} and b of {b.title}"
+        return
+    if not same_capture(a, b):
+        yield from _across_converters(a, b)
         return
     yield from _in_inputs(a, b)
     if captured_alike(a, b):
@@ -42,11 +52,50 @@ def _differences(a: Report, b: Report) -> Iterator[str]:
         yield from _in_sources(a, b)
 
 
+def _across_converters(a: Report, b: Report) -> Iterator[str]:
+    """A capture may reorder inputs, drop unused ones, and fold lines and results away."""
+    here, there = _inputs(a), _inputs(b)
+    named = {node.name: node for node in there}
+    for x in here:
+        if (y := named.get(x.name)) and not _fit(x.expected, y.expected):
+            yield f"the input {x.name} is {_types(x)} in a and {_types(y)} in b"
+    if not _fit(*([t for node in nodes for t in node.expected] for nodes in (here, there))):
+        yield f"a takes {', '.join(map(_types, here))} and b takes {', '.join(map(_types, there))}"
+    if not _fit(_results(a), _results(b)):
+        yield _returns(a, b)
+    yield from _in_edits(a, b)
+
+
+def _fit(here: list[ValueType], there: list[ValueType]) -> bool:
+    """Whether each type of the shorter list is in the longer."""
+    few, many = sorted((here, there), key=len)
+    return all(any(could_be_alike(x, y) for y in many) for x in few)
+
+
+def _in_edits(a: Report, b: Report) -> Iterator[str]:
+    """Each graph may have lines of its own. Two that stand in each other's place are an edit."""
+    here, there = _sources(a), _sources(b)
+    known = [{source.text for source in sources} for sources in (here, there)]
+    only_a = [source for source in here if source.text not in known[1]]
+    only_b = [source for source in there if source.text not in known[0]]
+    for x, y in itertools.product(only_a, only_b):
+        in_place = x.line == y.line and (x.file == y.file or x.label != y.label)
+        if in_place or (here[x] and there[y]) or known[0].isdisjoint(known[1]):
+            yield f"only a has the line `{x.text}`, and only b has `{y.text}`"
+
+
+def _sources(report: Report) -> dict[Source, bool]:
+    """The places that made its ops, and whether each indexes."""
+    nodes = sorted(report.nodes, key=lambda node: node.indexing)
+    return {n.source: n.indexing for n in nodes if n.role == "op" and n.source and n.source.text}
+
+
+def _inputs(report: Report) -> list[Node]:
+    return [n for n in report.nodes if n.role == "input" and any(t.is_tensor for t in n.expected)]
+
+
 def _in_inputs(a: Report, b: Report) -> Iterator[str]:
-    here, there = (
-        [n for n in report.nodes if n.role == "input" and any(t.is_tensor for t in n.expected)]
-        for report in (a, b)
-    )
+    here, there = _inputs(a), _inputs(b)
     if len(here) != len(there):
         yield f"a takes {_names(here)} and b takes {_names(there)}"
     for x, y in zip(here, there, strict=False):
@@ -78,14 +127,18 @@ def _renamed(call: str, names: dict[str, str]) -> str:
 
 
 def _in_results(a: Report, b: Report) -> Iterator[str]:
+    if not same_types(_results(a), _results(b)):
+        yield _returns(a, b)
+
+
+def _results(report: Report) -> list[ValueType]:
     # The fallback capture returns tensors only.
-    here, there = (
-        [t for n in report.nodes if n.role == "output" for t in n.expected if t.is_tensor]
-        for report in (a, b)
-    )
-    if not same_types(here, there):
-        first, second = (", ".join(map(str, types)) or "no tensor" for types in (here, there))
-        yield f"a returns {first} and b returns {second}"
+    return [t for n in report.nodes if n.role == "output" for t in n.expected if t.is_tensor]
+
+
+def _returns(a: Report, b: Report) -> str:
+    first, second = (", ".join(map(str, _results(each))) or "no tensor" for each in (a, b))
+    return f"a returns {first} and b returns {second}"
 
 
 def _in_sources(a: Report, b: Report) -> Iterator[str]:

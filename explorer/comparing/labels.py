@@ -2,6 +2,8 @@
 
 from explorer.report.model import Report
 
+_SURROUNDINGS = "Python ", "NumPy ", "converter's torch "
+
 
 def labels(a: Report, b: Report) -> tuple[str, str]:
     facts = _differing(a, b)
@@ -14,15 +16,24 @@ def labels(a: Report, b: Report) -> tuple[str, str]:
 
 
 def _differing(a: Report, b: Report) -> list[tuple[str, str]]:
-    facts = [(a.lowerings.name, b.lowerings.name), (a.converter.name, b.converter.name)]
+    if a.converter.name != b.converter.name:  # each side's versions are shown with its verdict
+        return [(_converter(a), _converter(b))]
+    facts = [(a.lowerings.name, b.lowerings.name)]
     facts += [
         (f"{name} {version}", f"{name} {b.versions[name]}")
         for name, version in a.versions.items()
         if name in b.versions and name != "ir-explorer"
     ]
     facts = [(here, there) for here, there in facts if here != there]
+    # The libraries around a converter differ with its environment, and would bury its version.
+    facts = [f for f in facts if not f[0].startswith(_SURROUNDINGS)] or facts
     ours = [f"ir-explorer {report.versions.get('ir-explorer')}" for report in (a, b)]
     return facts or ([(ours[0], ours[1])] if ours[0] != ours[1] else [])
+
+
+def _converter(report: Report) -> str:
+    lowerings = report.lowerings.name
+    return report.converter.name + f"+{lowerings}" * (lowerings != "stock")
 
 
 def caveats(a: Report, b: Report) -> list[str]:

@@ -18,6 +18,15 @@ def _same_type(a: ValueType, b: ValueType) -> bool:
     return len(a.shape) == len(b.shape) and all(map(_same_size, a.shape, b.shape))
 
 
+def could_be_alike(a: ValueType, b: ValueType) -> bool:
+    """For two kinds of graph, one of which may hold the example's size for a dynamic one."""
+    if a.dtype != b.dtype or a.shape is None or b.shape is None:
+        return a.dtype == b.dtype
+    sizes = zip(a.shape, b.shape, strict=False)
+    fit = all(x == y or not (isinstance(x, int) and isinstance(y, int)) for x, y in sizes)
+    return fit and len(a.shape) == len(b.shape)
+
+
 def _same_size(a: Dim, b: Dim) -> bool:
     # A tracer records a number where export records `?`, and each names its symbols as it likes.
     vague = bool({a, b} & {None, DATA_DEPENDENT})

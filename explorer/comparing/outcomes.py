@@ -1,10 +1,13 @@
 """What one report really established about an op, the capture and the whole program."""
 
+import dataclasses
 from collections import defaultdict
 
 from explorer.report.changes import Outcome
 from explorer.report.finding import KIND_WORDS
 from explorer.report.model import Node, Report
+
+_WORST_FIRST = "finding", "downstream", "unchecked", "ok"
 
 
 class Outcomes:
@@ -34,6 +37,19 @@ class Outcomes:
         if gap := self._gap(node):
             return Outcome("unchecked", "not checked", f"Not checked: {gap}.", node.name)
         return Outcome("ok", "agrees", _evidence(node), node.name)
+
+    def of_nodes(self, nodes: list[Node]) -> Outcome:
+        """Of the ops of one expression, which is right only if they all are."""
+        if len(nodes) < 2:
+            return self.of_node(nodes[0] if nodes else None)
+        outcomes = [self.of_node(node) for node in nodes]
+        worst = min(outcomes, key=lambda outcome: _WORST_FIRST.index(outcome.status))
+        if worst.status == "finding":
+            worst = self.of_findings([p for each in outcomes for p in each.findings], worst.node)
+        elif worst.status == "ok":
+            reason = f"It is {len(nodes):,} ops in this graph, and each agrees with PyTorch."
+            worst = dataclasses.replace(outcomes[-1], reason=reason)  # the last has the result
+        return dataclasses.replace(worst, nodes=[node.name for node in nodes])
 
     def of_findings(self, places: list[int], node: str | None = None) -> Outcome:
         kinds = dict.fromkeys(KIND_WORDS[self.report.findings[place].kind] for place in places)

@@ -1,17 +1,18 @@
 """Decides what changed from one report to the other."""
 
+import dataclasses
 import typing
 from collections import Counter
 from collections.abc import Iterator
 from itertools import product
 
-from explorer.comparing import identity, labels
+from explorer.comparing import identity, labels, sites
 from explorer.comparing.likeness import expression
 from explorer.comparing.outcomes import Outcomes
 from explorer.comparing.pairing import pair
 from explorer.errors import ExplorerError
 from explorer.report.changes import CLAIMS, Change, Changes, Outcome, Row, Side
-from explorer.report.model import Finding, Node, Report
+from explorer.report.model import Finding, Node, Report, Source
 
 WHOLE_PROGRAM = "The whole program"
 
@@ -85,44 +86,71 @@ def _rows_apart(here: Outcomes, there: Outcomes, names: tuple[str, str]) -> Iter
         yield row(there.report.findings[place], None, place)
 
 
+def _groups(a: Report, b: Report) -> list[sites.Group]:
+    if not identity.same_capture(a, b):
+        return sites.groups(a, b)
+    return [([x] if x else [], [y] if y else []) for x, y in pair(a, b)]
+
+
 def _node_rows(here: Outcomes, there: Outcomes, names: tuple[str, str]) -> Iterator[Row]:
-    for x, y in pair(here.report, there.report):
-        a, b = here.of_node(x), there.of_node(y)
-        nodes = [node for node in (x, y) if node]
+    for xs, ys in _groups(here.report, there.report):
+        a, b = here.of_nodes(xs), there.of_nodes(ys)
+        nodes = xs + ys
         if not (a.findings or b.findings or any(node.indexing for node in nodes)):
             continue
         change, note = _change(a, b, names)
-        if x and y and change in ("fixed", "broken"):
-            sides = [(here.report, x, a, names[0]), (there.report, y, b, names[1])]
+        if change in ("fixed", "broken"):
+            sides = [(here.report, xs, a, names[0]), (there.report, ys, b, names[1])]
             if doubt := _doubt(*(sides if change == "fixed" else reversed(sides))):
                 change, note = "not known", doubt
-        source = next((node.source for node in nodes if node.source), None)
         if nodes[0].role == "output":
             yield Row("program", WHOLE_PROGRAM, a, b, change, note)
         else:
-            yield Row("op", expression(nodes[0]), a, b, change, note, source)
+            text, source = _code(nodes)
+            yield Row("op", text, a, b, change, note, source)
 
 
-_Judged = tuple[Report, Node, Outcome, str]
+def _code(nodes: list[Node]) -> tuple[str, Source | None]:
+    """The expression that made these nodes, or their line if there are several."""
+    sources = [node.source for node in nodes if node.source]
+    exact = {source.expression: source for source in reversed(sources) if source.expression}
+    if len(exact) == 1:
+        return next(iter(exact.items()))
+    if sources and sources[0].text and (exact or len({node.op for node in nodes}) > 1):
+        return sources[0].text, dataclasses.replace(sources[0], expression="", columns=None)
+    return expression(nodes[0]), next(iter(sources), None)
+
+
+_Judged = tuple[Report, list[Node], Outcome, str]
 
 
 def _doubt(wrong: _Judged, right: _Judged) -> str | None:
     """Why the side that agrees may only have missed the fault that the other found."""
-    (faulty, x, outcome, _), (sound, y, _, name) = wrong, right
-    if not any(faulty.findings[place].kind in _NEEDS_DATA for place in outcome.findings):
-        return None
-    here, there = _indices(faulty, x), _indices(sound, y)
-    if any(here[place] != there[place] for place in here.keys() & there.keys()):
-        return "The sides ran on different indices. Explore both with the same example inputs."
-    if y.role == "op" and y.values is None and _lowered_to(faulty, x) == _lowered_to(sound, y):
-        return (
-            f"It is lowered to the same ops on both sides, and {name} did not run it alone. "
-            "A later op may hide its error."
-        )
+    (faulty, xs, outcome, _), (sound, ys, _, name) = wrong, right
+    findings = [faulty.findings[place] for place in outcome.findings]
+    hidden = {finding.node for finding in findings if finding.kind in _NEEDS_DATA}
+    for x in (node for node in xs if node.name in hidden):
+        here = _indices(faulty, x)
+        shown = [there for y in ys if (there := _indices(sound, y)).keys() & here.keys()]
+        if shown and not any(_alike(here, there) for there in shown):
+            return "The sides ran on different indices. Explore both with the same example inputs."
+        unrun = [y for y in ys if y.role == "op" and y.values is None]
+        if any(_lowered_to(faulty, x) == _lowered_to(sound, y) for y in unrun):
+            return (
+                f"It is lowered to the same ops on both sides, and {name} did not run it alone. "
+                "A later op may hide its error."
+            )
     return None
 
 
-def _indices(report: Report, node: Node) -> dict[tuple[int, tuple[int, ...]], str]:
+_Indices = dict[tuple[int, tuple[int, ...]], str]
+
+
+def _alike(here: _Indices, there: _Indices) -> bool:
+    return all(here[place] == there[place] for place in here.keys() & there.keys())
+
+
+def _indices(report: Report, node: Node) -> _Indices:
     """The elements of the op's index tensors that its lesson shows, by tensor and position."""
     picture = None if node.lesson is None else report.lessons[node.lesson].picture
     return {

@@ -26,6 +26,7 @@ class Outcome:
     reason: str = ""  # why there is no verdict, or what "ok" rests on
     node: str | None = None
     findings: list[int] = field(default_factory=list)  # places in the report's `findings`
+    nodes: list[str] = field(default_factory=list)  # all that it is about, if more than `node`
 
 
 @dataclass(frozen=True)

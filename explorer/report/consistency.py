@@ -47,13 +47,12 @@ def _in_outcomes(outcomes: list[Outcome], report: Report) -> str | None:
     for outcome in outcomes:
         if not all(0 <= place < len(report.findings) for place in outcome.findings):
             return "it refers to a finding that it does not hold"
-        if (node := outcome.node) is None:
-            continue
-        if node not in statuses:
-            return f"it refers to {node!r}, which it does not hold"
-        doubted = node in faulty or statuses[node] in ("downstream", "unchecked")
-        if outcome.status == "ok" and doubted:
-            return f"it calls {node!r} right, which its report does not"
+        for node in outcome.nodes if outcome.node is None else [outcome.node, *outcome.nodes]:
+            if node not in statuses:
+                return f"it refers to {node!r}, which it does not hold"
+            doubted = node in faulty or statuses[node] in ("downstream", "unchecked")
+            if outcome.status == "ok" and doubted:
+                return f"it calls {node!r} right, which its report does not"
     return None
 
 

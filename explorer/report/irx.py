@@ -31,13 +31,10 @@ _KINDS: dict[str, type[Document]] = {
 _MAX_UNPACKED = 256 << 20  # bytes in one row of a survey
 
 
-def kind_of(document: Document) -> str:
-    return next(name for name, held in _KINDS.items() if isinstance(document, held))
-
-
 def to_json(document: Document) -> dict[str, Any]:
     """The JSON data that a .irx file and a saved notebook output hold."""
-    envelope = {"format": FORMAT, "version": VERSION, "kind": kind_of(document)}
+    kind = next(name for name, held in _KINDS.items() if isinstance(document, held))
+    envelope = {"format": FORMAT, "version": VERSION, "kind": kind}
     return {**envelope, **encode(document)}
 
 

@@ -1,10 +1,8 @@
 """Reads the `converters` argument of `survey`: the columns."""
 
-import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from explorer.converters import registry
@@ -12,6 +10,7 @@ from explorer.errors import ExplorerError
 from explorer.lowerings import choice
 from explorer.views.offers import lack
 from explorer.views.wording import environment_name
+from explorer.worker.interpreter import locate
 
 _SPELLED = re.compile(
     r"(?:(?P<label>[^=@]+)=)?(?P<converter>[^+@]*)(?:\+(?P<lowerings>[^@]*))?(?:@(?P<python>.+))?",
@@ -30,7 +29,7 @@ class Route:
 
 def routes(converters: Any, python: Any) -> dict[str, Route]:
     """By the label of each column. `python` is for those that name no interpreter."""
-    python = _interpreter(python)
+    python = locate(python)
     if converters is None:
         converters = [name for name in registry.names() if not lack(name, python)]
         if not converters:
@@ -76,14 +75,8 @@ def _column(
     entry, chosen = registry.find(converter), choice.choose(lowerings).info.name
     if chosen != "stock" and not entry.takes_lowerings:
         raise ExplorerError(f"{converter!r} takes no lowerings but its own.")
-    python = _interpreter(python)
+    python = locate(python)
     if label is None:
         label = converter + f"+{chosen}" * (chosen != "stock")
         label += f"@{environment_name(python)}" if python else ""
     return str(label), Route(converter, lowerings, python or default)
-
-
-def _interpreter(python: object) -> str | None:
-    if not isinstance(python, str | os.PathLike | None):
-        raise ExplorerError(f"python must be the path of an interpreter, not {python!r}.")
-    return None if python is None else str(Path(python).expanduser())

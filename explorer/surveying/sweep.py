@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 from explorer.capture.program import prepare
 from explorer.converters import environment, registry
-from explorer.diagnose import memory
 from explorer.diagnose.pipeline import Settings
 from explorer.errors import ExplorerError, first_line
 from explorer.live import LiveProgram
@@ -15,13 +14,11 @@ from explorer.report.scoreboard import Cell
 from explorer.surveying import watchdog
 from explorer.surveying.columns import Route
 from explorer.surveying.programs import Subject
-from explorer.worker import pool
 
 Results = dict[tuple[str, str], LiveProgram | Cell]
 """By program and column. A `Cell` stands where there is no report."""
 
 MIN_PATIENCE = 60.0  # seconds for a step in this process. The first export loads much of torch
-_SCARCE = 512 << 20  # a `memory.budget` under which idle workers have to go
 
 
 def sweep(
@@ -46,8 +43,6 @@ def sweep(
             for name, subject in subjects.items():
                 progress(f"{label}: {name}", len(results), len(subjects) * len(routes))
                 results[name, label] = _explore(subject, settings, route.python)
-            if memory.budget() < _SCARCE:
-                pool.stop_idle_workers()
     return results
 
 

@@ -104,7 +104,7 @@ def _panes(report: Report, part: Excerpt) -> list[_Pane]:
     left = [_node_box(node) for node in part.nodes]
     right = [_binding_box(binding, nodes[binding.node]) for binding in part.bindings]
     return [
-        _pane(f"PyTorch: {report.graph}" if report.graph else "PyTorch", left, part.totals[0]),
+        _pane("PyTorch", left, part.totals[0], report.graph),
         _pane(report.converter.ir, right, part.totals[1]),
     ]
 
@@ -146,13 +146,15 @@ def _size(box: _Box) -> tuple[float, float]:
     return max(map(wcwidth.width, box.lines)) * COLUMN + 16, len(box.lines) * LINE + 8
 
 
-def _pane(title: str, boxes: list[_Box], total: int) -> _Pane:
+def _pane(title: str, boxes: list[_Box], total: int, kind: str = "") -> _Pane:
     index = {box.name: i for i, box in enumerate(boxes)}
     edges = [
         (index[name], i) for i, box in enumerate(boxes) for name in box.inputs if name in index
     ]
     if len(boxes) < total:
         title += f" ({len(boxes)} of {total:,} nodes)"
+    if kind:
+        title += f" · {kind}"
     return _Pane(title, boxes, lay_out([_size(box) for box in boxes], edges))
 
 

@@ -43,6 +43,13 @@ def test_a_clean_program_exits_with_0(check):
     assert out.startswith("✓")
 
 
+def test_the_converter_and_its_environment_can_be_chosen(check):
+    _, out, _ = check("clean.pt2", "--converter", "tvm-fx", "--json")
+    assert json.loads(out)["converter"] == "tvm-fx"
+    status, _, error = check("clean.pt2", "--python", "/no/such/python")
+    assert (status, "/no/such/python" in error) == (2, True)
+
+
 def test_findings_exit_with_1_and_print_as_json(folder, faulty_report):
     result = subprocess.run([*COMMAND, folder / "faulty.pt2", "--json"], capture_output=True)
     data = json.loads(result.stdout)

@@ -30,19 +30,21 @@ def ops(changes: Changes) -> pd.DataFrame:
     for row in changes.rows:
         a, b = wording.nodes(changes, row)
         either = a or b
+        expected, *actual = wording.shapes(changes, row)
         record: dict[str, object] = {
             "line": row.source and row.source.line,
             "expression": row.expression,
             "change": row.change,
-            "expected": wording.expected(either),
+            "expected": expected,
             "note": row.note or None,
             "op": either and either.op,
             "file": row.source and row.source.file,
         }
-        for name, side, outcome, node in ("a", changes.a, row.a, a), ("b", changes.b, row.b, b):
+        sides = zip("ab", (changes.a, changes.b), (row.a, row.b), actual, strict=True)
+        for name, side, outcome, shape in sides:
             kinds = (side.report.findings[place].kind for place in outcome.findings)
             record |= {
-                f"actual_{name}": wording.actual(node),
+                f"actual_{name}": shape,
                 f"status_{name}": outcome.status,
                 f"kind_{name}": next(kinds, None),
                 f"node_{name}": outcome.node,

@@ -2,6 +2,7 @@
 
 import typing
 
+from explorer.comparing.likeness import same_types
 from explorer.report.changes import Change, Changes, Outcome, Row, Side
 from explorer.report.model import Node
 from explorer.report.shape import Shape
@@ -38,22 +39,25 @@ def nodes(changes: Changes, row: Row) -> list[Node | None]:
     ]
 
 
-def expected(node: Node | None) -> Shape | None:
-    return node.expected[0].shape if node and node.expected else None
-
-
-def actual(node: Node | None) -> Shape | None:
-    return node.actual[0].shape if node and node.actual else None
+def shapes(changes: Changes, row: Row) -> list[Shape | None]:
+    """PyTorch's, then each side's. Of two ops with different results, the faulty one is shown."""
+    a, b = nodes(changes, row)
+    main = b if b and row.b.findings and not row.a.findings else a or b
+    if main is None:
+        return [None] * 3
+    inferred = [n.actual if n and same_types(n.expected, main.expected) else None for n in (a, b)]
+    return [types[0].shape if types else None for types in (main.expected, *inferred)]
 
 
 def table(changes: Changes, rows: list[Row]) -> list[list[str]]:
     """A heading, then the cells of each row."""
     lines = [["Change", "Line", "Expression", "Node", "PyTorch", changes.a.label, changes.b.label]]
     for row in rows:
-        a, b = nodes(changes, row) if row.subject == "op" else (None, None)
-        either = a or b
+        is_op = row.subject == "op"
+        expected, a, b = shapes(changes, row) if is_op else [None] * 3
+        name = (row.a.node or row.b.node or "") if is_op else ""
         line = str(row.source.line) if row.source else ""
-        about = [row.expression, either.name if either else "", _text(expected(either))]
+        about = [row.expression, name, _text(expected)]
         lines.append([row.change, line, *about, _cell(row.a, a), _cell(row.b, b)])
     return lines
 
@@ -62,8 +66,8 @@ def _text(shape: Shape | None) -> str:
     return "" if shape is None else str(shape)
 
 
-def _cell(outcome: Outcome, node: Node | None) -> str:
-    return f"{_MARKS[outcome.status]} {outcome.words} {_text(actual(node))}".strip()
+def _cell(outcome: Outcome, shape: Shape | None) -> str:
+    return f"{_MARKS[outcome.status]} {outcome.words} {_text(shape)}".strip()
 
 
 def remarks(changes: Changes, rows: list[Row]) -> list[str]:

@@ -3,7 +3,7 @@ import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 
 import type { Changes, Row } from "../report/changes";
 import { shapeText } from "../report/format";
-import type { ValueType } from "../report/schema";
+import type { Node, ValueType } from "../report/schema";
 import { listKeys } from "../view/keys";
 import { reveal } from "../view/reveal";
 import { SIDES } from "./sides";
@@ -19,13 +19,24 @@ interface Props {
 const shape = (types?: ValueType[] | null) =>
   types?.[0]?.is_tensor ? shapeText(types[0].shape) : "";
 
+/** Each graph has its own names for the sizes that are no numbers. */
+function alike(a: Node, b: Node): boolean {
+  const [here, there] = [a.expected[0]?.shape, b.expected[0]?.shape];
+  const fits = (size: unknown, other: unknown) =>
+    size === other || typeof size !== "number" || typeof other !== "number";
+  return here?.length === there?.length && (here ?? []).every((size, i) => fits(size, there?.[i]));
+}
+
 function cellsOf(changes: Changes, rows: Row[]) {
   const named = SIDES.map((side) => new Map(changes[side].report.nodes.map((n) => [n.name, n])));
   return rows.map((row) => {
     const nodes = SIDES.map((side, i) =>
       row.subject === "op" ? named[i]!.get(row[side].node ?? "") : undefined,
     );
-    const node = nodes.find(Boolean);
+    // Of two ops with different results, the faulty one is shown.
+    const node =
+      (row.b.findings.length && !row.a.findings.length && nodes[1]) || nodes.find(Boolean);
+    const inferred = nodes.map((each) => (each && node && alike(each, node) ? each.actual : null));
     return (
       <>
         <ChangeLabel change={row.change} />
@@ -37,7 +48,7 @@ function cellsOf(changes: Changes, rows: Row[]) {
         <code class="size">{shape(node?.expected)}</code>
         {SIDES.map((side, i) => (
           <span>
-            <Standing outcome={row[side]} /> <code class="size">{shape(nodes[i]?.actual)}</code>
+            <Standing outcome={row[side]} /> <code class="size">{shape(inferred[i])}</code>
           </span>
         ))}
       </>

@@ -8,7 +8,6 @@ import { SourceLine } from "../detail/SourceLine";
 import { languageOf } from "../detail/tokens";
 import { Prose } from "../lesson/text";
 import type { Changes, Outcome, Row, Side } from "../report/changes";
-import type { Node, Report } from "../report/schema";
 import { excerpt } from "./excerpt";
 import { findingsOf, nodeOf, SIDES } from "./sides";
 import { Standing } from "./Standing";
@@ -32,12 +31,19 @@ function Account({ side, outcome }: { side: Side; outcome: Outcome }) {
           )}
         </>
       ))}
+      {outcome.status !== "ok" && outcome.nodes.length > 1 && (
+        <p>
+          This is about <code>{outcome.node}</code>, one of its {outcome.nodes.length} ops here.
+        </p>
+      )}
       {outcome.reason && <p>{outcome.reason}</p>}
     </>
   );
 }
 
-function Code({ report, node, low }: { report: Report; node?: Node; low: boolean }) {
+function Code({ side, outcome, low }: { side: Side; outcome: Outcome; low: boolean }) {
+  const { report } = side;
+  const node = nodeOf(side, outcome);
   if (!node) return null;
   const { ir, low_level_ir } = report.converter;
   if (low && node.low_level_ir) return <Listing label={low_level_ir} text={node.low_level_ir} />;
@@ -45,7 +51,7 @@ function Code({ report, node, low }: { report: Report; node?: Node; low: boolean
   if (low && low_level_ir) return <p class="empty">This report has no {low_level_ir} for it.</p>;
   const kind = { label: ir, language: languageOf(ir) };
   if (node.role === "output" && report.ir_text) return <Listing {...kind} text={report.ir_text} />;
-  const { text, numbers } = excerpt(report, node.name);
+  const { text, numbers } = excerpt(report, node.name, ...outcome.nodes);
   if (text) return <Listing {...kind} text={text} numbers={numbers} />;
   return (
     <p class="empty">
@@ -77,7 +83,7 @@ export function SideBySide({ changes, row }: { changes: Changes; row: Row }) {
               <Account side={changes[side]} outcome={row[side]} />
             </div>
             <div class="side-code" key={`${nodes[i]?.name} ${low}`}>
-              <Code report={changes[side].report} node={nodes[i]} low={low} />
+              <Code side={changes[side]} outcome={row[side]} low={low} />
             </div>
           </section>
         ))}

@@ -1,4 +1,4 @@
-/** The lines of a module that one torch node was lowered to. */
+/** The lines of a module that some torch nodes were lowered to. */
 import type { Binding, Report } from "../report/schema";
 
 type Module = Pick<Report, "bindings" | "ir_text">;
@@ -12,14 +12,14 @@ export interface Excerpt {
 const indent = (line = "") => line.length - line.trimStart().length;
 
 /** Stand-ins are left out: they are not the converter's work. */
-export function excerpt({ bindings, ir_text }: Module, node: string): Excerpt {
+export function excerpt({ bindings, ir_text }: Module, ...nodes: string[]): Excerpt {
   const lines = ir_text.split("\n");
   const signature = bindings[0]?.line ?? 0; // kernels come before it, and have names of their own
   const lineOf = ({ line, name }: Binding) =>
     line ?? lines.findIndex((s, i) => i >= signature && s.trimStart().startsWith(`${name} = `)) + 1;
 
   const shown: [number | "", string][] = [];
-  for (const binding of bindings.filter((each) => each.node === node && !each.stand_in)) {
+  for (const binding of bindings.filter((each) => nodes.includes(each.node) && !each.stand_in)) {
     const line = lineOf(binding);
     const first = lines[line - 1];
     if (first === undefined) {

@@ -81,10 +81,10 @@ export function GraphPane({ title, subtitle, side, graph, selection, locate }: P
       <div class="title-bar">
         <h3>{title}</h3>
         <span class="extent" title={subtitle}>
-          {subtitle && `${subtitle} · `}
           {drawing && drawn.size < total
             ? `nearest ${number(drawn.size)} of ${count(total, "node")}`
             : count(total, "node")}
+          {subtitle && ` · ${subtitle}`}
         </span>
         <button
           type="button"

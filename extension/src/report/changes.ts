@@ -13,6 +13,7 @@ const Outcome = v.object({
   reason: words,
   node: maybe(text),
   findings: list(int),
+  nodes: list(text),
 });
 const Row = v.object({
   subject: v.picklist(["op", "capture", "program"]),

@@ -47,15 +47,16 @@ function inChanges(changes: Changes): string | null {
 function inOutcomes(outcomes: Outcome[], report: Report): string | null {
   const statuses = new Map(report.nodes.map(({ name, status }) => [name, status]));
   const faulty = new Set(report.findings.filter((f) => f.kind !== "capture").map((f) => f.node));
-  for (const { status, node, findings } of outcomes) {
+  for (const { status, node: main, nodes, findings } of outcomes) {
     if (!findings.every((place) => report.findings[place])) {
       return "it refers to a finding that it does not hold";
     }
-    if (node === null) continue;
-    const own = statuses.get(node);
-    if (!own) return `it refers to '${node}', which it does not hold`;
-    if (status === "ok" && (faulty.has(node) || own === "downstream" || own === "unchecked")) {
-      return `it calls '${node}' right, which its report does not`;
+    for (const node of main === null ? nodes : [main, ...nodes]) {
+      const own = statuses.get(node);
+      if (!own) return `it refers to '${node}', which it does not hold`;
+      if (status === "ok" && (faulty.has(node) || own === "downstream" || own === "unchecked")) {
+        return `it calls '${node}' right, which its report does not`;
+      }
     }
   }
   return null;

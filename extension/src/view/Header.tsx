@@ -25,7 +25,7 @@ function Lowerings({ lowerings }: Pick<Report, "lowerings">) {
 }
 
 export function Header({ kernel, ...pane }: PaneProps & { kernel: Kernel }) {
-  const { title, summary, versions, lowerings, unchecked, notes } = pane.lookup.report;
+  const { title, converter, summary, versions, lowerings, unchecked, notes } = pane.lookup.report;
   const rerun = useRerun();
   const [toggled, setToggled] = useState<boolean>();
   // With no finding to look at, the gaps are the news.
@@ -35,7 +35,12 @@ export function Header({ kernel, ...pane }: PaneProps & { kernel: Kernel }) {
     notes.length ? count(notes.length, "note") : "",
   ].filter(Boolean);
   const allReleases = Object.entries(versions).map((pair) => pair.join(" "));
-  const facts = [title, summary.checked, ...releases(pane.lookup.report)];
+  const facts = [
+    title,
+    `converter ${converter.name}`,
+    summary.checked,
+    ...releases(pane.lookup.report),
+  ];
 
   return (
     <header data-state={summary.state}>

@@ -38,10 +38,10 @@ interface Props {
 const pendingIn = ({ pending }: Rerun, picker: Pick["picker"]) =>
   pending?.picker === picker ? pending.value : undefined;
 
-/** One that is not installed can be picked too: the kernel then says what to install. */
+/** One that is not available can be picked too: the kernel then says what to install. */
 const option = ({ key, converter, lack }: Offer) => (
   <option key={key} value={key} title={lack ?? undefined}>
-    {lack ? `${converter} (not installed)` : converter}
+    {lack ? `${converter} (not available)` : converter}
   </option>
 );
 

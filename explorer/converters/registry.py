@@ -11,7 +11,7 @@ ENTRY_POINTS = "ir_explorer.converters"
 
 CAPTURES = {
     "core-aten": "explorer.capture.export:capture",
-    "functional-aten": "explorer.capture.export:capture_functional",
+    "functional-aten": "explorer.capture.functional:capture",
     "onnx-aten": "explorer.capture.onnx:capture",
     "fx": "explorer.capture.fx_graph:capture",
     "torchscript": "explorer.capture.script.capture:capture",

@@ -9,6 +9,8 @@ EXTRAS := coreml,cuda,dev,onnx,opencl
 JOBS ?= $(shell nproc 2>/dev/null || echo auto)
 BUILD_TOOLS := editables hatchling jupyter-builder
 export PATH := $(BIN):$(PATH)
+# Packages are installed uncompiled. Containers often set this, and each worker would compile torch.
+unexport PYTHONDONTWRITEBYTECODE
 
 # Folders are listed too, so that deleting a source also counts as a change.
 VIEW_SOURCES := $(shell find extension -mindepth 1 \

@@ -1,7 +1,7 @@
 """Gives TVM 0.25 and 0.26 the names that our code takes from 0.27.
 
 Their importers and passes do what they did: a name is added, or replaced only where TVM's own code
-does not look it up.
+does not look it up, or made to take an argument that TVM's own code never gives it.
 """
 
 import functools
@@ -100,6 +100,33 @@ def _add_names_of_26() -> None:
     relax.ShapeType = relax.ShapeStructInfo
     relax.TupleType = relax.TupleStructInfo
     relax.call_pure_packed = _taking_ty_args(relax.call_pure_packed)
+    _accept_scalars()
+
+
+def _accept_scalars() -> None:
+    """0.25 raises at a bare TIR scalar or its type, where later releases take them as they are."""
+    from tvm import relax
+
+    construct, call_tir = relax.Call.__init__, relax.call_tir
+    match_cast = relax.BlockBuilder.match_cast
+
+    def wrapped(values: Any) -> Any:
+        if not isinstance(values, list):
+            return values
+        return [relax.PrimValue(v) if isinstance(v, tvm.ir.PrimExpr) else v for v in values]
+
+    def call(self: Any, op: Any, args: Any, *rest: Any, **options: Any) -> None:
+        construct(self, op, wrapped(args), *rest, **options)
+
+    def call_kernel(gvar: Any, args: Any, *rest: Any, **options: Any) -> Any:
+        return call_tir(gvar, wrapped(args), *rest, **options)
+
+    def cast(self: Any, value: Any, struct_info: Any, *rest: Any, **options: Any) -> Any:
+        if isinstance(struct_info, tvm.ir.PrimType):
+            struct_info = relax.PrimStructInfo(str(struct_info.dtype))
+        return match_cast(self, value, struct_info, *rest, **options)
+
+    relax.Call.__init__, relax.call_tir, relax.BlockBuilder.match_cast = call, call_kernel, cast
 
 
 def _taking_ty_args(call: Any) -> Any:

@@ -75,7 +75,7 @@ def _trace_symbolically(flat: Flat) -> fx.GraphModule:
 
 
 def _trace_with_dynamo(flat: Flat) -> fx.GraphModule:
-    with torch._dynamo.config.patch(do_not_emit_runtime_asserts=True):
+    with recording_sources(), torch._dynamo.config.patch(do_not_emit_runtime_asserts=True):
         traced = torch._dynamo.export(flat, assume_static_by_default=True)(*flat.inputs())
     return traced.graph_module  # type: ignore[no-any-return]
 

@@ -111,7 +111,12 @@ def has_many_results(node: fx.Node) -> bool:
 def result_nodes(node: fx.Node) -> list[fx.Node]:
     """Where an op's results appear: the op itself, or the `getitem`s that unpack the used ones."""
     if has_many_results(node):
-        return [user for user in node.users if user.target is operator.getitem]
+        # The order of `users` does not survive the way to the worker.
+        parts = [user for user in node.users if user.target is operator.getitem]
+        return sorted(
+            parts,
+            key=lambda part: (part.args[1] if isinstance(part.args[1], int) else -1, part.name),
+        )
     return [node]
 
 

@@ -46,7 +46,10 @@ class Flat(torch.nn.Module):
 
     def forward(self, *tensors: Any) -> tuple[Any, ...]:
         args, kwargs = self.arguments(tensors)
-        results = result_leaves(getattr(self, _INSIDE)(*args, **kwargs))
+        program = getattr(self, _INSIDE)
+        # TorchScript optimizes a submodule as it inlines it, which a plain trace of it is spared.
+        (torch.jit._trace._trace_module_map or {}).pop(program, None)
+        results = result_leaves(program(*args, **kwargs))
         return tuple(result for result in results if isinstance(result, torch.Tensor | fx.Proxy))
 
     @property

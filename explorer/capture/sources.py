@@ -13,7 +13,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import CodeType, FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import fx
@@ -31,6 +31,14 @@ _TRACERS_SHIM = "<string>", "<lambda>"
 _STACK_ENTRY = re.compile(r'^\s*File "(.+)", line (\d+), in .*(?:\n {4}(?! *File ")(.*))?', re.M)
 
 _attributed = contextvars.ContextVar[Source | None]("attributed", default=None)
+
+
+class _Frame(NamedTuple):
+    """One of Python's, or one that Dynamo simulates."""
+
+    code: CodeType
+    scope: dict[str, Any]
+    at: Any  # the offset of the instruction, or Dynamo's copy of the instruction
 
 
 @functools.lru_cache(maxsize=4096)
@@ -53,10 +61,10 @@ def recording_sources() -> Iterator[None]:
     # Frames: this generator, the context manager's `__enter__`, and the `with` statement's.
     outermost = sys._getframe(2)
 
-    def create_marked_node(*args: Any, **kwargs: Any) -> fx.Node:
-        node = create_node(*args, **kwargs)
+    def create_marked_node(self: Any, *args: Any, **kwargs: Any) -> fx.Node:
+        node = create_node(self, *args, **kwargs)
         if threading.get_ident() == thread and (
-            source := _attributed.get() or caller_source(outermost)
+            source := _attributed.get() or _dynamos_source(self) or caller_source(outermost)
         ):
             set_source(node, source)
         return node
@@ -68,12 +76,22 @@ def recording_sources() -> Iterator[None]:
         tracer.create_node = create_node  # type: ignore[method-assign]
 
 
+def _dynamos_source(tracer: Any) -> Source | None:
+    frames = []
+    simulated = getattr(getattr(tracer, "output_graph", None), "current_tx", None)
+    while simulated is not None:
+        frames.append(_Frame(simulated.f_code, simulated.f_globals, simulated.current_instruction))
+        simulated = getattr(simulated, "parent", None)
+    return _innermost(frames)
+
+
 def caller_source(outermost: FrameType) -> Source | None:
     """The user's expression that is being run, somewhere inside that frame."""
     frames = []
-    frame: FrameType | None = sys._getframe()
+    # Not our own frame: that cycle would keep the tracer's tensors alive, which breaks export.
+    frame: FrameType | None = sys._getframe(1)
     while frame is not None and frame is not outermost:
-        frames.append((frame, frame.f_lasti))
+        frames.append(_Frame(frame.f_code, frame.f_globals, frame.f_lasti))
         frame = frame.f_back
     return _innermost(frames)
 
@@ -114,7 +132,7 @@ def error_source(error: BaseException) -> Source | None:
     frames = []
     entry = error.__traceback__
     while entry is not None:
-        frames.append((entry.tb_frame, entry.tb_lasti))
+        frames.append(_Frame(entry.tb_frame.f_code, entry.tb_frame.f_globals, entry.tb_lasti))
         entry = entry.tb_next
     return _innermost(reversed(frames))
 
@@ -127,30 +145,34 @@ def definition_source(function: Any) -> Source | None:
     return Source(file, line, _label(file), linecache.getline(file, line).strip())
 
 
-def _innermost(frames: Iterable[tuple[FrameType, int]]) -> Source | None:
+def _innermost(frames: Iterable[_Frame]) -> Source | None:
     """The innermost frame of the model's code. That may be an installed package of models, but
     not a library that they call, such as einops."""
     candidates = [
-        (frame.f_code, offset, str(frame.f_globals.get("__name__")).partition(".")[0])
-        for frame, offset in frames
-        if _is_users(frame.f_code.co_filename)
-        if (frame.f_code.co_filename, frame.f_code.co_name) != _TRACERS_SHIM
+        (code, at, str(scope.get("__name__")).partition(".")[0])
+        for code, scope, at in frames
+        if _is_users(code.co_filename) and (code.co_filename, code.co_name) != _TRACERS_SHIM
     ]
     models = {package for code, _, package in candidates if code.co_name == "forward"}
-    for code, offset, package in candidates:
+    for code, at, package in candidates:
         # Libraries also run code that they generate, which is in no file.
         library = getattr(sys.modules.get(package), "__file__", None) or ""
         installed = is_installed(code.co_filename) or (
             package != "__main__" and is_installed(library)
         )
         if package != "torch" and (package in models or not installed):
-            return _instruction_source(code, offset)
+            return _instruction_source(code, at)
     return None
 
 
-def _instruction_source(code: CodeType, offset: int) -> Source:
+def _instruction_source(code: CodeType, at: Any) -> Source:
     file = code.co_filename
-    first, last, start, end = next(itertools.islice(code.co_positions(), offset // 2, None))
+    if isinstance(at, int):
+        instruction = dis.opname[code.co_code[at]]
+        first, last, start, end = next(itertools.islice(code.co_positions(), at // 2, None))
+    else:
+        instruction = at.opname
+        first, last, start, end = at.positions or dis.Positions()
     first = first or code.co_firstlineno
     # Columns count UTF-8 bytes.
     lines = [
@@ -164,7 +186,7 @@ def _instruction_source(code: CodeType, offset: int) -> Source:
     lines[0] = lines[0][start:]
     parts = [line.decode(errors="replace").strip() for line in lines]
     expression = " ".join(parts)
-    if dis.opname[code.co_code[offset]] in ("STORE_SUBSCR", "STORE_SLICE"):
+    if instruction in ("STORE_SUBSCR", "STORE_SLICE"):
         expression += " = …"
     return Source(file, first, _label(file), text, expression, (column, column + len(parts[0])))
 

@@ -1,5 +1,6 @@
 """Turns a converter's exceptions into short messages."""
 
+import re
 import traceback
 from pathlib import Path
 from typing import Literal
@@ -10,6 +11,9 @@ from explorer.errors import first_line
 _OURS = str(Path(__file__).parent)
 _PLUMBING = "<unknown>", ".pxi", ".h"
 _FRAMES_SHOWN = 4
+# TVM prints an op with all its fields, which pushes the complaint out of sight.
+_RELAX_OP = re.compile(r'ir\.Op\(span=.*?name="([\w.]+)".*?support_level=\d+\)')
+_SHOWN = 3000
 
 
 def failure(stage: Literal["convert", "build", "run", "isolate"], error: BaseException) -> Failure:
@@ -19,7 +23,7 @@ def failure(stage: Literal["convert", "build", "run", "isolate"], error: BaseExc
         if not frame.filename.startswith(_OURS) and not frame.filename.endswith(_PLUMBING)
     ]
     trail = "".join(f"\n  {frame}" for frame in frames[-_FRAMES_SHOWN:])
-    detail = f"{type(error).__name__}: {str(error).strip()[:3000]}"
-    return Failure(
-        stage, first_line(error), f"{detail}\n\nRaised through:{trail}" if trail else detail
-    )
+    text = _RELAX_OP.sub(r"\1", str(error)).strip()
+    detail = f"{type(error).__name__}: {text[:_SHOWN]}"
+    detail += f"\n\nRaised through:{trail}" if trail else ""
+    return Failure(stage, first_line(error, text=text), detail)

@@ -6,6 +6,7 @@ from typing import Any, Literal, Protocol
 
 from explorer.capture.graph import SymbolicType, TorchGraph
 from explorer.lowerings.choice import Lowerings
+from explorer.report.lesson import Cause
 
 FILLER_BYTE = 0x7B
 """Surrounds each input buffer, so that a read outside it gives a value that can be recognised."""
@@ -37,6 +38,7 @@ class Failure:
     stage: Literal["unsupported", "convert", "build", "run", "isolate", "unavailable"]
     message: str
     detail: str = ""
+    cause: Cause | None = None  # if the converter knows better than "this form is refused"
 
 
 @dataclass(frozen=True)

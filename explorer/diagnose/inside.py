@@ -5,7 +5,7 @@ from typing import Any
 
 from explorer.capture.graph import ancestors, node_type, producer, result_nodes
 from explorer.capture.reference import Missing, Reference
-from explorer.diagnose import memory, tolerance
+from explorer.diagnose import memory, narrowing, tolerance
 from explorer.diagnose.case import Case
 from explorer.diagnose.judge import Judge
 from explorer.diagnose.results import Difference, differences, undefined_source
@@ -62,7 +62,9 @@ def look_inside(
             freedom = judge.freedom(node, following)
             if isinstance(following.values[node.name], Missing):
                 break
-            if freedom is None or freedom.allows:
+            if (freedom is None or freedom.allows) and not narrowing.overflow(
+                case, node, following
+            ):
                 got = [converted[result] for result in results]
                 if judge.compare(node, following, got, freedom, _IN_CONTEXT) is None:
                     return

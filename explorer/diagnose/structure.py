@@ -170,7 +170,8 @@ def _record_failures(case: Case, comparison: Comparison) -> None:
             message = f"{message.rstrip('.')}. It knew only part of the shape of {vague[0]}."
         elif case.ledger.nodes[node.name].role == "guard" and node.all_input_nodes:
             message += f" Export added it, to assert something about {node.all_input_nodes[0]}."
-        case.ledger.find("convert", producer(node).name, message, detail=failure.detail)
+        evidence = {"detail": failure.detail, "cause": failure.cause}
+        case.ledger.find("convert", producer(node).name, message, **evidence)
 
 
 def _record_divergences(case: Case, comparison: Comparison) -> None:

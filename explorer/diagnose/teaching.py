@@ -42,7 +42,7 @@ def add_lessons_and_causes(case: Case, comparison: Comparison) -> None:
 
     def add_causes(node: fx.Node) -> None:
         for number, finding in enumerate(ledger.findings):
-            if finding.node == node.name:
+            if finding.node == node.name and finding.cause is None:
                 cause = _cause(case, comparison, node, own_form(node), finding, sizes)
                 ledger.findings[number] = dataclasses.replace(finding, cause=cause)
 

@@ -53,6 +53,8 @@ class _Flow:
     def misses(self, reader: fx.Node, version: fx.Node, write: fx.Node) -> bool:
         fresh = {*self._lowered[write.name].result, *self._own[write.name]}
         used = self._used_by(reader, version)
+        if not used and reader.op != "output":
+            return False  # it became no IR, so it reads nothing
         if self._reaches(used, fresh):
             return False
         if write.meta[FROM_DATA] and not fresh.isdisjoint(self._own[write.name]):

@@ -14,7 +14,7 @@ from explorer.lowerings.stock import Lowering, stock
 
 
 def _is_mask(index: Any) -> bool:
-    return index is not None and str(index.ty.dtype.dtype) in ("bool", "uint8")
+    return index is not None and str(index.ty.dtype) in ("bool", "uint8")
 
 
 def _indexing_with(as_index: Callable[[relax.BlockBuilder, Any], Any]) -> Lowering:

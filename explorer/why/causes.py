@@ -63,7 +63,7 @@ class Suspect:
                 )
         chain = derivation.selection if derivation.write else derivation.chain[1:]
         chain = chain[-1:] if terms else chain
-        return Indexing(chain[0].source, terms, chain)
+        return Indexing(chain[0].source, terms, chain, self.form.is_list, self.form.has_length)
 
 
 def of_shape(suspect: Suspect, actual: Sequence[int | None], *, passes_input_on: bool) -> Cause:

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import fx
 
-from explorer.capture.graph import arguments, is_aten, node_type, op_family
+from explorer.capture.graph import arguments, is_aten, node_type, op_family, op_name
 from explorer.capture.indexing import is_subscript
 from explorer.capture.symbols import Assignment
 from explorer.semantics.operand import Sizes
@@ -31,6 +31,8 @@ class Form:
     value: fx.Node | float | None = None  # what a write writes
     terms: list[Term] | None = None  # if it is one subscript
     run_time_integers: bool = False
+    is_list: bool = False  # the subscript is one Python list
+    has_length: bool = False  # its slice was given as a start and a length
 
 
 class NoFormError(Exception):
@@ -105,6 +107,7 @@ class FormWriter:
         assert isinstance(source, fx.Node)
         written = subscript if isinstance(subscript, tuple) else (subscript,)
         x = self._source(source)
+        self._form.is_list = isinstance(subscript, list)
         terms = self._form.terms = [self._written_term(term) for term in written]
         return " = ".join([x + _brackets(terms), *map(self._value, value)])
 
@@ -142,6 +145,7 @@ class FormWriter:
             family = "masked_fill"
         if not isinstance(given.get("self"), fx.Node):
             raise NoFormError
+        self._form.has_length = "narrow" in op_name(node)
         if family == "narrow":
             start, length = self._number(given["start"]), self._number(given["length"])
             given |= {"end": (start + length) or (None if start else 0), "step": 1}
@@ -189,6 +193,8 @@ class FormWriter:
             return given
         self._form.run_time_integers = True
         known = self._seen.get(given.name, node_type(given).scalar)
+        if isinstance(known, torch.Tensor) and known.numel() == 1 and not known.is_meta:
+            return int(known)
         value = known.xreplace(self._sizes) if hasattr(known, "xreplace") else known
         if not (isinstance(value, int) or getattr(value, "is_Integer", False)):
             raise NoFormError
@@ -246,6 +252,7 @@ _NAMED = {
     "scatter_reduce": ["dim", "index", "src", "reduce", "include_self"],
     "index_add": ["dim", "index", "source"],
     "index_copy": ["dim", "index", "source"],
+    "index_fill": ["dim", "index", "value"],
     "masked_fill": ["mask", "value"],
     "masked_scatter": ["mask", "source"],
 }

@@ -10,9 +10,9 @@ import numpy as np
 from explorer.semantics.access import Access
 from explorer.semantics.advanced import true_positions
 from explorer.semantics.operand import Operand, Sizes, from_elements
-from explorer.semantics.selectors import Fixed, Selector, Stepped
+from explorer.semantics.selectors import Fixed, Selector, Stepped, flipped
 from explorer.semantics.story import RuleError, Story, listed, shape_text
-from explorer.semantics.subscript import WHOLE_AXIS, Basic, Term, subscript
+from explorer.semantics.subscript import WHOLE_AXIS, Basic, Term, axes_used, subscript
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,19 @@ class Indexing:
     source: Sizes
     terms: list[Term]
     chain: list[Access]
+    is_list: bool = False  # the subscript is one Python list
+    has_length: bool = False  # its slice was given as a start and a length
 
     @property
     def tensors(self) -> dict[int, Operand]:
         return {n: t for n, t in enumerate(self.terms) if isinstance(t, Operand) and t.shape}
+
+    def axis_of(self, number: int) -> int:
+        """The first axis of the source that this term applies to."""
+        before = self.terms[:number]
+        if any(isinstance(term, Basic) and term.value is ... for term in before):
+            return len(self.source) - sum(map(axes_used, self.terms[number:]))
+        return sum(map(axes_used, before))
 
     def read_as(self, *subscripts: list[Term]) -> list[Access]:
         story = Story()
@@ -94,10 +103,10 @@ def _outer_product(op: Indexing) -> Iterator[Misreading]:
     wrong = "applied them one after the other, which gives every combination of their entries"
     for squeeze in False, True:
         steps: list[list[Term]] = []
-        for axis, index in reversed(tensors.items()):
+        for number, index in reversed(tensors.items()):
             squeezed = squeeze and len(index.shape) > 1
             term = from_elements(index.name, index.array().squeeze()) if squeezed else index
-            steps.append([*[WHOLE_AXIS] * axis, term])
+            steps.append([*[WHOLE_AXIS] * op.axis_of(number), term])
         how = wrong + (", and dropped their axes of size 1" if squeeze else "")
         yield _of("outer-product", "Outer product instead of pairs", right, how, op.read_as(*steps))
 
@@ -124,17 +133,22 @@ def _broadcast_moved(op: Indexing) -> Iterator[Misreading]:
             )
 
 
+def _is_whole_axis(term: Term) -> bool:
+    return isinstance(term, Basic) and term.value == slice(None)
+
+
 def _slices_broadcast(op: Indexing) -> Iterator[Misreading]:
     """Each `:` is turned into an `arange`, but not given an axis of its own."""
     tensors = op.tensors
-    whole = [n for n, term in enumerate(op.terms) if isinstance(term, Basic)]
+    whole = [n for n, term in enumerate(op.terms) if _is_whole_axis(term)]
     if not whole or not tensors or any(tensor.is_mask for tensor in tensors.values()):
         return
     rank = max(len(tensor.shape) for tensor in tensors.values())
     right = f"each `:` keeps an axis of its own, apart from those of {_names(tensors)}"
     for ones in rank - 1, rank:
         ranges: dict[int, Term] = {
-            n: from_elements(":", np.arange(op.source[n]).reshape(-1, *[1] * ones)) for n in whole
+            n: from_elements(":", np.arange(op.source[op.axis_of(n)]).reshape(-1, *[1] * ones))
+            for n in whole
         }
         partner = "those index tensors" if ones < rank else "the other `:`"
         wrong = (
@@ -192,46 +206,113 @@ def _mask_as_index(op: Indexing) -> Iterator[Misreading]:
                 yield Misreading(rule, title, right, wrong, op.with_terms(dict(zeros))[-1].shape)
 
 
+def _indices_beside_mask_dropped(op: Indexing) -> Iterator[Misreading]:
+    dropped: dict[int, Term] = {n: WHOLE_AXIS for n, t in op.tensors.items() if not t.is_mask}
+    if 0 < len(dropped) < len(op.tensors):
+        right = f"{_names(op.tensors)} are broadcast together and walked in step"
+        wrong = "applied the mask alone, and dropped the other indices"
+        title = "Indices beside a mask dropped"
+        yield _of("indices-beside-mask-dropped", title, right, wrong, op.with_terms(dropped))
+
+
 def _slices(op: Indexing) -> Iterator[tuple[int, str, slice]]:
-    for axis, term in enumerate(op.terms):
+    for number, term in enumerate(op.terms):
         if isinstance(term, Basic) and isinstance(term.value, slice):
-            yield axis, term.name, term.value
+            yield number, term.name, term.value
+
+
+def _kept(op: Indexing, number: int, bounds: slice) -> range:
+    numbers = (part and int(part.array()) for part in (bounds.start, bounds.stop, bounds.step))
+    return range(op.source[op.axis_of(number)])[slice(*numbers)]
 
 
 def _step_ignored(op: Indexing) -> Iterator[Misreading]:
-    for axis, name, bounds in _slices(op):
+    for number, name, bounds in _slices(op):
         if bounds.step is not None:
+            axis = op.axis_of(number)
             right = f"`{name}` takes one position in every {bounds.step.name} of axis {axis}"
             wrong = "dropped the step and took every position between the bounds"
             plain = Basic(slice(bounds.start, bounds.stop), name)
-            yield _of("step-ignored", "Step ignored", right, wrong, op.with_terms({axis: plain}))
+            yield _of("step-ignored", "Step ignored", right, wrong, op.with_terms({number: plain}))
+
+
+def _length_as_end(op: Indexing) -> Iterator[Misreading]:
+    for number, name, bounds in _slices(op) if op.has_length else ():
+        length = len(_kept(op, number, bounds))
+        right = f"{length} is the number of positions to take"
+        cut = Basic(slice(bounds.start, from_elements(str(length), length)), name)
+        wrong = "took it for the position to stop at"
+        yield _of(
+            "length-as-end", "Length read as an end", right, wrong, op.with_terms({number: cut})
+        )
 
 
 def _empty_slice_not_clamped(op: Indexing) -> Iterator[Misreading]:
-    for axis, name, bounds in _slices(op):
-        numbers = (part and int(part.array()) for part in (bounds.start, bounds.stop, bounds.step))
-        kept = range(op.source[axis])[slice(*numbers)]
+    for number, name, bounds in _slices(op):
+        kept = _kept(op, number, bounds)
         if kept.stop < kept.start:
             right = f"`{name}` ends before it starts, and so is empty"
             wrong = "took the end minus the start as the length, without stopping at 0"
             rounded_up = -((kept.start - kept.stop) // kept.step)
             toward_zero = int((kept.stop - kept.start + kept.step - 1) / kept.step)
+            access = op.chain[-1]
+            selector = access.selectors[op.axis_of(number)]
+            assert isinstance(selector, Stepped)
             for length in rounded_up, toward_zero:
-                shape = (*op.source[:axis], length, *op.source[axis + 1 :])
+                shape = (*access.shape[: selector.axis], length, *access.shape[selector.axis + 1 :])
                 yield Misreading(
                     "slice-not-clamped", "Empty slice not clamped", right, wrong, shape
                 )
 
 
 def _integer_axis_kept(op: Indexing) -> Iterator[Misreading]:
-    for axis, term in enumerate(op.terms):
-        if isinstance(term, Operand) and not term.shape and not term.is_mask:
-            right = f"the integer `{term.name}` removes axis {axis}"
-            kept = from_elements(term.name, term.array().reshape(1))
-            wrong = "kept that axis, with size 1, as a slice would"
-            yield _of(
-                "integer-axis-kept", "Integer axis kept", right, wrong, op.with_terms({axis: kept})
-            )
+    """All of them, or any one."""
+    integers = {
+        number: term
+        for number, term in enumerate(op.terms)
+        if isinstance(term, Operand) and not term.shape and not term.is_mask
+    }
+
+    def as_slice(number: int, term: Operand) -> Term:
+        start = int(term.array()) % op.source[op.axis_of(number)]
+        return Basic(slice(*(from_elements(str(n), n) for n in (start, start + 1))), term.name)
+
+    for chosen in [integers] * (len(integers) > 1) + [{n: term} for n, term in integers.items()]:
+        axes = listed([str(op.axis_of(number)) for number in chosen])
+        if len(chosen) == 1:
+            right, kept = f"the integer {_names(chosen)} removes axis {axes}", "that axis"
+        else:
+            right, kept = f"the integers {_names(chosen)} remove axes {axes}", "those axes"
+        wrong = f"kept {kept}, with size 1, as a slice would"
+        chain = op.with_terms({n: as_slice(n, term) for n, term in chosen.items()})
+        yield _of("integer-axis-kept", "Integer axis kept", right, wrong, chain)
+
+
+def _list_as_tuple(op: Indexing) -> Iterator[Misreading]:
+    if len(op.terms) != 1 or not op.tensors or len((index := op.tensors[0]).shape) != 1:
+        return
+    if not op.is_list or index.is_mask:
+        return
+    integers: list[Term] = [from_elements(str(n), n) for n in index.array().tolist()]
+    right = "the list holds positions along axis 0"
+    wrong = (
+        f"read it as `[{', '.join(term.name for term in integers)}]`, with one entry for each axis"
+    )
+    title = "List read as a tuple"
+    yield _of("list-as-tuple", title, right, wrong, op.read_as(integers))
+    as_tuple = Indexing(op.source, integers, op.read_as(integers))
+    kept = next(_integer_axis_kept(as_tuple))
+    assert kept.chain
+    yield _of("list-as-tuple", title, right, f"{wrong}, and {kept.wrong}", kept.chain)
+
+
+def _axes_ignored(op: Indexing) -> Iterator[Misreading]:
+    access = op.chain[-1]
+    axes = [n for n, s in enumerate(access.selectors) if isinstance(s, Stepped) and s.step < 0]
+    for axis in axes if len(axes) > 1 else ():
+        right = f"axes {listed([*map(str, axes)])} are all reversed"
+        partly = dataclasses.replace(access, selectors=flipped(op.source, [axis]))
+        yield _of("axes-ignored", "Axes ignored", right, f"reversed only axis {axis}", [partly])
 
 
 def _index_ignored(op: Indexing) -> Iterator[Misreading]:
@@ -245,8 +326,12 @@ _CANDIDATES = (
     _slices_broadcast,
     _broadcast_moved,
     _mask_as_index,
+    _indices_beside_mask_dropped,
     _step_ignored,
+    _length_as_end,
     _empty_slice_not_clamped,
     _integer_axis_kept,
+    _list_as_tuple,
+    _axes_ignored,
     _index_ignored,
 )

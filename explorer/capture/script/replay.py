@@ -66,9 +66,12 @@ def _as_module(mirror: ScriptMirror) -> torch.nn.Module:
             values |= {name: getattr(self.traced, name) for name in mirror.weights}
             for node in graph.nodes:
                 args, kwargs = fx.map_arg((node.args, node.kwargs), lambda n: values[n.name])
-                if callable(node.target):
+                target = node.target
+                if target is torch.ops.aten._convolution.default:  # the rest are cuDNN's flags
+                    target, args = torch.ops.aten.convolution.default, args[:9]
+                if callable(target):
                     with attributed_to(sources.get(node)):
-                        values[node.name] = node.target(*args, **kwargs)
+                        values[node.name] = target(*args, **kwargs)
             return tuple(args[0])
 
     kind = inspect.Parameter.POSITIONAL_OR_KEYWORD

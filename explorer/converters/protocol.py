@@ -32,7 +32,8 @@ class Failure:
     """An error that the converter raised.
 
     Two stages are no fault of its own, and leave the values unchecked: at "isolate" the op cannot
-    run alone, and at "unavailable" nothing here can run it.
+    run alone, and at "unavailable" nothing here can run it. While converting, "build" means
+    that the IR's own checker rejects what was made, and the message is a whole sentence.
     """
 
     stage: Literal["unsupported", "convert", "build", "run", "isolate", "unavailable"]

@@ -93,6 +93,8 @@ def _examine(case: Case, check: Check) -> tuple[list[Binding], str]:
     case.progress(f"Converting with {case.converter}", 0, 0)
     as_converted = structure.compare_conversion(case, frozenset())
     if as_converted is None:
+        if case.entry.first_step:
+            steps.name_the_step(case, run=False)
         return [], ""
     bindings = structure.show(case, as_converted)
     ledger.notes += as_converted.conversion.notes

@@ -19,7 +19,7 @@ from explorer.converters.protocol import Conversion, Failure, Lowered
 from explorer.diagnose.case import Case
 from explorer.diagnose.shapes import ShapeDiff, ShapeMatcher, worst
 from explorer.diagnose.writes import lost_writes
-from explorer.report.model import Binding, Unchecked
+from explorer.report.model import Binding, Kind, Unchecked
 from explorer.worker.process import WorkerLostError
 
 _SIGNED = frozenset(["int8", "int16", "int32", "int64"])
@@ -158,6 +158,8 @@ def _record_failures(case: Case, comparison: Comparison) -> None:
             reason = f"{case.converter} has no type for its input {untyped[0]}"
             case.ledger.unchecked.append(Unchecked(f"conversion of {node.name}", reason, node.name))
             continue
+        elif failure.stage == "build":
+            message = failure.message
         else:
             place = {"placeholder": "this input", "output": "the results"}.get(node.op, "this op")
             message = f"{case.author(node)} raised at {place}: {failure.message}"
@@ -171,7 +173,8 @@ def _record_failures(case: Case, comparison: Comparison) -> None:
         elif case.ledger.nodes[node.name].role == "guard" and node.all_input_nodes:
             message += f" Export added it, to assert something about {node.all_input_nodes[0]}."
         evidence = {"detail": failure.detail, "cause": failure.cause}
-        case.ledger.find("convert", producer(node).name, message, **evidence)
+        kind: Kind = "build" if failure.stage == "build" else "convert"
+        case.ledger.find(kind, producer(node).name, message, **evidence)
 
 
 def _record_divergences(case: Case, comparison: Comparison) -> None:

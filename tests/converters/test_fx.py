@@ -1,0 +1,143 @@
+"""`converter="tvm-fx"`, against `from_fx` used plainly."""
+
+import pytest
+import torch
+from torch import nn
+
+import explorer
+from explorer import gallery
+from tests.converters import plain, programs
+
+# Each finding's kind, op and cause. CI takes these, and `make test-corpus` the rest.
+SAMPLE = {
+    "int": [("shape", "getitem", "index-ignored")],
+    "int_all_axes": [("shape", "getitem", "integer-axis-kept")],
+    "int_and_tensor": [("shape", "getitem", "integer-axis-kept")],
+    "ellipsis_new_axis": [("shape", "getitem", "integer-axis-kept")],
+    "rows_list": [("shape", "getitem", "list-as-tuple")],
+    "narrow": [("shape", "narrow", "length-as-end")],
+    "flip": [("value", "flip", "axes-ignored")],
+    "rows_negative": [("value", "getitem", "negative-index-not-wrapped")],
+    "put_mask_add": [("convert", "getitem", "refused"), ("convert", "setitem", "refused")] * 2,
+    "focus": [("value", "nn.BatchNorm2d", None)],  # it is converted as if training
+    "pooled": [("shape", "getitem", "integer-axis-kept")],
+    "slice_step": [],
+    "rows": [],
+    "two_results": [],
+    "best_two": [],
+    "branch_on_rank": [],
+}
+REST = [name for name in (*gallery.names(), *programs.MORE) if name not in SAMPLE]
+
+
+def explore(*args, **kwargs):
+    return explorer.explore(*args, converter="tvm-fx", **kwargs)
+
+
+def lowered(report, node):
+    return [binding.op for binding in report.report.bindings if binding.node == node]
+
+
+@pytest.mark.parametrize(
+    "names", [SAMPLE, pytest.param(REST, marks=pytest.mark.corpus)], ids=["sample", "rest"]
+)
+def test_verdicts_agree_with_plain_from_fx(names):
+    reports = {name: explore(*programs.build(name)) for name in names}
+
+    truth = plain.outcomes("tvm-fx", names)
+
+    states = {name: report.report.summary.state for name, report in reports.items()}
+    assert states == {name: "ok" if truth[name] == "ok" else "findings" for name in names}
+    for name in SAMPLE.keys() & reports.keys():
+        found = [(f.kind, f.op, f.cause and f.cause.rule) for f in reports[name].findings]
+        assert found == SAMPLE[name], name
+
+
+def test_the_programs_of_tvm_15884():
+    x, y = torch.rand(1, 77, 1280), torch.rand(1, 77)
+
+    by_argmax = explore(lambda x, y: x[:, y.argmax(dim=-1), :], (x, y))
+    by_arange = explore(lambda x: x[torch.arange(1),], x)
+
+    for report in by_argmax, by_arange:
+        assert report.report.summary.state == "ok"
+        assert lowered(report, "getitem") == ["take", "strided_slice", "reshape"]
+    assert list(by_argmax.ops["actual"]) == [(1, 1, 1280)]
+
+
+def test_two_index_tensors_are_refused():
+    p = torch.tensor([0, 2])
+
+    (finding,) = explore(lambda x, p, q: x[p, q], (torch.rand(3, 4), p, p + 1)).findings
+
+    assert "Multiple tensors as index not yet supported" in finding.message
+    assert "2 index tensors" in finding.cause.text
+
+
+def test_dynamo_takes_over_and_still_knows_the_expression():
+    def inner(y):
+        y[1:] = 0
+        return y[0]
+
+    report = explore(lambda x: inner(x * 2) + len(x), torch.rand(3, 4))
+
+    assert "The graph shown is Dynamo's" in report.report.notes[0]
+    assert [f.source.expression for f in report.findings] == ["y[1:] = …", "y[0]"]
+
+
+def test_axes_are_numbered_past_an_ellipsis():
+    (finding,) = explore(lambda x: x[..., None, 1], torch.rand(2, 3, 4, 5)).findings
+
+    assert "the integer `1` removes axis 3" in finding.cause.text
+
+
+def test_an_op_in_a_message_is_only_named():
+    (finding,) = explore(*gallery.build("rows_0d_index")).findings
+
+    assert "In relax.strided_slice, the input axis 1 is out of range" in finding.message
+
+
+def test_dynamic_sizes():
+    shapes = {"x": {0: torch.export.Dim("batch")}}
+
+    report = explore(lambda x: (x * 2, x[1]), torch.rand(3, 4), dynamic_shapes=shapes)
+
+    assert [(str(f.expected), str(f.actual)) for f in report.findings] == [("(4,)", "(batch, 4)")]
+
+
+def test_keywords_and_numbers():
+    report = explore(
+        lambda x, *, p, n: x[:n, p], torch.rand(3, 4), {"p": torch.tensor([1]), "n": 2}
+    )
+
+    assert report.report.summary.state == "ok"
+    assert "traced as constants: n." in report.report.notes[0]
+
+
+def test_a_layer_of_the_users_own_stays_in_the_notebook():
+    class Scaled(nn.Linear):
+        def forward(self, x):
+            return super().forward(x)[:, 1:]
+
+    model = nn.Sequential(nn.Linear(4, 4), Scaled(4, 3))
+    model[0].register_forward_hook(lambda *_: None)
+
+    assert explore(model, torch.rand(2, 4)).report.summary.state == "ok"
+
+
+def test_what_neither_tracer_takes_is_a_capture_finding():
+    report = explore(lambda x: x[1:] if x.sum() > 0 else x, torch.rand(3))
+
+    assert [f.kind for f in report.findings] == ["capture"]
+
+
+def test_a_kernel_shows_the_same_fault():
+    right, wrong = (explore(*gallery.build(name)) for name in ("rows", "rows_negative"))
+
+    assert right.run(target="cpu").matches
+    assert wrong.run("getitem", target="cpu").matches is False
+
+
+def test_other_lowerings_are_refused():
+    with pytest.raises(explorer.ExplorerError, match="takes no lowerings but its own"):
+        explore(*gallery.build("rows"), lowerings="repaired")

@@ -25,7 +25,7 @@ from explorer.lowerings import choice
 from explorer.report.model import Finding, Report
 from explorer.report.run import RunRecord, TargetInfo
 from explorer.run import Run
-from explorer.worker import pool
+from explorer.worker import interpreter, pool
 from explorer.worker.process import WorkerLostError
 
 Progress = Callable[..., None]
@@ -60,7 +60,8 @@ class LiveProgram:
     def __init__(
         self, program: Program, settings: Settings, python: str | None, progress: Progress = _silent
     ) -> None:
-        self._program, self._settings, self._python = program, settings, python
+        self._program, self._settings = program, settings
+        self._python = interpreter.locate(python)  # the working directory may change
         self._lowerings = choice.NAMED | {settings.lowerings.info.name: settings.lowerings}
         self._calls: set[_Call] = set()
         self._calls_lock = threading.Lock()
@@ -125,6 +126,7 @@ class LiveProgram:
             self._with(lowerings),
             doubt_about(self.report),
         )
+        self._require_sendable(request.settings)
         with self._turn(progress, ticket) as (lease, step):
             result = Trial(self._captured, request, lease, step).run()
             if ticket and ticket.is_set():  # whatever a killed worker left behind is no verdict
@@ -156,6 +158,7 @@ class LiveProgram:
         return twin
 
     def _diagnose(self, settings: Settings, progress: Progress) -> tuple[Captured, Report]:
+        self._require_sendable(settings)
         # Leased first, so that a new worker starts up while PyTorch exports.
         with self._turn(progress) as (lease, step):
             entry = settings.converter
@@ -223,6 +226,10 @@ class LiveProgram:
             return self._settings
         known = self._lowerings.get(lowerings) if isinstance(lowerings, str) else None
         return dataclasses.replace(self._settings, lowerings=known or choice.choose(lowerings))
+
+    def _require_sendable(self, settings: Settings) -> None:
+        if settings.lowerings.pickled and settings.lowerings.ops:
+            environment.require_same_python(self._python)
 
     def _require_kernels(self) -> None:
         if not self._settings.converter.runs_kernels:

@@ -9,13 +9,17 @@ from collections.abc import Callable
 from importlib import metadata
 
 import explorer
-from explorer.converters.registry import CONVERTERS
+from explorer.converters import environment, registry
 from explorer.errors import ExplorerError, first_line
 from explorer.kernels.destination import TARGETS
 from explorer.report.run import TargetInfo
+from explorer.worker import inventory
 
 EXTENSION = "ir-explorer"
 REINSTALL = "Install ir-explorer again, in the environment that runs JupyterLab."
+DEFAULT_CONVERTER = "tvm"
+
+_NEXT_LINE = "\n" + " " * 18
 
 Probe = Callable[[], str]
 """Describes what it found, or raises."""
@@ -35,7 +39,7 @@ def run(options: argparse.Namespace) -> int:
             **{name: functools.partial(_version, name) for name in distributions},
         },
         "JupyterLab": {"extension": _extension},
-        "Converters": {name: functools.partial(_converter, name) for name in CONVERTERS},
+        "Converters": {name: functools.partial(_converter, name) for name in registry.names()},
         "Devices": {"cpu": _cpu, "accelerator": _accelerator},
         "Targets": {name: functools.partial(_target, name, offered) for name in sorted(TARGETS)},
     }
@@ -51,7 +55,7 @@ def run(options: argparse.Namespace) -> int:
                 problems += 1
                 mark = "✗"
                 found = str(error) if isinstance(error, ExplorerError) else first_line(error)
-            print(f"  {mark} {name:12} {found}", flush=True)
+            print(f"  {mark} {name:13} {found}", flush=True)
     print(f"\nProblems: {problems}" if problems else "\nAll is well.")
     return 1 if problems else 0
 
@@ -80,6 +84,18 @@ def _extension() -> str:
 
 
 def _converter(name: str) -> str:
+    """Only the default is tried, as each would take seconds to start."""
+    entry = registry.find(name)
+    if reason := environment.lack(entry, None):
+        kind = ExplorerError if name == DEFAULT_CONVERTER else _AbsentError
+        raise kind(reason.replace("\n", _NEXT_LINE))
+    if name == DEFAULT_CONVERTER:
+        return _tried(name)
+    parts = [" ".join(pair).strip() for pair in inventory.take(entry.modules).items()]
+    return f"installed, not tried ({', '.join(parts) or entry.implementation})"
+
+
+def _tried(name: str) -> str:
     """Put a program that every converter gets right through the whole pipeline."""
     import torch
 

@@ -1,6 +1,7 @@
 """Says what a converter lacks in an environment, and what to do about it."""
 
 import contextlib
+import platform
 import re
 import shlex
 from collections.abc import Iterator
@@ -17,7 +18,7 @@ Installed = dict[str, str]  # the version of each module, or ""
 _EXTRAS = {"coremltools": "coreml", "onnx": "onnx", "onnxscript": "onnx", "onnxruntime": "onnx"}
 _RELAX, _RELAY = "tvm.tirx", "tvm.relay"  # what tells TVM 0.25 and newer, and 0.19 and older
 _FIRST_FOR_NUMPY_2 = {"torch": (2, 3), "coremltools": (8, 0)}
-_OLDEST_TORCH = {"torchscript": (2, 1)}
+_OLDEST_TORCH = 2, 1
 
 # Asking an interpreter takes a moment. What it lacked is asked again, as it may be installed now.
 _sufficient: dict[tuple[str, str | None], Installed] = {}
@@ -37,6 +38,21 @@ def lack(entry: ConverterEntry, python: str | None) -> str | None:
     if reason is None:
         _sufficient[key] = found
     return reason
+
+
+def require_same_python(python: str | None) -> None:
+    """For the user's own lowerings, which travel as bytecode."""
+    if python is None:
+        return
+    theirs, ours = interpreter.version(python), platform.python_version()
+    if _release(theirs) != _release(ours):
+        raise ExplorerError(
+            f"Your own lowerings cannot be sent from Python {ours} to {python}, which is Python "
+            f"{theirs}. Build that environment with this Python."
+        )
+    if not interpreter.installed(python, ["cloudpickle"]):
+        remedy = _run(python, "pip install cloudpickle")
+        raise ExplorerError(f"Your own lowerings need cloudpickle, which {python} lacks. {remedy}")
 
 
 def versions(lease: Lease) -> dict[str, str]:
@@ -108,14 +124,19 @@ def _missing(entry: ConverterEntry, python: str | None, found: Installed) -> str
 
 
 def _wrong_torch(entry: ConverterEntry, python: str | None, found: Installed) -> str | None:
-    oldest = _OLDEST_TORCH.get(entry.graph)
+    """TorchScript is a stable format. An fx graph is not, and its errors would be findings."""
     release = _release(found["torch"])
-    if python is None or release is None or oldest is None or release >= oldest:
+    if python is None or release is None:
         return None
-    return (
-        f"{python} has torch {found['torch']}, which is too old: {_subject(entry)} needs torch "
-        f"{oldest[0]}.{oldest[1]} or newer there. {_same_torch(python)}"
-    )
+    if entry.graph == "torchscript":
+        fits, wanted = release >= _OLDEST_TORCH, "{}.{} or newer there".format(*_OLDEST_TORCH)
+    else:
+        fits = release == _release(_own_release())
+        wanted = f"{_own_release()} there, the release that captures the graph here"
+    if fits:
+        return None
+    problem = f"{python} has torch {found['torch']}, and {_subject(entry)} needs torch {wanted}."
+    return f"{problem} {_same_torch(python)}"
 
 
 def _wrong_numpy(entry: ConverterEntry, python: str | None, found: Installed) -> str | None:

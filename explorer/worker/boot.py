@@ -53,6 +53,8 @@ def _cause(error: BaseException) -> str:
     errors = importlib.import_module("explorer.errors")
     if isinstance(error, errors.ExplorerError):
         return str(error)
+    while isinstance(error, ImportError) and isinstance(error.__cause__, ImportError):
+        error = error.__cause__  # TVM says to install torch, whatever kept torch from loading
     frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
     modules = [f.f_globals["__name__"] for f in frames if f.f_code.co_name == "<module>"]
     packages = [name.partition(".")[0] for name in modules if not name.startswith("explorer")]

@@ -46,7 +46,7 @@ def installed(python: str | None, modules: Iterable[str]) -> dict[str, str]:
     """See `inventory.take`. Raises if `python` is no interpreter that a worker can run in."""
     if python is None:
         return inventory.take(modules)
-    _check_version(python)
+    version(python)  # first, so that a program that is no Python is never given our files
     done = _ask(python, inventory.__file__, *modules)
     try:
         return dict(json.loads(done.stdout.splitlines()[-1]))
@@ -63,8 +63,8 @@ def cannot_start(python: str, error: OSError | ValueError) -> ExplorerError:
     return ExplorerError(f"Cannot start {python}: {cause}. {_USAGE}")
 
 
-def _check_version(python: str) -> None:
-    """Asked first, so that a program that is no Python is never given our files."""
+def version(python: str) -> str:
+    """Raises if it is no Python, or one that is too old."""
     done = _ask(python, "--version")
     found = re.search(r"^Python ((\d+)\.(\d+)\S*)", f"{done.stdout}\n{done.stderr}", re.MULTILINE)
     if not found:
@@ -76,6 +76,7 @@ def _check_version(python: str) -> None:
             f"{python} is Python {found[1]}, which is too old: a converter's environment needs "
             f"Python {OLDEST[0]}.{OLDEST[1]} or newer."
         )
+    return found[1]
 
 
 def _ask(python: str, *arguments: str) -> subprocess.CompletedProcess[str]:

@@ -4,6 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import torch
+from torch import fx
+
 from explorer.capture.transport import PackedGraph, pack
 
 if TYPE_CHECKING:
@@ -23,12 +26,22 @@ def capture(program: "Program", progress: Callable[[str], None]) -> "Captured":
 
     captured = capture_functional(program, progress)
     if captured.graph:
+        if captured.traced:
+            _drop_aliases(captured.graph.module)
         captured.given = WeightedGraph(
             pack(captured.graph, captured.symbols.example),
             {name: captured.values[name] for name in captured.graph.weights},
             _written(captured.signature) if captured.signature else {},
         )
     return captured
+
+
+def _drop_aliases(module: fx.GraphModule) -> None:
+    """Tracing a real run adds these, and a converter is not to blame for refusing them."""
+    for node in module.graph.find_nodes(op="call_function", target=torch.ops.aten.alias.default):
+        node.replace_all_uses_with(node.args[0])
+        module.graph.erase_node(node)
+    module.recompile()
 
 
 def _written(signature: Any) -> dict[int, str]:

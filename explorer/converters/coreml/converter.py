@@ -1,5 +1,6 @@
 """The `coreml` and `coreml-export` converters. See `protocol.Converter`."""
 
+import gc
 import logging
 from collections.abc import Callable
 from typing import Any
@@ -17,7 +18,7 @@ from explorer.converters.coreml.notes import notes_on
 from explorer.converters.coreml.recording import record
 from explorer.converters.coreml.script import ScriptSource
 from explorer.converters.coreml.source import Source
-from explorer.converters.coreml.types import Array, as_array, is_constant, variables_in
+from explorer.converters.coreml.types import INFINITY, Array, as_array, is_constant, variables_in
 from explorer.converters.failures import failure
 from explorer.converters.protocol import Conversion, Failure
 from explorer.errors import ExplorerError
@@ -30,6 +31,7 @@ class _CoreMLConverter:
     def __init__(self, announce: Callable[[str], None]) -> None:
         self._announce = announce
         logging.getLogger("coremltools").setLevel(logging.CRITICAL)
+        gc.freeze()  # each conversion ends in a collection, which would walk all that is imported
 
     def _take(self, source: Source) -> dict[str, str]:
         self._source = source
@@ -44,7 +46,7 @@ class _CoreMLConverter:
         except Exception as error:
             return failure("convert", error)  # outside any op, so there is no carrying on
         self._excerpts = excerpt.of_ops(self._recording)
-        notes = self._source.notes + notes_on(self._recording.function)
+        notes = self._source.notes + notes_on(self._recording)
         return list_conversion(self._recording, self._excerpts, self._source.output, notes)
 
     def low_level_ir(self, node: str) -> str | None:
@@ -73,7 +75,7 @@ class _CoreMLConverter:
         except Exception as error:
             return failure("build", error)
         self._announce("run")
-        return _as_tensors(runtime.run(model, [inputs[name] for name in names]))
+        return self._as_tensors(runtime.run(model, [inputs[name] for name in names]))
 
     def _convert_plainly(self) -> Any:
         self._announce("build")
@@ -109,7 +111,7 @@ class _CoreMLConverter:
             if runtime.CAN_PREDICT or too_high or isinstance(self._plain, Failure):
                 return self._build_and_run(part, inputs)
         self._announce("run")
-        return _as_tensors(inference.infer(part, inputs))
+        return self._as_tensors(inference.infer(part, inputs))
 
     def _build_and_run(self, part: Excerpt, inputs: dict[Any, Array]) -> list[Any] | Failure:
         self._announce("build")
@@ -122,7 +124,16 @@ class _CoreMLConverter:
             is_cause = isinstance(plain, Failure) and _raised_at(plain) == _raised_at(alone)
             return alone if is_cause else failure("isolate", error)
         self._announce("run")
-        return _as_tensors(runtime.run(model, arguments))
+        return self._as_tensors(runtime.run(model, arguments))
+
+    def _as_tensors(self, outcome: list[Array] | Failure) -> list[Any] | Failure:
+        if isinstance(outcome, Failure):
+            return outcome
+        tensors = [torch.from_numpy(array.copy()) for array in outcome]
+        for tensor in tensors:
+            if self._recording.spells_infinity and tensor.dtype == torch.float32:
+                tensor[tensor.abs() == float(INFINITY)] *= torch.inf
+        return tensors
 
 
 class ScriptConverter(_CoreMLConverter):
@@ -137,9 +148,3 @@ class ExportConverter(_CoreMLConverter):
 
 def _raised_at(problem: Failure) -> str:
     return problem.detail.splitlines()[-1]
-
-
-def _as_tensors(outcome: list[Array] | Failure) -> list[Any] | Failure:
-    if isinstance(outcome, Failure):
-        return outcome
-    return [torch.from_numpy(array.copy()) for array in outcome]

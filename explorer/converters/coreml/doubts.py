@@ -56,6 +56,18 @@ def _slice(given: _Operands) -> str | None:
     return "MIL's value inference misreads a size of 0" if (given["size"] == 0).any() else None
 
 
+def _softplus(given: _Operands) -> str | None:
+    by_channel = given["beta"].reshape(-1, *[1] * (given["x"].ndim - 2))
+    overflows = np.isinf(np.exp(given["x"] * by_channel)).any()
+    return "MIL's value inference overflows on the way to its result" if overflows else None
+
+
+def _log_sum_exp(given: _Operands) -> str | None:
+    axes = given.get("axes")
+    largest = given["x"].max(None if axes is None else tuple(axes))
+    return "MIL's value inference makes NaN of an infinity" if np.isinf(largest).any() else None
+
+
 def _ties(among: Callable[[Array, _Operands], Array]) -> Callable[[_Operands], str | None]:
     """`among` picks the elements whose order matters, out of rows that are sorted."""
 
@@ -81,8 +93,10 @@ _RULES: dict[str, Callable[[_Operands], str | None]] = {
     "real_div": _division,
     "reduce_argmax": _ties(lambda rows, _: rows[..., -2:]),
     "reduce_argmin": _ties(lambda rows, _: rows[..., :2]),
+    "reduce_log_sum_exp": _log_sum_exp,
     "round": _round,
     "scatter_along_axis": _scatter,
     "slice_by_size": _slice,
+    "softplus_parametric": _softplus,
     "topk": _ties(_top),
 }

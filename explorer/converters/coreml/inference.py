@@ -69,8 +69,10 @@ def _infer_op(op: Any, values: dict[Any, Array], target: Any) -> list[Array] | s
 
     def value(variable: Any) -> Any:
         known = values.get(variable, variable.val)
-        # A copy, since the inference of some ops writes into its operand.
-        return known if isinstance(known, str) else as_array(variable, known).copy()[()]
+        if isinstance(known, str):
+            return known
+        array = as_array(variable, known).copy()  # the inference of some ops writes into it
+        return bool(array) if array.dtype == bool and not array.ndim else array[()]
 
     try:
         with Function({}, opset_version=target), np.errstate(all="ignore"):

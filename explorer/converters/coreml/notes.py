@@ -1,10 +1,9 @@
 """Says what a verdict on Core ML rests on, and what Core ML documents that it changes."""
 
-from typing import Any
-
 import coremltools as ct
 
 from explorer.converters.coreml import runtime
+from explorer.converters.coreml.recording import Recording
 from explorer.converters.coreml.types import type_of
 
 _PREDICTED = "Values come from Core ML's predict, on the CPU."
@@ -18,7 +17,8 @@ _HALF = (
 )
 
 
-def notes_on(function: Any) -> list[str]:
+def notes_on(recording: Recording) -> list[str]:
+    function = recording.function
     target = ct.target(function.opset_version).name
     notes = [
         f"The deployment target is {target}, as in a plain coremltools.convert. "
@@ -26,6 +26,8 @@ def notes_on(function: Any) -> list[str]:
         _PREDICTED if runtime.CAN_PREDICT else _INFERRED,
         _HALF,
     ]
+    if recording.spells_infinity:
+        notes.append("Core ML writes an infinite constant as 3.4e38, which was read as infinity.")
     if any(type_of(v).dtype == "bool" for v in [*function.inputs.values(), *function.outputs]):
         notes.append("A Core ML model takes and returns booleans as float32.")
     if any(variable.rank == 0 for variable in function.outputs):

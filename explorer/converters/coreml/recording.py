@@ -1,5 +1,6 @@
 """Which MIL ops each torch op produced, noted while Core ML's frontend runs."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from types import SimpleNamespace
@@ -45,6 +46,7 @@ class Recording:
     owners: dict[Any, str] = field(default_factory=dict)  # for each MIL op and input, its step
     stand_ins: set[Any] = field(default_factory=set)  # MIL ops
     ignored: list[str] = field(default_factory=list)  # ops after the point where Core ML stopped
+    spells_infinity: bool = False  # it wrote `types.INFINITY` for an infinite constant
 
 
 def record(
@@ -101,7 +103,10 @@ class _Recorder:
         finished = False
         for node in graph.nodes:
             op = origin(node)
-            if finished:
+            if finished and op and op.name in self._refused:  # while reading the graph
+                refusal = refusals.explained(self._refused[op.name], op, [])
+                self._steps[op.name] = Step(op, failure=refusal)
+            elif finished:
                 self.recording.ignored += [op.name] if op else []
             elif op:
                 self._convert_op(node, op)
@@ -140,6 +145,8 @@ class _Recorder:
             step.failure = refusals.explained(step.failure, op, given)
             for used in map(self._steps.__getitem__, step.uses):
                 used.opaque |= used.was_constant  # it may have raised for want of a constant
+        elif any(self._steps[n].opaque for n in step.uses) and not all(map(can_stand_in, op.types)):
+            step.attempted = False  # its dtype would only repeat that of the stand-in before it
         self._pass_on(step, node.outputs)
         if step.passed_on is not step.value:
             sources = map(self._steps.__getitem__, step.uses)
@@ -211,6 +218,8 @@ class _Recorder:
                 self._lower(node)
             except Exception as error:
                 problem = failure("convert", error)
+        number = node.attr.get("value") if node.kind == "constant" else None
+        self.recording.spells_infinity |= isinstance(number, float) and math.isinf(number)
         if problem:
             self._broken |= dict.fromkeys(node.outputs, problem)
         makers = [self._makers[name] for name in _flat(node.inputs) if name in self._makers]

@@ -13,9 +13,25 @@ from explorer.converters.coreml.source import Job, Source, TorchOp
 from explorer.converters.coreml.types import type_of, variables_in
 from explorer.converters.failures import failure
 from explorer.converters.protocol import Failure
+from explorer.report.lesson import Cause
 
 _NO_CONVERTER = re.compile(r"convert function for op .* not implemented|Unsupported fx node")
+_ARRAY_AS_NUMBER = "only 0-dimensional arrays can be converted to Python scalars"
 _SUBSCRIPT = re.compile(r"aten\W+index(_put_?)?(\.|$)")
+
+_LASTING_WRITE = Cause(
+    "refused",
+    "Write into an input or a buffer",
+    "This write outlives the call. A Core ML model never changes its inputs, and changes a buffer "
+    "only as a state, from iOS 18 on. Write into a `clone()` instead, and return that.",
+)
+_NEWER_NUMPY = Cause(
+    "refused",
+    "NumPy too new for coremltools",
+    "coremltools holds a traced size as an array of one element and calls `int` on it, which NumPy "
+    "refuses from 2.4 on. Pass `python=` with an environment that has an older NumPy, or use "
+    '`converter="coreml-export"`.',
+)
 
 
 def of_inputs(source: Source) -> dict[str, Failure]:
@@ -26,7 +42,12 @@ def of_inputs(source: Source) -> dict[str, Failure]:
 def of_writes(source: Source) -> dict[str, Failure]:
     jobs = source.only_writes()
     tried = {name: _tried(functools.partial(jobs.__getitem__, name)) for name in jobs}
-    return {name: refusal for name, refusal in tried.items() if refusal}
+    return {name: _of_write(refusal) for name, refusal in tried.items() if refusal}
+
+
+def _of_write(refusal: Failure) -> Failure:
+    message = re.sub(r" You have \d options:$", "", refusal.message)  # the detail lists them
+    return dataclasses.replace(refusal, message=message, cause=_LASTING_WRITE)
 
 
 def _tried(job: Callable[[], Job]) -> Failure | None:
@@ -44,14 +65,17 @@ def explained(refusal: Failure, op: TorchOp, given: list[Any]) -> Failure:
     message, detail = refusal.message, refusal.detail
     if tensors := [f"\n  {variable}" for variable in variables_in(given) if variable.rank]:
         detail += f"\n\nIts tensors in MIL:{''.join(tensors)}"
+    if _ARRAY_AS_NUMBER in message:
+        return dataclasses.replace(refusal, cause=_NEWER_NUMPY)
     data, indices = variables_in(given[:1]), variables_in(given[1:2])
     if _SUBSCRIPT.match(op.kind) and data and indices:
-        shapes = ", ".join(
-            f"the {'mask' if type_of(index).dtype == 'bool' else 'index'} has shape {_shape(index)}"
-            for index in indices
-        )
-        message = f"{message.rstrip('.')}. Here {shapes} and the data {_shape(data[0])}."
+        *others, last = [f"the data has shape {_shape(data[0])}", *map(_index_in_words, indices)]
+        message = f"{message.rstrip('.')}. Here {', '.join(others)} and {last}."
     return dataclasses.replace(refusal, message=message, detail=detail)
+
+
+def _index_in_words(index: Any) -> str:
+    return f"the {'mask' if type_of(index).dtype == 'bool' else 'index'} {_shape(index)}"
 
 
 def _shape(variable: Any) -> str:

@@ -15,6 +15,11 @@ from explorer.converters.coreml.source import REFUSED, Job, TorchOp, origin, pat
 from explorer.converters.failures import failure
 from explorer.converters.protocol import Failure
 
+_VIEWS = {
+    *("select", "slice", "narrow", "split", "chunk", "unbind"),
+    *("view", "squeeze", "unsqueeze", "t", "transpose", "permute"),
+}
+
 
 class ScriptSource:
     """See `source.Source`."""
@@ -22,7 +27,17 @@ class ScriptSource:
     def __init__(self, graph: ScriptGraph) -> None:
         self._graph = graph
         self.inputs, self.ops, self.output = graph.inputs, graph.ops, graph.output
-        self.notes: list[str] = []
+        self.notes = []
+        if halves := [op.name for op in self.inputs if op.types[0].dtype == "float16"]:
+            self.notes.append(
+                "Core ML takes float16 only from iOS 16 on, so these inputs were declared as "
+                f"float32, which is its default: {', '.join(halves)}."
+            )
+        if written := _written_outside(self.ops):
+            self.notes.append(
+                f"The program writes into {', '.join(written)}. In a Core ML model that lasts for "
+                "one call, unless a buffer is declared as a state. Only results were compared."
+            )
 
     def plain(self) -> Job:
         return self.accepted(())
@@ -58,10 +73,23 @@ class ScriptSource:
             yield
 
 
+def _written_outside(ops: list[TorchOp]) -> list[str]:
+    """The inputs and weights that an op overwrites, directly or through a view."""
+    behind: dict[Any, Any] = {}  # for each op, the input or weight whose memory it has
+    written = []
+    for op in ops:
+        name, first = op.kind.partition("::")[2], next(iter(op.operands), None)
+        writes = name.endswith("_") and not name.endswith("__")
+        shares = isinstance(first, str) and (writes or name in _VIEWS)
+        behind[op.name] = behind.get(first, first) if shares else None
+        behind |= dict.fromkeys((op.parts or {}).values(), behind[op.name])
+        written += [behind[op.name]] if writes and behind[op.name] else []
+    return list(dict.fromkeys(written))
+
+
 def _declared(op: TorchOp) -> Any:
     assert op.traced[0]
     shape, dtype = op.traced[0]
-    # Core ML documents float32 as the input type for a half-precision model, before iOS 16.
     example = torch.empty((), dtype=torch.float32 if dtype == torch.float16 else dtype)
     return ct.TensorType(op.name, shape, example.numpy().dtype.type)
 

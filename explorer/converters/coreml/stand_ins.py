@@ -29,7 +29,8 @@ class stand_in(Operation):  # type: ignore[misc]  # MIL prints an op by the name
 
 
 def can_stand_in(expected: SymbolicType) -> bool:
-    return not expected.is_tensor or expected.dtype in _DTYPES
+    """MIL can name the short integers, but its frontend widens them, and few ops take them."""
+    return not expected.is_tensor or expected.dtype in _DTYPES.keys() - {"int8", "int16", "uint8"}
 
 
 class StandIns:

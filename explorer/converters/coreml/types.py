@@ -13,6 +13,9 @@ Array = npt.NDArray[Any]
 
 UNKNOWN = SymbolicType(None, None)
 
+INFINITY = np.float32(3.4e38)
+"""What the TorchScript frontend writes for an infinity. The cast to float16 makes it one again."""
+
 _TORCH_NAMES = {"fp16": "float16", "fp32": "float32", "fp64": "float64"}
 
 

@@ -17,6 +17,11 @@ from explorer.report.model import Finding, Node, Report, Source
 WHOLE_PROGRAM = "The whole program"
 
 _NEEDS_DATA = ("value", "run", "crash")  # the kinds of finding that other indices can hide
+_NEEDS_NO_RUN = ("convert", "shape", "dtype")
+_CONVERTS = (
+    "In {} it is wrong. In {} it converts to a type that fits PyTorch's, but its values were not "
+    "checked."
+)
 
 
 def changes(a: Report, b: Report) -> Changes:
@@ -29,13 +34,27 @@ def changes(a: Report, b: Report) -> Changes:
     names = labels.labels(a, b)
     rows = [*_rows_apart(here, there, names), *_node_rows(here, there, names)]
     sides = Side(names[0], here.of_program(), a), Side(names[1], there.of_program(), b)
-    return Changes(_headline(rows), *sides, rows, labels.caveats(a, b))
+    return Changes(_headline(rows, a, b), *sides, rows, labels.caveats(a, b))
 
 
-def _headline(rows: list[Row]) -> str:
+def _headline(rows: list[Row], a: Report, b: Report) -> str:
     counts = Counter(row.change for row in rows)
-    parts = [f"{counts[c]:,} {c}" for c in typing.get_args(Change) if counts[c]]
+    gone = sum(_only_there(a, row.a, b, row.b) for row in rows)
+    new = sum(_only_there(b, row.b, a, row.a) for row in rows)
+    news = [f"{gone:,} with the finding gone and values unchecked"] * bool(gone)
+    news += [f"{new:,} with a new finding"] * bool(new)
+    details = {"not known": f" ({', '.join(news)})"} if news else {}
+    parts = [f"{counts[c]:,} {c}{details.get(c, '')}" for c in typing.get_args(Change) if counts[c]]
     return ", ".join(parts) or "No indexing op, and no finding"
+
+
+def _only_there(faulty: Report, wrong: Outcome, other: Report, unrun: Outcome) -> bool:
+    """Whether the other side, though it ran no values, is known not to have these findings."""
+    if (wrong.status, unrun.status) != ("finding", "unchecked") or unrun.node is None:
+        return False
+    nodes = [node for node in other.nodes if node.name in (unrun.node, *unrun.nodes)]
+    shows = all(faulty.findings[place].kind in _NEEDS_NO_RUN for place in wrong.findings)
+    return shows and all(node.match in ("agree", "less precise") for node in nodes)
 
 
 def _change(a: Outcome, b: Outcome, names: tuple[str, str]) -> tuple[Change, str]:
@@ -99,7 +118,11 @@ def _node_rows(here: Outcomes, there: Outcomes, names: tuple[str, str]) -> Itera
         if not (a.findings or b.findings or any(node.indexing for node in nodes)):
             continue
         change, note = _change(a, b, names)
-        if change in ("fixed", "broken"):
+        if _only_there(here.report, a, there.report, b):
+            note = _CONVERTS.format(*names)
+        elif _only_there(there.report, b, here.report, a):
+            note = _CONVERTS.format(*reversed(names))
+        elif change in ("fixed", "broken"):
             sides = [(here.report, xs, a, names[0]), (there.report, ys, b, names[1])]
             if doubt := _doubt(*(sides if change == "fixed" else reversed(sides))):
                 change, note = "not known", doubt

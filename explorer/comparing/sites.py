@@ -4,6 +4,7 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 
+from explorer.comparing.likeness import same_types
 from explorer.comparing.pairing import pair
 from explorer.report.model import Node, Report, Source
 
@@ -27,7 +28,7 @@ def groups(a: Report, b: Report) -> list[Group]:
         part
         for key, line in lines.items()
         if key is not None and all(line)
-        for part in _refined(line, _FINER, notable)
+        for part in _by_order(_marked(line, notable)) or _refined(line, _FINER, notable)
     ]
     placed = [{node.name for group in found for node in group[side]} for side in (0, 1)]
     rest = [
@@ -73,6 +74,27 @@ def _refined(
     )
     for part in parts.values() if holds else [group]:
         yield from _refined(part, keys[1:], notable)
+
+
+def _by_order(line: Group) -> list[Group]:
+    """For a graph that knows only lines, and has one op for each of the other's subscripts.
+
+    Both captures met them in Python's order. The list is empty if they do not fit one to one.
+    """
+    parts = _split(line, lambda _, source: source.columns)
+    bare = parts.pop(None, ([], []))
+    for side in 0, 1:
+        ops, others = bare[side], [part[1 - side] for part in parts.values()]
+        if len(ops) == len(line[side]) == len(others) and not bare[1 - side]:
+            pairs = list(zip(ops, others, strict=True))
+            if all(
+                op.indexing
+                and nodes[-1].indexing
+                and any(same_types(op.expected, n.expected) for n in nodes)
+                for op, nodes in pairs
+            ):
+                return [(nodes, [op]) if side else ([op], nodes) for op, nodes in pairs]
+    return []
 
 
 def _without_a_shared_line(a: Report, b: Report) -> Iterator[Group]:

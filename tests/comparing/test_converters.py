@@ -53,6 +53,22 @@ def test_an_expression_is_fixed_only_if_each_of_its_ops_is_right_and_was_run():
     assert list(explorer.compare(fx, unrun).ops.change) == ["not known"]
 
 
+def test_a_side_that_ran_nothing_still_shows_that_a_refusal_is_gone():
+    def headline(a, b):
+        return explorer.compare(a, b)._changes.headline
+
+    refused = explorer.explore(*gallery.build("pair"), converter="tvm-fx")
+    unrun = explorer.explore(*gallery.build("pair"), check="shapes")
+
+    assert headline(refused, unrun).endswith("(1 with the finding gone and values unchecked)")
+    assert headline(unrun, refused) == "1 not known (1 with a new finding)"
+    assert "In tvm it converts to a type that fits" in explorer.compare(refused, unrun).ops.note[0]
+    # Wrong values may well be there too.
+    wrong = explorer.explore(*gallery.build("rows_negative"), converter="tvm-fx")
+    unrun = explorer.explore(*gallery.build("rows_negative"), check="shapes")
+    assert headline(wrong, unrun) == "1 not known"
+
+
 def test_a_file_cannot_call_an_expression_right_with_one_op_unchecked(sides):
     data = irx.to_json(explorer.compare(*sides)._changes)
     first = next(row["b"]["nodes"][0] for row in data["rows"] if row["b"]["nodes"])
@@ -60,6 +76,20 @@ def test_a_file_cannot_call_an_expression_right_with_one_op_unchecked(sides):
 
     with pytest.raises(explorer.ExplorerError, match=f"calls '{first}' right"):
         irx.from_json(data)
+
+
+def two_reads(x):
+    return x[:, -1], x[1:2]
+
+
+def test_torchscript_knows_only_lines_and_still_gives_each_subscript_its_row():
+    traced, exported = (explored(two_reads, X, converter=name) for name in ("coreml", "tvm"))
+
+    ops = explorer.compare(traced, exported).ops
+
+    assert list(ops.expression) == ["x[:, -1]", "x[1:2]"]
+    assert list(ops.status_b) == ["finding", "ok"]
+    assert list(ops.expected) == [(3,), (1, 4)]
 
 
 def first_row(x):

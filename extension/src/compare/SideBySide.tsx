@@ -33,7 +33,8 @@ function Account({ side, outcome }: { side: Side; outcome: Outcome }) {
       ))}
       {outcome.status !== "ok" && outcome.nodes.length > 1 && (
         <p>
-          This is about <code>{outcome.node}</code>, one of its {outcome.nodes.length} ops here.
+          The expression is {outcome.nodes.length} ops in this graph. This verdict is on{" "}
+          <code>{outcome.node}</code>.
         </p>
       )}
       {outcome.reason && <p>{outcome.reason}</p>}

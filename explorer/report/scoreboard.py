@@ -39,6 +39,6 @@ class Entry:
 
 @dataclass(frozen=True)
 class Scoreboard:
-    headline: str  # "78 programs by 2 converters: 120 ok, 36 with findings"
+    headline: str  # "78 programs by 2 converters: 120 ok, 36 wrong"
     columns: list[Column]
     programs: list[Entry]

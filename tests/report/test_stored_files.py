@@ -21,7 +21,7 @@ def within(stored, loaded):
 
 
 @pytest.mark.parametrize(
-    "name", ["report.irx", "report_with_run.irx", "lesson.irx", "comparison.irx"]
+    "name", ["report.irx", "report_with_run.irx", "lesson.irx", "comparison.irx", "survey.irx"]
 )
 def test_version_1_opens_whole(name):
     stored = json.loads((VERSION_1 / name).read_bytes())
@@ -55,3 +55,18 @@ def test_a_version_1_comparison_keeps_its_meaning():
 
     assert list(ops.change) == ["fixed", "not known", "still wrong"]
     assert list(ops.status_a) == ["finding", "downstream", "finding"]
+
+
+def test_a_version_1_survey_keeps_its_meaning():
+    survey = explorer.load(VERSION_1 / "survey.irx")
+
+    assert survey.loc["put_columns"].to_dict() == {"tvm": "ok", "coreml": "wrong values"}
+    report = survey.report("put_columns", "coreml").report
+    assert (report.graph, report.runs_kernels) == ("TorchScript", False)
+    assert [finding.node for finding in report.findings] == ["index_put"]
+
+
+def test_a_report_from_before_other_converters_keeps_its_run_tab_and_repair():
+    report = explorer.load(VERSION_1 / "report.irx").report
+
+    assert (report.runs_kernels, report.takes_lowerings) == (True, True)

@@ -17,7 +17,8 @@ def render(board: Scoreboard) -> str:
         alike.setdefault(tuple(map(_short, entry.cells)), []).append(entry.name)
     heading = ["Programs", *(column.label for column in board.columns)]
     rows = [[", ".join(names), *cells] for cells, names in alike.items()]
-    blocks = [escape(board.headline), grid(wording.totals(board)), LEGEND, grid([heading, *rows])]
+    blocks = [escape(board.headline), grid(wording.totals(board)), wording.meanings(board)]
+    blocks += [LEGEND, grid([heading, *rows])]
     blocks.append("\n".join(f"- {escape(error)}" for error in wording.errors(board)))
     return "\n\n".join(filter(None, blocks)) + "\n"
 

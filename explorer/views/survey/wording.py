@@ -11,7 +11,11 @@ MARKS: dict[State, str] = {
     "error": "!",
     "not run": "–",
 }
-_UNCHECKED = "“Unchecked” means no finding, but not everything could be checked."
+_MEANINGS = {
+    "unchecked": "“Unchecked” means no finding, but not everything could be checked.",
+    "wrong": "“Wrong” means another shape, dtype or value than PyTorch's.",
+    "failing": "“Failing” means that a step raises or crashes.",
+}
 
 _SILENT = frozenset({"shape", "dtype", "value"})
 _TALLIES = "ok", "unchecked", "wrong", "failing", "not surveyed"
@@ -59,8 +63,12 @@ def releases(column: Column) -> str:
 
 def remarks(board: Scoreboard) -> list[str]:
     """What the cells' words leave out."""
-    gaps = any(cell.state == "incomplete" for entry in board.programs for cell in entry.cells)
-    return [_UNCHECKED] * gaps + errors(board)
+    return [*filter(None, [meanings(board)]), *errors(board)]
+
+
+def meanings(board: Scoreboard) -> str:
+    present = {tally(cell) for entry in board.programs for cell in entry.cells}
+    return " ".join(meaning for name, meaning in _MEANINGS.items() if name in present)
 
 
 def errors(board: Scoreboard) -> list[str]:

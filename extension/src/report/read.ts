@@ -24,7 +24,7 @@ export function fromJson(data: unknown, name = "The data"): Document {
   }
   const { kind = "report" } = data;
   if (typeof kind !== "string" || !Object.hasOwn(KINDS, kind)) {
-    throw new Error(`${name} holds no report, lesson or comparison. Upgrade ir-explorer.`);
+    throw new Error(`${name} holds no report, lesson, comparison or survey. Upgrade ir-explorer.`);
   }
   return checked(KINDS[kind as keyof typeof KINDS], inconsistency, data, name);
 }

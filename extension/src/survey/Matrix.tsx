@@ -26,8 +26,8 @@ export function TallyMark({ name }: { name: Tally }) {
 function Heading({ column, cells }: { column: Column; cells: Cell[] }) {
   const versions = releases(column);
   return (
-    <th scope="col" title={versions.join("\n")}>
-      {column.label}
+    <th scope="col" title={[column.label, ...versions].join("\n")}>
+      <span class="label">{column.label}</span>
       <small>{versions[0]}</small>
       <span class="share" aria-hidden="true">
         {counts(cells).map(([name, count]) => (
@@ -94,7 +94,16 @@ export function Matrix({ columns, programs, rows, at, move, open }: Props) {
       >
         <thead>
           <tr>
-            <th scope="col">Program</th>
+            <th scope="col">
+              <small class="guide">
+                Click a cell to open its report.
+                <br />
+                Wrong: not PyTorch's result.
+                <br />
+                Failing: raises or crashes.
+              </small>
+              Program
+            </th>
             {columns.map((column, i) => (
               <Heading column={column} cells={programs.map(({ cells }) => cells[i]!)} />
             ))}

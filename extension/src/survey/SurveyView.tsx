@@ -87,7 +87,7 @@ export function SurveyView({ board, fetchRow }: Props) {
           </p>
         </>
       ) : (
-        <p class="empty">There is no such program.</p>
+        <p class="empty">This survey has no program {filter}.</p>
       )}
       {opened && (
         <section class="opened" aria-label="Report">

@@ -32,6 +32,16 @@ function remarks({ lookup }: PaneProps, node: Node): string[] {
   ];
 }
 
+/** What follows a note's first line is code or printed output. */
+function Remark({ text }: { text: string }) {
+  const [first, ...rest] = text.split("\n");
+  return (
+    <p class="remark">
+      {first} {rest.length > 0 && <code class="printed">{rest.join("\n")}</code>}
+    </p>
+  );
+}
+
 export function Account({
   node,
   findings,
@@ -82,7 +92,7 @@ export function Account({
             {node.causes.map((name, i) => [i > 0 && ", ", <NodeLink {...pane} name={name} />])}.
           </p>
         )}
-        {node && remarks(pane, node).map((text) => <p class="remark">{text}</p>)}
+        {node && remarks(pane, node).map((text) => <Remark text={text} />)}
         {op && (
           <p class="remark call">
             {node && <code>{node.call}</code>} {facts.filter(Boolean).join(" ")}

@@ -92,6 +92,11 @@ def test_the_picker_switches_converter_and_what_depends_on_it(lab):
     expect(screen.header.get_by_role("alert")).to_contain_text("pass python=")
     expect(converter).to_have_value("tvm-fx")
 
+    converter.select_option("coreml")
+    expect(screen.graph("torch")).to_contain_text("TorchScript")
+    expect(screen.graph("ir")).to_contain_text("MIL")
+    expect(screen.tab("Run")).to_have_count(0)
+
     converter.select_option("tvm")
     expect(screen.account).to_contain_text("wrong shape")
     expect(screen.show_repair).to_be_enabled()

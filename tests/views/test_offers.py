@@ -1,8 +1,27 @@
-"""What the converter picker offers for a report that was made with `python=`."""
+"""What the converter picker offers, and the kernel's end of picking one."""
 
 import pytest
 
+import explorer
+from explorer import gallery
+from explorer.converters import registry
 from explorer.views.offers import offers
+from tests.views.test_widget import ask, kernel  # noqa: F401 - a fixture
+
+
+@pytest.fixture
+def view(kernel):  # noqa: F811
+    def display(name, **options):
+        explorer.explore(*gallery.build(name), **options)._repr_mimebundle_()
+        return next(widget for widget in kernel if widget.has_trait("converters"))
+
+    return display
+
+
+def pick(widget, key):
+    done, _ = ask(widget, type="convert", id=1, converter=key)
+    assert done["error"] is None
+    return widget.report
 
 
 def test_with_one_environment_each_converter_is_offered_once_with_what_it_lacks():
@@ -25,3 +44,23 @@ def test_another_environment_serves_only_the_converters_that_it_has(
     assert there <= {key for key, place in places.items() if place == python}
     assert places["coreml"] is None
     assert places["tvm here" if "tvm" in there else "tvm"] is None
+
+
+def test_picking_switches_between_two_versions(view, old_python):
+    widget = view("scatter", python=old_python("tvm-0.26"))
+
+    reports = [pick(widget, key) for key in ("tvm here", "tvm")]
+
+    shown = [(report["versions"]["TVM"][:4], report["summary"]["state"]) for report in reports]
+    assert shown == [("0.27", "ok"), ("0.26", "findings")]
+
+
+@pytest.mark.corpus
+def test_picking_reaches_every_converter(view, old_python):
+    widget = view("rows_negative", converter="relay", python=old_python("relay-0.19"))
+
+    for name, entry in registry.CONVERTERS.items():
+        report = pick(widget, name)
+        assert (report["converter"]["name"], report["converter"]["ir"]) == (name, entry.info.ir)
+        assert report["ir_text"]
+        assert bool(report["findings"]) == (name in ("tvm", "tvm-fx", "relay")), name

@@ -50,6 +50,7 @@ class Captured:
     symbols: Symbols = field(default_factory=Symbols)
     originals: dict[str, fx.Node] = field(default_factory=dict)  # the nodes before decomposition
     traced: bool = False  # from a run, and so it returns tensors only
+    same_kernels: bool = False  # the graph runs what eager PyTorch does, so it rounds alike
     signature: Any = None  # export's, unless the graph was traced
     given: Any = None  # what the converter takes, if that is not `graph` itself
     failures: list[CaptureFailure] = field(default_factory=list)

@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable
 from typing import Any
+from unittest import mock
 
 import torch
 from torch import fx
@@ -36,7 +37,8 @@ def capture(program: Program, progress: Callable[[str], None]) -> Captured:
             program.run()  # a program that raises anyway is bad input, and no finding
             progress("Tracing with Dynamo")
             try:
-                mirror, seen = _attempt(_trace_with_dynamo, Flat(program.copy(share_weights=False)))
+                flat = Flat(program.copy(share_weights=False))
+                mirror, seen = _attempt(_trace_with_dynamo, flat)
             except Exception as error:
                 what = "Neither symbolic tracing nor Dynamo can capture this program"
                 captured.fail(what, error, error_source(error) or error_source(refusal))
@@ -49,7 +51,7 @@ def capture(program: Program, progress: Callable[[str], None]) -> Captured:
         if exported and exported.failures and not dynamic:
             reason = "they are worked out by torch.export, which fails on this program"
             captured.unchecked.append(Unchecked("dynamic dimensions", reason))
-        graph = mirror.finish(captured, seen, dynamic)
+        graph = mirror.finish(captured, flat, seen, dynamic)
         if exported and dynamic:
             captured.symbols.names = exported.symbols.names
         _name_aten_ops(graph, seen)
@@ -58,7 +60,6 @@ def capture(program: Program, progress: Callable[[str], None]) -> Captured:
     captured.given = FxGraph(
         packed, mirror.given, mirror.attributes, mirror.parameters, overwritten
     )
-    captured.notes += flat.notes
     return captured
 
 
@@ -75,9 +76,12 @@ def _trace_symbolically(flat: Flat) -> fx.GraphModule:
 
 
 def _trace_with_dynamo(flat: Flat) -> fx.GraphModule:
-    with recording_sources(), torch._dynamo.config.patch(do_not_emit_runtime_asserts=True):
+    settings = torch._dynamo.config.patch(do_not_emit_runtime_asserts=True)
+    # The fused path of a Transformer layer is one op, which no importer has.
+    unfused = mock.patch.object(torch.backends.mha, "_is_fastpath_enabled", False)
+    with recording_sources(), settings, unfused:
         traced = torch._dynamo.export(flat, assume_static_by_default=True)(*flat.inputs())
-    return traced.graph_module  # type: ignore[no-any-return]
+    return traced.graph_module
 
 
 def _attempt(
@@ -121,12 +125,15 @@ class _FxMirror(Mirror):
         self.parameters: set[str] = set()
         self._module = module
         inputs = zip(flat.names, flat.inputs(), strict=True)
+        first_reads: dict[Any, fx.Node] = {}
         for node in module.graph.nodes:
+            # Each use of a constant reads it anew, but a write into it reaches them all.
+            if node.op == "get_attr" and first_reads.setdefault(node.target, node) is not node:
+                self.twins[node] = self.twins[first_reads[node.target]]
+                continue
             twin = self.add_input(*next(inputs)) if node.op == "placeholder" else self._copy(node)
             self.twins[node] = twin
-            args, kwargs = fx.map_arg(
-                (node.args, node.kwargs), lambda n: NodeName(self.twins[n].name)
-            )
+            args, kwargs = fx.map_arg((node.args, node.kwargs), self._name_of)
             target = node.target
             if node.op == "placeholder":
                 target, args = twin.name, ()
@@ -134,10 +141,14 @@ class _FxMirror(Mirror):
                 target = portable_function(target)
             self.given.append((twin.name, node.op, target, args, kwargs))
 
+    def _name_of(self, node: fx.Node) -> Any:
+        return NodeName(self.twins[node].name)
+
     def _copy(self, node: fx.Node) -> fx.Node:
         args, kwargs = fx.map_arg((node.args, node.kwargs), self.twins.__getitem__)
         if node.op == "output":
-            return self.graph.output(tuple(args[0]))
+            results: Any = args[0]
+            return self.graph.create_node("output", "output", (tuple(results),))
         target: Any = node.target
         stack = [path for path, _ in node.meta.get("nn_module_stack", {}).values()]
         path = _from_dynamo(stack[-1]) if stack else ""
@@ -154,7 +165,9 @@ class _FxMirror(Mirror):
             name = name if name.isidentifier() else type(layer).__name__.lower()
             target = Callee(type(layer).__name__, layer, sent)
         elif node.op == "call_method":
-            name, label, target = target, target, Callee(target, Method(target))
+            label = target
+            name = label.strip("_") if label.startswith("__") else label  # a constant's __setitem__
+            target = Callee(name, Method(label))
         else:
             name = label = target.__name__
             if target is not operator.getitem:

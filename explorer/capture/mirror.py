@@ -4,7 +4,7 @@ Each mirrors the converter's graph, node for node, as a `TorchGraph` that PyTorc
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
@@ -20,6 +20,10 @@ from explorer.capture.symbols import Symbols
 from explorer.capture.writes import make_functional
 
 _INSIDE = "program"
+_FLATTENED = (
+    "The program's result was flattened to a tuple of tensors. To convert it yourself, you may "
+    "have to do the same."
+)
 
 
 class Flat(torch.nn.Module):
@@ -32,7 +36,9 @@ class Flat(torch.nn.Module):
         places = [i for i, leaf in enumerate(leaves) if isinstance(leaf, torch.Tensor)]
         names = call.leaf_names()
         self.names = [names[place] for place in places]
-        self.fixed = [name for place, name in enumerate(names) if place not in places]
+        fixed = dict.fromkeys(name for place, name in enumerate(names) if place not in places)
+        note = "The converter takes tensors only, so these were traced as constants:"
+        notes = {f"{note} {', '.join(fixed)}."} if fixed else set()
 
         def arguments(tensors: Iterable[Any]) -> Any:
             given = dict(zip(places, tensors, strict=True))
@@ -42,21 +48,21 @@ class Flat(torch.nn.Module):
 
         # Functions, since a tracer would take tensors among the attributes for weights.
         self.arguments = arguments
-        self.inputs = lambda: [leaves[place].detach().clone() for place in places]
+        self.notes = notes
+        self.inputs: Callable[[], list[torch.Tensor]] = lambda: [
+            leaves[place].detach().clone() for place in places
+        ]
 
     def forward(self, *tensors: Any) -> tuple[Any, ...]:
         args, kwargs = self.arguments(tensors)
         program = getattr(self, _INSIDE)
         # TorchScript optimizes a submodule as it inlines it, which a plain trace of it is spared.
         (torch.jit._trace._trace_module_map or {}).pop(program, None)
-        results = result_leaves(program(*args, **kwargs))
+        returned = program(*args, **kwargs)
+        if not isinstance(returned, torch.Tensor | fx.Proxy | tuple | list):
+            self.notes.add(_FLATTENED)
+        results = result_leaves(returned)
         return tuple(result for result in results if isinstance(result, torch.Tensor | fx.Proxy))
-
-    @property
-    def notes(self) -> list[str]:
-        fixed = ", ".join(dict.fromkeys(self.fixed))
-        note = f"The converter takes tensors only, so these were traced as constants: {fixed}."
-        return [note] if fixed else []
 
 
 def users_path(path: str) -> str:
@@ -82,7 +88,7 @@ class Mirror:
         return node
 
     def finish(
-        self, captured: Captured, seen: dict[fx.Node, Seen], dynamic: dict[str, Any]
+        self, captured: Captured, flat: Flat, seen: dict[fx.Node, Seen], dynamic: dict[str, Any]
     ) -> TorchGraph:
         make_functional(self.graph, seen)
         results: Any = self.graph.output_node().args[0]
@@ -91,6 +97,10 @@ class Mirror:
         infer_types(graph, seen, dynamic)
         captured.graph, captured.values, captured.traced = graph, self.values, True
         captured.symbols = Symbols.of(graph)
+        captured.notes += sorted(flat.notes)
+        # Eager PyTorch has a fused kernel for attention, which tracing passes by.
+        attention = (isinstance(layer, torch.nn.MultiheadAttention) for layer in flat.modules())
+        captured.same_kernels = not any(attention)
         return graph
 
 

@@ -99,7 +99,8 @@ def _only_call(
     tensors = [x for x in pytree.tree_leaves((args, kwargs)) if isinstance(x, torch.Tensor)]
     if {id(tensor) for tensor in tensors} != nodes.keys():
         return None
-    return op, *pytree.tree_map_only(torch.Tensor, lambda x: nodes[id(x)], (args, kwargs))
+    args, kwargs = pytree.tree_map_only(torch.Tensor, lambda x: nodes[id(x)], (args, kwargs))
+    return op, args, kwargs
 
 
 def _may_write(node: fx.Node) -> bool:

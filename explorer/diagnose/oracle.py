@@ -66,7 +66,7 @@ def check_capture(case: Case, eager: list[Any] | Missing, reference: Reference) 
             for repeat in differences(case.graph.results, eager, again, "", strict=True)
         ):
             ledger.unchecked.append(Unchecked(_WHAT, "the program gives other results on each run"))
-        elif node is None or tolerance.is_exact(node):
+        elif node is None or case.captured.same_kernels or tolerance.is_exact(node):
             message = f"{UNFAITHFUL} {entry.words}"
             ledger.find("capture", node.name if node else None, message, values=entry.values)
         else:

@@ -8,6 +8,7 @@ from torch import fx
 from explorer.capture.graph import (
     AT_EXAMPLE,
     FOLDED,
+    REWRITES,
     SymbolicType,
     has_many_results,
     is_scalar,
@@ -106,7 +107,18 @@ def _diverged(case: Case, comparison: Comparison) -> list[fx.Node]:
         node
         for node, diff in comparison.diffs.items()
         if diff.match == "diverge" or (node in comparison.dtypes and node not in harmless)
+        if not _is_discarded(node)
     ]
+
+
+def _is_discarded(node: fx.Node) -> bool:
+    """An fx trace keeps the ops whose result the program throws away."""
+    return (
+        FOLDED in node.meta
+        and not node.users
+        and REWRITES not in node.meta
+        and node.op != "placeholder"
+    )
 
 
 def _is_narrowed(case: Case, expected: str, actual: str) -> bool:
@@ -193,6 +205,10 @@ def _record_divergences(case: Case, comparison: Comparison) -> None:
             expected, actual = comparison.dtypes[node]
             message = f"{case.converter} infers {actual}{which} where PyTorch gives {expected}."
             case.ledger.find("dtype", op.name, message, **evidence)
+    for node, diff in comparison.diffs.items():
+        if diff.match == "diverge" and node not in diverged:
+            note = "Its shape is wrong, but the program does not use its result."
+            case.ledger.nodes[node.name].notes.append(note)
     for node in [node for node in comparison.dtypes if node not in diverged]:
         expected, actual = comparison.dtypes[node]
         note = f"{case.converter} uses {actual} where PyTorch uses {expected}"

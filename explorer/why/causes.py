@@ -141,10 +141,13 @@ def of_refusal(suspect: Suspect, who: str) -> Cause:
 def _features(suspect: Suspect) -> list[str]:
     op = suspect.indexing
     masks = [f"a mask of rank {len(t.shape)}" for t in op.tensors.values() if t.is_mask]
-    integers = len(op.tensors) - len(masks)
-    features = [*masks, *[count(integers, "index tensor")] * bool(integers)]
+    tensors = len(op.tensors) - len(masks)
+    features = [*masks, *[count(tensors, "index tensor")] * bool(tensors)]
     if not features:
-        kind = "a slice" if isinstance(op.terms[-1], Basic) else "an integer"
+        integers = [int(t.array()) for t in op.terms if not isinstance(t, Basic)]
+        kind = "an integer" if integers else "a slice"
+        if min(integers, default=0) < 0 and not suspect.form.run_time_integers:
+            kind = "a negative integer"
         return [
             f"{kind} that is known only at run time" if suspect.form.run_time_integers else kind
         ]

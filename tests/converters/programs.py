@@ -67,6 +67,29 @@ def assign_then_read(x):
     return y[:, 1:]
 
 
+def added_to_under_another_name(x):
+    y = x * 2
+    same = y
+    y += 1
+    return same[1:]
+
+
+def assembled_in_a_constant(x):
+    y = torch.zeros(3, 4)
+    y[:, :2] = x[:, 2:]
+    y[:, 2:] = x[:, :2]
+    return y
+
+
+def discarded_read(x):
+    x[0]
+    return x[1:]
+
+
+def places_of_maxima(x):
+    return x.max(1)[1]
+
+
 def sizes_in_a_slice(x):
     return x[:, : x.shape[1] // 2] - x[:, x.shape[1] // 2 :]
 
@@ -96,6 +119,10 @@ _MORE = {
             write_into_a_view,
             write_then_read,
             assign_then_read,
+            added_to_under_another_name,
+            assembled_in_a_constant,
+            discarded_read,
+            places_of_maxima,
             sizes_in_a_slice,
             best_two,
             branch_on_rank,

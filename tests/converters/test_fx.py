@@ -21,6 +21,9 @@ SAMPLE = {
     "put_mask_add": [("convert", "getitem", "refused"), ("convert", "setitem", "refused")] * 2,
     "focus": [("value", "nn.BatchNorm2d", None)],  # it is converted as if training
     "pooled": [("shape", "getitem", "integer-axis-kept")],
+    "added_to_under_another_name": [("capture", "getitem", "unknown")],  # fx drops the `=` of `+=`
+    "assembled_in_a_constant": [("convert", "__setitem__", "refused")] * 2,
+    "discarded_read": [],
     "slice_step": [],
     "rows": [],
     "two_results": [],
@@ -129,6 +132,22 @@ def test_what_neither_tracer_takes_is_a_capture_finding():
     report = explore(lambda x: x[1:] if x.sum() > 0 else x, torch.rand(3))
 
     assert [f.kind for f in report.findings] == ["capture"]
+
+
+def test_a_result_that_the_importer_would_not_take():
+    report = explore(lambda x: {"rest": x[1:]}, torch.rand(3)).report
+
+    assert "flattened to a tuple of tensors" in report.notes[0]
+
+
+def test_a_fault_in_a_discarded_op_is_a_note(tmp_path):
+    explore(*programs.build("discarded_read")).save(tmp_path / "a.irx")
+
+    (discarded,) = [
+        n for n in explorer.load(tmp_path / "a.irx").report.nodes if n.name == "getitem"
+    ]
+
+    assert "Its shape is wrong, but the program does not use its result." in discarded.notes
 
 
 def test_a_kernel_shows_the_same_fault():

@@ -16,6 +16,7 @@ SAMPLE = {
     "put_slice": [],
     "two_results": [],
     "mask_2d_on_4d": [("convert", "index")],
+    "places_of_maxima": [("convert", "max_1")],
     "put_rows_negative": [("crash", "index_put")],
     "put_through_view": [("value", "fill")],
     "write_seen_by_an_alias": [("value", "add")],

@@ -20,6 +20,7 @@ from explorer.capture.mirror import Flat
 from explorer.capture.program import Program
 from explorer.capture.quiet import quietly
 from explorer.capture.rehearsal import rehearse
+from explorer.capture.script import overloads
 from explorer.capture.script.graph import ScriptGraph, ScriptOp, load_inlined
 from explorer.capture.script.places import Expressions, places
 from explorer.capture.script.reading import ScriptMirror
@@ -40,18 +41,16 @@ def capture(program: Program, progress: Callable[[str], None]) -> Captured:
         try:
             module = program.script or _trace(captured, flat, expressions)
             archive = io.BytesIO()
-            torch.jit.save(module, archive)  # type: ignore[no-untyped-call]
+            torch.jit.save(module, archive)
         except Exception as error:
             program.run()  # a program that raises anyway is bad input, and no finding
             captured.fail("PyTorch cannot trace this program", error, error_source(error))
             captured.unchecked.append(Unchecked("every op", "there is no TorchScript graph"))
             return captured
-        typed = all(value.isCompleteTensor() for value in list(module.graph.inputs())[1:])
-        _mirror(captured, archive.getvalue(), flat, expressions, typed=typed)
+        _mirror(captured, module, archive.getvalue(), flat, expressions)
     if program.dynamic_shapes:
         reason = "a TorchScript trace records the example's sizes only"
         captured.unchecked.append(Unchecked("dynamic dimensions", reason))
-    captured.notes += flat.notes
     return captured
 
 
@@ -59,7 +58,7 @@ def _trace(captured: Captured, flat: Flat, expressions: Expressions) -> Any:
     inputs = tuple(flat.inputs())
     recording = warnings.catch_warnings(record=True)
     with preserving(flat), torch.no_grad(), expressions, recording as warned:
-        warnings.simplefilter("always", torch.jit.TracerWarning)
+        warnings.simplefilter("always", torch.jit._trace.TracerWarning)
         module = torch.jit.trace(flat, inputs, check_trace=False)  # type: ignore[no-untyped-call]
     if any(str(warning.message).startswith("Converting a tensor to") for warning in warned):
         captured.notes.append(
@@ -70,7 +69,7 @@ def _trace(captured: Captured, flat: Flat, expressions: Expressions) -> Any:
 
 
 def _mirror(
-    captured: Captured, archive: bytes, flat: Flat, expressions: Expressions, *, typed: bool
+    captured: Captured, module: Any, archive: bytes, flat: Flat, expressions: Expressions
 ) -> None:
     """From the saved module, which is the one that the worker will have."""
     mirror = ScriptMirror(load_inlined(archive), list(zip(flat.names, flat.inputs(), strict=True)))
@@ -86,7 +85,7 @@ def _mirror(
         captured.unchecked.append(Unchecked("every op", reason))
         return
     returned = {node: entry.value for node, entry in seen.items()}
-    graph = mirror.finish(captured, seen, {})
+    graph = mirror.finish(captured, flat, seen, {})
 
     def describe(node: fx.Node, kind: str) -> ScriptOp:
         many = has_many_results(node)
@@ -107,7 +106,8 @@ def _mirror(
         [describe(node, "input") for node in inputs],
         [describe(node, script.kind()) for script, node in mirror.ops],
         graph.output.name,
-        typed,
+        all(value.isCompleteTensor() for value in list(module.graph.inputs())[1:]),
+        overloads.input_counts(module.inlined_graph),
     )
 
 

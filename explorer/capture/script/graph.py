@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from explorer.capture.graph import SymbolicType
+from explorer.capture.script import overloads
 from explorer.errors import ExplorerError, first_line
 
 STRUCTURE = frozenset(
@@ -55,6 +56,7 @@ class ScriptGraph:
     ops: list[ScriptOp]  # in the order of the inlined graph
     output: str  # the name of the node that returns
     typed: bool  # its tensors had types, as they do in a fresh trace. Saving drops those
+    input_counts: list[int]  # for `overloads.restore`
 
     def load(self) -> Any:
         """A new module, to be handed to the converter. `op_of` knows its nodes."""
@@ -63,6 +65,7 @@ class ScriptGraph:
         except Exception as error:
             raise _incompatible(first_line(error)) from None
         graph = module.graph
+        overloads.restore(graph, self.input_counts)
         nodes = list(ops_in(graph))
         if [node.kind() for node in nodes] != [op.kind for op in self.ops]:
             raise _incompatible("it reads other ops from it")

@@ -29,7 +29,7 @@ class Expressions(TorchFunctionMode):
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        state = torch._C._get_tracing_state()  # type: ignore[attr-defined]
+        state = torch._C._get_tracing_state()
         if not state:
             return func(*args, **(kwargs or {}))
         end = state.graph().insertPoint()

@@ -48,7 +48,7 @@ def from_script(
         if not is_module or names is flat.names:
             script = torch.jit.trace(flat, inputs, check_trace=False)  # type: ignore[no-untyped-call]
         archive = io.BytesIO()
-        torch.jit.save(script, archive)  # type: ignore[no-untyped-call]
+        torch.jit.save(script, archive)
         mirror = ScriptMirror(load_inlined(archive.getvalue()), [*zip(names, inputs, strict=True)])
     return Program(title, _as_module(mirror), inputs, {}, script=script)
 

@@ -66,8 +66,8 @@ class RelayConverter:
                 module, weights = relay.frontend.from_pytorch(script, input_infos(self._graph))
             else:
                 recording = record(self._graph, set(), set(), self._announce)
-                values = Listing(self._graph, recording).values
-                body = relay.Tuple([_as_expression(values[name]) for name in results])
+                made = Listing(self._graph, recording).values
+                body = relay.Tuple([_as_expression(made[name]) for name in results])
                 module, weights = self._module(_closed(body)), recording.weights
         except Exception as error:
             return failure("convert", error)

@@ -150,5 +150,7 @@ def _parts(value: Any, op: ScriptOp) -> list[Any]:
         value = value.fields
     if isinstance(value, relay.Expr) or len(value) != len(op.types):
         raise TypeError(f"it does not give the {len(op.types)} results that PyTorch does")
+    if lacking := [place for place in op.parts or () if value[place] is None]:
+        raise TypeError(f"it gives None for result {lacking[0]}, which the program uses")
     set_span = getattr(frontend, "set_span", lambda part, _: part)
     return [set_span(part, op.name) for part in value]

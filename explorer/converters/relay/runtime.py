@@ -5,7 +5,6 @@ from typing import Any
 
 import torch
 import tvm
-from torch.utils.dlpack import to_dlpack
 from tvm import relay
 from tvm.runtime.vm import VirtualMachine
 
@@ -47,7 +46,7 @@ def _placed(parameter: Any, value: Any) -> Any:
     tensor = torch.as_tensor(value).to(getattr(torch, parameter.type_annotation.dtype))
     if tensor.dtype == torch.bool or not tensor.numel():  # DLPack and this TVM disagree on those
         return tvm.nd.array(tensor.contiguous().numpy())
-    return tvm.nd.from_dlpack(to_dlpack(with_margins(tensor)))
+    return tvm.nd.from_dlpack(torch.to_dlpack(with_margins(tensor)))  # type: ignore[attr-defined]
 
 
 def _leaves(result: Any) -> list[torch.Tensor]:

@@ -135,7 +135,8 @@ class Worker:
         except WorkerLostError as lost:
             cause = lost.log.splitlines()[-1] if lost.log else ""
             if self._process.returncode != 1 or not cause:  # it had no time to name one
-                cause = f"it {lost.how} while it loaded torch and the converter{_in(lost.log)}"
+                where = _in(self._whole_log())
+                cause = f"it {lost.how} while it loaded torch and the converter{where}"
             raise WorkerStartError(
                 f"The converter cannot start in {self._python}: {cause.rstrip('.')}."
             ) from None
@@ -164,9 +165,12 @@ class Worker:
             return "stopped answering"
         return f"crashed ({signal.Signals(-code).name})" if code < 0 else f"exited with code {code}"
 
-    def _log_excerpt(self) -> str:
+    def _whole_log(self) -> str:
         self._log.seek(0)
-        log = self._log.read().decode(errors="replace")
+        return self._log.read().decode(errors="replace").strip()
+
+    def _log_excerpt(self) -> str:
+        log = self._whole_log()
         # A stack dump starts with its innermost frames; any other log ends with what matters.
         dump = _STACK_DUMP.search(log)
         return (log[dump.start() :][:_LOG_LENGTH] if dump else log[-_LOG_LENGTH:]).strip()
@@ -174,6 +178,6 @@ class Worker:
 
 def _in(log: str) -> str:
     """The package that a stack dump shows innermost, or else the log's last words."""
-    if package := re.search(r"(?:site|dist)-packages/(\w+)", log):
+    if package := re.search(r"(?:site|dist)-packages/(\w+)", log.rpartition("Current thread")[2]):
         return f", in {package[1]}"
     return f" ({log.splitlines()[-1].strip()})" if log else ""

@@ -60,7 +60,9 @@ def from_json(data: object, name: str = "The data") -> Document:
         )
     kind = _KINDS.get(str(data.get("kind", "report")))
     if kind is None:
-        raise ExplorerError(f"{name} holds no report, lesson, comparison or survey. Upgrade ir-explorer.")
+        raise ExplorerError(
+            f"{name} holds no report, lesson, comparison or survey. Upgrade ir-explorer."
+        )
     try:
         document: Document = msgspec.convert(data, kind, dec_hook=_decode_shape)
     except msgspec.ValidationError as error:

@@ -44,7 +44,8 @@ def rewrite(root: Any, callback: Callback) -> Any:
 
 def _with_fields(node: Any, visit: Callable[[Any], Any]) -> Any:
     result = node
-    for field in _fields(type(node)):
+    kind: Any = type(node)
+    for field in _fields(kind):
         old = field.getter(node)
         if not _same(old, new := visit(old)):
             result = _shallow_copy(node) if result is node else result
@@ -62,7 +63,8 @@ def _shallow_copy(node: Any) -> Any:
 def _fields(kind: Any) -> list[Any]:
     if issubclass(kind, tvm.ir.GlobalVar | tvm.ir.Op | tvm.ir.Attrs):
         return []  # what they hold is no part of the function that names them
-    found, info = [], getattr(kind, "__tvm_ffi_type_info__", None)
+    found: list[Any] = []
+    info = getattr(kind, "__tvm_ffi_type_info__", None)
     while info is not None:
         found[:0] = [field for field in info.fields or () if field.name != "span"]
         info = info.parent_type_info

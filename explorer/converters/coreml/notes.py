@@ -26,6 +26,11 @@ def notes_on(recording: Recording) -> list[str]:
         _PREDICTED if runtime.CAN_PREDICT else _INFERRED,
         _HALF,
     ]
+    if recording.ignored:
+        notes.append(
+            "coremltools stops as soon as it has a value for each result, so it made no MIL of "
+            f"{', '.join(recording.ignored)}."
+        )
     if recording.spells_infinity:
         notes.append("Core ML writes an infinite constant as 3.4e38, which was read as infinity.")
     if any(type_of(v).dtype == "bool" for v in [*function.inputs.values(), *function.outputs]):

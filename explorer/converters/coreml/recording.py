@@ -98,7 +98,7 @@ class _Recorder:
     ) -> None:
         """Takes the place of the frontend's loop, and calls it for one node at a time."""
         self._context, self.recording.function = context, curr_block()
-        self._lower = lambda node: original(context, SimpleNamespace(nodes=[node], outputs=[]))
+        self._loop = original
         self._take_inputs()
         finished = False
         for node in graph.nodes:
@@ -115,6 +115,9 @@ class _Recorder:
             finished = early_exit and all(name in context for name in graph.outputs)
         self._announce("listing")
         self._take_outputs(graph.outputs)
+
+    def _lower(self, node: Any) -> None:
+        self._loop(self._context, SimpleNamespace(nodes=[node], outputs=[]))
 
     def _take_inputs(self) -> None:
         """The frontend has bound the inputs first, and then the weights."""
@@ -233,7 +236,7 @@ class _Recorder:
             self.recording.function.set_outputs(results)
             step.value = step.passed_on = results
         except Exception as error:
-            step.failure = step.failure or failure("convert", error)
+            step.failure = step.failure or refusals.of_results(error, names)
             self.recording.function._outputs = []
 
     def _inherited(self, node: Any) -> Failure | None:

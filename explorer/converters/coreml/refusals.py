@@ -25,6 +25,11 @@ _LASTING_WRITE = Cause(
     "This write outlives the call. A Core ML model never changes its inputs, and changes a buffer "
     "only as a state, from iOS 18 on. Write into a `clone()` instead, and return that.",
 )
+_CONSTANT_RESULT = Cause(
+    "refused",
+    "A result is no tensor",
+    "The program returns `None` or a Python number, and a Core ML model returns tensors only.",
+)
 _NEWER_NUMPY = Cause(
     "refused",
     "NumPy too new for coremltools",
@@ -48,6 +53,13 @@ def of_writes(source: Source) -> dict[str, Failure]:
 def _of_write(refusal: Failure) -> Failure:
     message = re.sub(r" You have \d options:$", "", refusal.message)  # the detail lists them
     return dataclasses.replace(refusal, message=message, cause=_LASTING_WRITE)
+
+
+def of_results(error: Exception, names: list[str]) -> Failure:
+    """Export gives no name to a result that is a constant."""
+    return dataclasses.replace(
+        failure("convert", error), cause=None if all(names) else _CONSTANT_RESULT
+    )
 
 
 def _tried(job: Callable[[], Job]) -> Failure | None:

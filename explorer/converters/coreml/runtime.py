@@ -6,6 +6,7 @@ from typing import Any
 import coremltools as ct
 from coremltools.converters.mil import Builder as mb
 from coremltools.converters.mil.mil import Function, Program
+from coremltools.converters.mil.mil.passes.pass_pipeline import PassPipelineManager
 
 from explorer.converters.coreml import inference
 from explorer.converters.coreml.excerpt import Excerpt, of_program
@@ -52,6 +53,8 @@ def as_program(excerpt: Excerpt, inputs: dict[Any, Array]) -> tuple[Job, list[Ar
         function.set_outputs([mb.identity(x=copy(result)) for result in excerpt.results])
     program = Program()
     program.add_function("main", function)
+    # A conversion from MIL leaves out the passes that lower the frontend's own ops.
+    PassPipelineManager.apply_pipeline(program, ct.PassPipeline.get_pipeline("frontend_pytorch"))
     return Job(program), list(fed.values())
 
 

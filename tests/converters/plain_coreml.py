@@ -1,0 +1,98 @@
+"""Core ML used as its manual says, with nothing of the explorer's.
+
+Only macOS can run the model. Here its final MIL is evaluated instead: by MIL's value inference,
+and by MIL's documentation for the indexing ops where that is missing or ignores the mode.
+"""
+
+import copy
+import logging
+
+import coremltools as ct
+import numpy as np
+import torch
+from coremltools.converters.mil import Builder as mb
+from coremltools.converters.mil.mil import Function, types
+from torch.utils._pytree import tree_leaves
+
+logging.getLogger("coremltools").setLevel(logging.CRITICAL)
+
+
+def convert(converter, module, args, dynamic_shapes=None):
+    module, args = copy.deepcopy((module, args))
+    if converter == "coreml":
+        inputs = [ct.TensorType(shape=x.shape, dtype=x.numpy().dtype.type) for x in args]
+        model = torch.jit.trace(module, args, check_trace=False)
+    else:
+        inputs, exported = None, torch.export.export(module, args, dynamic_shapes=dynamic_shapes)
+        model = exported.run_decompositions({})
+    return ct.convert(model, inputs=inputs, compute_precision=ct.precision.FLOAT32)
+
+
+def plain_verdict(converter, module, args, dynamic_shapes=None):
+    """One of "raises", "wrong-shape", "wrong-value", "ok", and "not-evaluated"."""
+    expected = tree_leaves(copy.deepcopy(module)(*copy.deepcopy(args)))
+    try:
+        main = convert(converter, module, args, dynamic_shapes)._mil_program.functions["main"]
+    except Exception:
+        return "raises"
+    values = {v: _typed(v, x.numpy()) for v, x in zip(main.inputs.values(), args, strict=True)}
+    for op in main.operations:
+        results = [v.val for v in op.outputs] if op.op_type == "const" else _evaluate(op, values)
+        if any(result is None for result in results):
+            return "not-evaluated"
+        values |= {v: _typed(v, result) for v, result in zip(op.outputs, results, strict=True)}
+    pairs = [(values[v], x.detach().numpy()) for v, x in zip(main.outputs, expected, strict=True)]
+    if any(np.shape(actual) != wanted.shape for actual, wanted in pairs):
+        return "wrong-shape"
+    agrees = all(np.allclose(*pair, rtol=1e-4, atol=1e-5, equal_nan=True) for pair in pairs)
+    return "ok" if agrees else "wrong-value"
+
+
+def _typed(variable, value):
+    if isinstance(value, str | bool):
+        return value
+    array = np.array(value, types.nptype_from_builtin(variable.dtype))
+    return array.reshape((1,) * variable.rank)[()] if array.size == 1 else array
+
+
+def _evaluate(op, values):
+    given = {
+        name: [values[v] for v in part] if isinstance(part, list | tuple) else values[part]
+        for name, part in op.inputs.items()
+    }
+    if op.op_type in _DOCUMENTED:
+        return [_DOCUMENTED[op.op_type](**given)]
+    with Function({}), np.errstate(all="ignore"):
+        results = mb._add_op(type(op), **copy.deepcopy(given))
+    return [v.val for v in (results if isinstance(results, list | tuple) else [results])]
+
+
+def _write(data, where, updates, mode):
+    data = data.copy()
+    if mode == "update":
+        data[where] = updates
+    else:
+        {"add": np.add}[mode].at(data, where, updates)
+    return data
+
+
+def _scatter(data, indices, updates, axis, mode):
+    return _write(data, (slice(None),) * (axis % data.ndim) + (indices,), updates, mode)
+
+
+def _scatter_along_axis(data, indices, updates, axis, mode):
+    where = list(np.indices(indices.shape))
+    where[axis] = indices
+    return _write(data, tuple(where), updates, mode)
+
+
+def _scatter_nd(data, indices, updates, mode):
+    return _write(data, tuple(np.moveaxis(indices, -1, 0)), updates, mode)
+
+
+_DOCUMENTED = {
+    "gather_nd": lambda x, indices: x[tuple(np.moveaxis(indices, -1, 0))],
+    "scatter": _scatter,
+    "scatter_along_axis": _scatter_along_axis,
+    "scatter_nd": _scatter_nd,
+}

@@ -1,12 +1,20 @@
 """Reads the arguments of `run` that say where to run. Importing this loads no TVM."""
 
 import re
+import shlex
+import sys
 from dataclasses import dataclass
+from importlib import metadata
 
 from explorer.errors import ExplorerError
 
 TARGETS = "cuda", "opencl", "cpu"  # "auto" tries them in this order
 
+_PACKAGES = {
+    "cuda": "'cuda-bindings<14' 'nvidia-cuda-nvrtc==13.0.*' 'nvidia-cuda-runtime==13.0.*' "
+    "'nvidia-cuda-cccl==13.0.*'",
+    "opencl": "pyopencl",
+}
 _ADDRESS = re.compile(r"(?P<host>[^\s/:\[\]]+):(?P<port>[0-9]{1,5})")
 
 
@@ -39,6 +47,10 @@ def split_address(remote: object) -> tuple[str, int]:
 
 
 def missing_extra(extra: str, what: str) -> ExplorerError:
+    if not any(metadata.distributions(name="ir-explorer")):
+        # Under python=, installing the extra would replace the TVM that is being examined.
+        pip = f"{shlex.quote(sys.executable)} -m pip install {_PACKAGES[extra]}"
+        return ExplorerError(f"The {extra} target needs {what}. Run: {pip}")
     return ExplorerError(
         f'The {extra} target needs {what}. In a clone of IR Explorer, run: pip install ".[{extra}]"'
     )

@@ -12,6 +12,8 @@ import tvm
 import tvm_ffi
 from tvm import relax, tirx
 
+from explorer.converters.relax import older
+
 ASSERTION = "relax.run.assert_op"  # copies its condition to the host first
 
 _LAUNCH_TAGS = "tirx.kernel_launch_params"
@@ -79,7 +81,7 @@ def _name(call: tvm.ir.Call) -> str:
 
 
 def _is_external(call: tvm.ir.Call) -> bool:
-    return "call_" in _name(call) and _name(call) != "call_ffi_kernel"
+    return "call_" in _name(call) and not older.is_launch(call)
 
 
 def map_launches(function: tirx.PrimFunc, change: Callable[[tvm.ir.Call], Any]) -> tirx.PrimFunc:
@@ -87,7 +89,7 @@ def map_launches(function: tirx.PrimFunc, change: Callable[[tvm.ir.Call], Any]) 
 
     def visit(statement: tirx.Evaluate) -> Any:
         call = statement.value
-        is_launch = isinstance(call, tvm.ir.Call) and _name(call) == "call_ffi_kernel"
+        is_launch = isinstance(call, tvm.ir.Call) and older.is_launch(call)
         return change(call) if is_launch else statement
 
     return function.with_body(tvm_ffi.structural_map(function.body, (tirx.Evaluate, visit)))

@@ -20,6 +20,7 @@ import tvm_ffi
 from tvm import relax
 
 from explorer.converters.protocol import margin, unwritten
+from explorer.converters.relax import older
 from explorer.kernels import host_code, hosted
 from explorer.kernels.build import Build
 from explorer.kernels.native import copy_out
@@ -41,7 +42,8 @@ def compile_kernels(device: Any, source: str) -> dict[str, Any]:
     options = ["-cl-fp32-correctly-rounded-divide-sqrt"] if exact else []
 
     def compiled(text: str) -> dict[str, Any]:
-        with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
+        with warnings.catch_warnings():  # its arguments are not in Python 3.10
+            warnings.simplefilter("ignore", cl.CompilerWarning)
             program = cl.Program(queue_on(device).context, text).build(options)
         return {kernel.function_name: kernel for kernel in program.all_kernels()}
 
@@ -119,7 +121,7 @@ class OpenCLProgram(LocalProgram, hosted.Driver):
         self._queue = queue_on(device)
         self._kernels = compile_kernels(device, build.source)
         self._scalars = {
-            name: [_scalar_type(parameter.ty) for parameter in kernel.params]
+            name: [_scalar_type(parameter) for parameter in kernel.params]
             for name, kernel in build.kernels.items()
         }
         self._constants = _constants(build.lowered)
@@ -207,12 +209,14 @@ def _bytes(tensor: torch.Tensor) -> Any:
     return tensor.as_strided((tensor.numel(),), (1,)).view(torch.uint8).numpy()
 
 
-def _scalar_type(ty: tvm.ir.Type) -> Any:
+def _scalar_type(parameter: tvm.ir.Var) -> Any:
     """None for a pointer."""
-    return np.dtype(str(ty.dtype)).type if isinstance(ty, tvm.ir.PrimType) else None
+    return np.dtype(str(parameter.ty.dtype)).type if tvm.ir.is_prim_var(parameter) else None
 
 
 def _constants(module: tvm.IRModule) -> list[Any]:
     functions = [f for f in module.functions.values() if isinstance(f, relax.Function)]
-    values = (constant.value for constant in host_code.find(tvm.ir.GenericConst, functions))
+    values = (
+        older.content(constant) for constant in host_code.find(tvm.ir.GenericConst, functions)
+    )
     return [value for value in values if isinstance(value, tvm_ffi.Tensor)]

@@ -8,6 +8,7 @@ import tvm
 import tvm_ffi
 from tvm import s_tir, tirx
 
+from explorer.converters.relax import older
 from explorer.lowerings.repaired import loops, sizes
 from explorer.lowerings.repaired.loops import Position, Statement
 from explorer.lowerings.repaired.sizes import Size
@@ -117,7 +118,7 @@ def rescheduled(
         nest = Nest.of(statement.then_case if is_guard else statement)  # the build has its own
         statements += [statement] if nest is None else schedule(nest, scratch)
     attributes = dict(function.attrs.items()) | {"tirx.is_scheduled": True}
-    return loops.function(function.params, statements, scratch, attributes)
+    return loops.function(older.parameters(function), statements, scratch, attributes)
 
 
 def map_functions(

@@ -62,7 +62,8 @@ def _reduction(site: Site, importer: Any) -> Any:
     terms = sizes.product(x.shape[axis] for axis in axes)
     empty = [int(axis not in axes) for axis in range(len(x.shape))]
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings():  # its arguments are not in Python 3.10
+            warnings.simplefilter("ignore")
             nothing = torch.empty(empty, dtype=source.meta["val"].dtype)
             number = node.target(nothing, *node.args[1:], **node.kwargs).item()  # type: ignore[operator]
     except (IndexError, RuntimeError):  # such as the largest of nothing

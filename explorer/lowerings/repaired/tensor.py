@@ -15,7 +15,7 @@ class Tensor:
     def __init__(self, value: Any, name: str) -> None:
         self.value = value
         self.shape: tuple[Size, ...] = tuple(map(sizes.plain, value.ty.shape.values))
-        self.dtype = str(value.ty.dtype.dtype)
+        self.dtype = str(value.ty.dtype)
         self.buffer = loops.buffer(name, self.shape, self.dtype)
 
     def __getitem__(self, position: Sequence[Any]) -> Any:

@@ -12,13 +12,14 @@ from torch import fx
 from torch.export import Dim, ExportedProgram
 from torch.fx.experimental import _config as shape_config
 from torch.onnx._internal.exporter import _capture_strategies, _decomp, _flags
-from torch.onnx._internal.fx.passes import InsertTypePromotion
+from torch.onnx._internal.fx.passes import type_promotion
 from torch.utils import _pytree as pytree
 
 from explorer.capture import export
 from explorer.capture.export import Captured, CaptureFailure, Exporter, Table
-from explorer.capture.graph import FOLDED, TorchGraph, is_scalar, node_type, op_family
+from explorer.capture.graph import FOLDED, TorchGraph, is_scalar, node_type, op_family, op_name
 from explorer.capture.program import Call, Program
+from explorer.capture.sources import node_source
 from explorer.capture.transport import pack
 from explorer.converters.onnx.given import Given
 from explorer.errors import ExplorerError
@@ -41,7 +42,8 @@ def capture(program: Program, progress: Callable[[str], None], lease: Lease) -> 
             _find_fixed_sizes(captured, graph)
         _mark_folded(graph)
         constants = {name: captured.values[name] for name in _foldable(graph, captured.values)}
-        captured.given = Given(pack(graph, captured.symbols.example), constants)
+        symbols = captured.symbols
+        captured.given = Given(pack(graph, symbols.example), constants, symbols.names)
     return captured
 
 
@@ -77,8 +79,10 @@ class _OnnxExporter(Exporter):
         for module in graph.module.modules():
             if not isinstance(module, fx.GraphModule):
                 continue
+            promotion = type_promotion.InsertTypePromotion(module)
+            promotion.interpreter = _Promoter(module, captured)
             try:
-                InsertTypePromotion(module).run()
+                promotion.run()
             except Exception as error:
                 captured.fail(f"{self.name} cannot make the dtypes explicit", error, None)
             for node in module.graph.nodes:
@@ -87,16 +91,37 @@ class _OnnxExporter(Exporter):
             module.recompile()
 
 
+class _Promoter(type_promotion._TypePromotionInterpreter):
+    """Leaves an op that it fails on as it was, and carries on with the others."""
+
+    def __init__(self, module: fx.GraphModule, captured: Captured) -> None:
+        super().__init__(module, type_promotion.TypePromotionTable())
+        self._captured = captured
+
+    def _maybe_promote_node(self, node: fx.Node, rule: Any) -> fx.Node:
+        before = node.target, node.args, node.kwargs, dict(node.meta)
+        previous = node.prev
+        try:
+            return super()._maybe_promote_node(node, rule)
+        except Exception as error:
+            node.target, node.args, node.kwargs, node.meta = before
+            while node.prev is not previous:
+                node.graph.erase_node(node.prev)
+            what = f"{_OnnxExporter.name} cannot make the dtypes of {op_name(node)} explicit"
+            self._captured.fail(what, error, node_source(node))
+            return node
+
+
 def _find_fixed_sizes(captured: Captured, graph: TorchGraph) -> None:
     """Where `torch.export` refuses a `Dim`, this exporter takes the suggested fix in silence."""
-    declared = [
-        dim for dim in pytree.tree_leaves(captured.program.dynamic_shapes) if isinstance(dim, Dim)
-    ]
+    leaves = pytree.tree_leaves(captured.program.dynamic_shapes)
+    declared = [dim for dim in leaves if isinstance(dim, Dim)]
+    wanted = len(declared) + sum(getattr(dim, "type", None) is Dim.DYNAMIC.type for dim in leaves)
     inputs = [node_type(node) for node in graph.module.graph.find_nodes(op="placeholder")]
     sizes = [size for each in inputs for size in (*(each.dims or ()), each.scalar)]
     kept = {symbol.name for symbol in captured.symbols.names.values()}
     lost = sorted({getattr(dim, "root", dim).__name__ for dim in declared} - kept)
-    if lost and sum(size is not None and not size.is_Integer for size in sizes) < len(declared):
+    if lost and sum(size is not None and not size.is_Integer for size in sizes) < wanted:
         message = (
             f"torch.onnx.export fixes {', '.join(lost)} to the example's size, and does not say "
             "so. The model will refuse any other."

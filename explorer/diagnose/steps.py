@@ -17,6 +17,8 @@ from explorer.diagnose.program import check_program
 from explorer.report.model import Finding
 
 _LINES_SHOWN = 40
+_REFUSALS = {"convert", "build", "run"}
+_AT_IMPORT = "convert", "shape", "dtype"
 
 
 def name_the_step(case: Case, *, run: bool) -> None:
@@ -36,7 +38,8 @@ def name_the_step(case: Case, *, run: bool) -> None:
         _show_ir(case, first.converter, as_converted.conversion)
         if case.ledger.faulty:
             _examine(first, as_converted, case.ledger.faulty, run=run)
-    case.ledger.findings[:] = [_with_step(case, first, each) for each in case.ledger.findings]
+    findings = case.ledger.findings
+    findings[:] = [named for finding in findings for named in _with_step(case, first, finding)]
 
 
 def _examine(first: Case, as_converted: structure.Comparison, ops: set[str], *, run: bool) -> None:
@@ -66,23 +69,34 @@ def _show_ir(case: Case, label: str, conversion: Conversion) -> None:
             node.notes.append("\n".join([f"The {label} that {case.converter} was given:", *shown]))
 
 
-def _with_step(case: Case, first: Case, finding: Finding) -> Finding:
+def _with_step(case: Case, first: Case, finding: Finding) -> list[Finding]:
     export = f"The fault is in the {first.converter} export, before {case.converter} is involved."
     if finding.kind == "capture":
-        return _saying(finding, export)
-    if earlier := next((f for f in first.ledger.findings if f.node == finding.node), None):
+        return [_saying(finding, export)]
+    earlier = next((f for f in first.ledger.findings if f.node == finding.node), None)
+    if earlier is None:
+        return [_saying(finding, _second_step(case, first, finding))]
+    if earlier.kind == finding.kind or {earlier.kind, finding.kind} <= _REFUSALS:
         _adopt_lesson(case, first, earlier)
-        return _saying(earlier, export)
+        return [_saying(earlier, export)]
+    # The steps fail in different ways, so mending the first may leave the second as it is.
+    if earlier.cause and earlier.cause.reads:  # they point into a lesson that is not shown
+        earlier = dataclasses.replace(earlier, cause=dataclasses.replace(earlier.cause, reads=[]))
+    follows = f"That may follow from the fault in the {first.converter} that it was given."
+    return [_saying(earlier, export), _saying(finding, follows)]
+
+
+def _second_step(case: Case, first: Case, finding: Finding) -> str:
     given = f"the {first.converter} that it was given"
     importer = f"{case.converter}'s {first.converter} frontend"
     if finding.node in first.ledger.verified:
-        # A module that does not build may be the frontend's doing or the compiler's.
-        place = f"{case.converter}, from its {first.converter} frontend on"
-        place = place if finding.kind in ("build", "run", "crash") else importer
-        return _saying(finding, f"The fault is in {place}: {given} is right.")
-    if finding.kind in ("convert", "shape", "dtype"):
-        return _saying(finding, f"The fault is in {importer}, though {given} was not run.")
-    return _saying(finding, f"Either step may be at fault: {given} could not be checked.")
+        # What goes wrong after the import may be the frontend's doing or the compiler's.
+        at_import = finding.kind in _AT_IMPORT
+        place = importer if at_import else f"{importer} or later"
+        return f"The fault is in {place}: {given} is right."
+    if finding.kind in _AT_IMPORT:
+        return f"The fault is in {importer}, though {given} was not run."
+    return f"Either step may be at fault: {given} could not be checked."
 
 
 def _adopt_lesson(case: Case, first: Case, finding: Finding) -> None:
@@ -93,5 +107,6 @@ def _adopt_lesson(case: Case, first: Case, finding: Finding) -> None:
 
 
 def _saying(finding: Finding, sentence: str) -> Finding:
-    ending = "" if finding.message.endswith((".", "…")) else "."
-    return dataclasses.replace(finding, message=f"{finding.message}{ending} {sentence}")
+    message = finding.message.rstrip(": ")
+    ending = "" if message.endswith((".", "…")) else "."
+    return dataclasses.replace(finding, message=f"{message}{ending} {sentence}")

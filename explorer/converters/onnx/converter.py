@@ -1,5 +1,6 @@
 """The `onnx` converter: `torch.onnx.export`, ONNX's shape inference and onnxruntime."""
 
+import dataclasses
 import logging
 from collections.abc import Callable
 from typing import Any
@@ -47,7 +48,7 @@ class OnnxConverter:
         self._model = translation.recording.model
         self._pieces = {node.name: piece for node, piece in translation.pieces.items()}
         self._announce("listing")
-        return list_conversion(self.translator.graph, translation)
+        return list_conversion(self.translator.graph, translation, self.translator.names)
 
     def low_level_ir(self, node: str) -> None:
         """There is no next level."""
@@ -58,7 +59,7 @@ class OnnxConverter:
         piece = self._pieces[node]
         program = ONNXProgram(ir.serde.deserialize_model(piece.model(self._model)), None)
         arguments = [exporter.as_argument(inputs[n.name]) for n in piece.inputs.values()]
-        return runtime.run(program, arguments, self._announce)
+        return self._run(program, arguments)
 
     def run_program(self, inputs: dict[str, Any], results: list[str] | None) -> list[Any] | Failure:
         whole = self.translator.graph
@@ -68,5 +69,18 @@ class OnnxConverter:
             program, arguments = exporter.export(graph, inputs)
         except Exception as error:
             return exporter.export_failure(error)
-        outputs = runtime.run(program, arguments, self._announce)
+        outputs = self._run(program, arguments)
         return outputs if isinstance(outputs, Failure) else exporter.as_results(graph, outputs)
+
+    def _run(self, program: ONNXProgram, arguments: list[Any]) -> list[Any] | Failure:
+        return runtime.run(program, arguments, self._announce)
+
+
+class FirstStep(OnnxConverter):
+    """For a converter that imports the model, and so needs no kernel of onnxruntime's."""
+
+    def _run(self, program: ONNXProgram, arguments: list[Any]) -> list[Any] | Failure:
+        outcome = super()._run(program, arguments)
+        if isinstance(outcome, Failure) and runtime.lacks_kernel(outcome):
+            return dataclasses.replace(outcome, stage="unavailable")
+        return outcome

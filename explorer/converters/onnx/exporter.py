@@ -1,5 +1,6 @@
 """The steps of `torch.onnx.export` that follow the capture, for a captured graph."""
 
+import dataclasses
 import functools
 from collections.abc import Mapping
 from types import SimpleNamespace
@@ -17,7 +18,7 @@ from torch.export.graph_signature import (
     TensorArgument,
 )
 from torch.onnx import ONNXProgram, _constants
-from torch.onnx._internal._lazy_import import onnxscript_apis
+from torch.onnx._internal._lazy_import import onnxscript_apis  # type: ignore[attr-defined]
 from torch.onnx._internal.exporter import _core, _decomp, _registration
 
 from explorer.capture.graph import TorchGraph
@@ -26,6 +27,10 @@ from explorer.converters.fixed_inputs import fixed_inputs
 from explorer.converters.protocol import Failure
 
 OPSET = _constants.ONNX_DEFAULT_OPSET
+
+
+class _OptimizerError(Exception):
+    """Its cause was raised after the translation, in a step that the user can turn off."""
 
 
 @functools.cache
@@ -73,7 +78,10 @@ def translate(graph: TorchGraph, weights: Mapping[str, torch.Tensor]) -> ONNXPro
 def finish(program: ONNXProgram, *, optimize: bool = True) -> None:
     program.model = onnxscript_apis.convert_version(program.model, OPSET)
     if optimize:
-        program.optimize()
+        try:
+            program.optimize()
+        except Exception as error:
+            raise _OptimizerError from error
 
 
 def export(graph: TorchGraph, values: Mapping[str, Any]) -> tuple[ONNXProgram, list[Any]]:
@@ -116,6 +124,11 @@ def as_results(graph: TorchGraph, outputs: list[Any]) -> list[Any]:
 
 def export_failure(error: BaseException) -> Failure:
     """The exporter wraps each error in others, which quote the whole call."""
-    while error.__cause__ is not None:
-        error = error.__cause__
-    return failure("convert", error)
+    cause = error
+    while cause.__cause__ is not None:
+        cause = cause.__cause__
+    found = failure("convert", cause)
+    if isinstance(error, _OptimizerError):
+        message = f"its optimizer, which optimize=False turns off, raised {found.message}"
+        return dataclasses.replace(found, message=message)
+    return found

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import sympy
 import torch
 
 from explorer.capture.transport import PackedGraph
@@ -11,3 +12,4 @@ from explorer.capture.transport import PackedGraph
 class Given:
     graph: PackedGraph
     constants: dict[str, torch.Tensor]  # the small weights that the optimizer may fold
+    names: dict[sympy.Symbol, sympy.Symbol]  # the user's, for the dynamic sizes

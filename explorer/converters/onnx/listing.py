@@ -7,15 +7,15 @@ from explorer.capture.graph import FOLDED, SymbolicType, TorchGraph, result_node
 from explorer.converters.onnx import inference
 from explorer.converters.onnx.pieces import Piece, names_used
 from explorer.converters.onnx.recorder import MADE_BY
-from explorer.converters.onnx.text import Text
+from explorer.converters.onnx.text import Names, Text
 from explorer.converters.onnx.translation import Translation
 from explorer.converters.protocol import Conversion, Failure, IrBinding, Lowered
 
 _UNKNOWN = SymbolicType(None, None)
 
 
-def list_conversion(graph: TorchGraph, translation: Translation) -> Conversion:
-    return _Lister(graph, translation).conversion()
+def list_conversion(graph: TorchGraph, translation: Translation, names: Names) -> Conversion:
+    return _Lister(graph, translation, names).conversion()
 
 
 def limits(graph: TorchGraph) -> list[str]:
@@ -28,13 +28,13 @@ def limits(graph: TorchGraph) -> list[str]:
 
 
 class _Lister:
-    def __init__(self, graph: TorchGraph, translation: Translation) -> None:
+    def __init__(self, graph: TorchGraph, translation: Translation, names: Names) -> None:
         self._graph = graph
         self._recording, self._pieces = translation.recording, translation.pieces
         model = self._recording.model
         self._constants = {tensor.name: tensor for tensor in model.graph.initializer}
         self._folded = {node.name for node in graph.nodes if node.meta[FOLDED]}
-        self._text = Text(model, set(graph.weights))
+        self._text = Text(model, set(graph.weights), names)
         self._bindings: list[IrBinding] = []
         self._bound: dict[str, str] = {}  # each value, and the binding that holds it
         self._nodes = {node.name: Lowered() for node in graph.nodes}
@@ -73,8 +73,8 @@ class _Lister:
         except onnx.shape_inference.InferenceError as error:
             types = {}
             reason = str(error).strip().splitlines()[0].rpartition("Error] ")[2]
-            message = f"ONNX's shape inference rejects the nodes that it made. {reason}"
-            lowered.failure = Failure("convert", message, str(error))
+            message = f"ONNX's shape inference rejects the nodes made for this op: {reason}"
+            lowered.failure = Failure("build", message, str(error))
         for made in piece.nodes:
             if not self._bound.keys() & made.output:
                 maker = next((p.value for p in made.metadata_props if p.key == MADE_BY), "")

@@ -30,6 +30,7 @@ from explorer.converters.protocol import Failure
 MADE_BY = "explorer.node"  # a key of each ONNX node's metadata
 
 _HANDLER = "_handle_call_function_node_with_lowering"
+_OUTPUT_HANDLER = "_handle_output_node"
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Recorder:
         self._graph, self._constants = graph, constants
         self._skip, self._replace = skip, replace
         self._announce = announce
-        self._lower = getattr(_core, _HANDLER)
+        self._lower, self._return = getattr(_core, _HANDLER), getattr(_core, _OUTPUT_HANDLER)
 
     def record(self) -> Recording:
         try:
@@ -69,12 +70,17 @@ class Recorder:
         self._values: dict[fx.Node, Any] = {}
         self._stand_ins: dict[fx.Node, ir.Value] = {}
         self._failures: dict[fx.Node, Failure | None] = {}
-        with mock.patch.object(_core, _HANDLER, self._handle):
+        with (
+            mock.patch.object(_core, _HANDLER, self._handle),
+            mock.patch.object(_core, _OUTPUT_HANDLER, self._end),
+        ):
             program = exporter.translate(self._graph, self._constants)
         self._announce("optimize")
         inputs = exporter.model_inputs(self._graph, self._constants)
         results = self._expose(program)
         exporter.finish(program, optimize=optimize)
+        returned = sum(result in self._graph.results for result in results)  # they come first
+        _spell_constants_as_tensors(program.model.graph, program.model.graph.outputs[:returned])
         model = ir.serde.serialize_model(program.model)
         _remove_stamps(model.graph)
         names = [value.name for value in model.graph.input]
@@ -131,6 +137,11 @@ class Recorder:
                     value if position == chosen else part for position, part in enumerate(parts)
                 ]
 
+    def _end(self, node: fx.Node, *args: Any, **kwargs: Any) -> None:
+        """The signature gives the model its outputs. The whole program meets any error here."""
+        if node is not self._graph.output:
+            self._return(node, *args, **kwargs)
+
     def _attempt(
         self, model: ir.Model, node: fx.Node, values: dict[str, Any], how: dict[str, Any]
     ) -> None:
@@ -170,6 +181,16 @@ def _undoing(shared_constants: dict[Any, ir.Value]) -> Iterator[None]:
         while len(shared_constants) > before:
             shared_constants.popitem()
         raise
+
+
+def _spell_constants_as_tensors(graph: ir.Graph, results: Sequence[ir.Value]) -> None:
+    """A default export makes initializers of all but its results, so no importer meets the rest."""
+    for node in graph:
+        if node.op_type == "Constant" and node.outputs[0] not in results:
+            tensor = ir.convenience.get_const_tensor(node.outputs[0])
+            assert tensor is not None
+            node.attributes.clear()
+            node.attributes["value"] = ir.AttrTensor("value", tensor)
 
 
 def _remove_stamps(graph: onnx.GraphProto) -> None:

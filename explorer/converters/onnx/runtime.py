@@ -31,6 +31,11 @@ def run(
         program.release()
 
 
+def lacks_kernel(failure: Failure) -> bool:
+    """Whether the model is valid ONNX that onnxruntime has no code for."""
+    return failure.detail.startswith("NotImplemented:")
+
+
 def _session(model: str | bytes) -> Any:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = _FATAL_ONLY

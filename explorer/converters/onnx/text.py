@@ -4,14 +4,18 @@ import math
 import textwrap
 
 import onnx
+import sympy
 
 from explorer.capture.graph import SymbolicType
 
 _INLINE_ELEMENTS = 8
 
+Names = dict[sympy.Symbol, sympy.Symbol]
+
 
 class Text:
-    def __init__(self, model: onnx.ModelProto, weights: set[str]) -> None:
+    def __init__(self, model: onnx.ModelProto, weights: set[str], names: Names) -> None:
+        self._names = names
         self._constants = {t.name: t for t in model.graph.initializer if t.name not in weights}
         opsets = (f"{each.domain or 'ai.onnx'} {each.version}" for each in model.opset_import)
         self._lines = [f"# opset: {', '.join(opsets) or 'none'}"]
@@ -22,7 +26,7 @@ class Text:
     def define(self, values: dict[str, SymbolicType], definition: str) -> int:
         """Add a line, and give its number."""
         number = len(self._lines) + 1
-        typed = ", ".join(f"{name}: {_type(each)}" for name, each in values.items())
+        typed = ", ".join(f"{name}: {_type(each, self._names)}" for name, each in values.items())
         self._lines += f"{typed} = {definition}".splitlines()
         return number
 
@@ -31,7 +35,7 @@ class Text:
 
     def call(self, node: onnx.NodeProto) -> str:
         attributes = [
-            onnx.helper.printable_attribute(each)
+            str(onnx.helper.printable_attribute(each))
             for each in node.attribute
             if not each.HasField("g")
         ]
@@ -53,6 +57,6 @@ class Text:
         return str(array.tolist() if array.ndim else array[()])
 
 
-def _type(each: SymbolicType) -> str:
-    dims = each.dims and ["_" if dim is None else str(dim) for dim in each.dims]
-    return (each.dtype or "unknown") + ("" if dims is None else f"[{', '.join(dims)}]")
+def _type(each: SymbolicType, names: Names) -> str:
+    dims = ["_" if dim is None else str(dim.xreplace(names)) for dim in each.dims or ()]
+    return (each.dtype or "unknown") + ("" if each.dims is None else f"[{', '.join(dims)}]")

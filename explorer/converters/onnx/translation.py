@@ -20,6 +20,7 @@ class Translation:
 class Translator:
     def __init__(self, given: Given, announce: Callable[[str], None]) -> None:
         self.graph = unpack(given.graph)
+        self.names = given.names
         self._constants = given.constants
         self._announce = announce
         self._made: dict[tuple[frozenset[str], frozenset[str]], Translation] = {}

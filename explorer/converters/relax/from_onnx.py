@@ -13,7 +13,7 @@ from tvm.relax.frontend.onnx import from_onnx
 from explorer.capture.graph import TorchGraph, returning
 from explorer.converters.failures import failure
 from explorer.converters.onnx import exporter
-from explorer.converters.onnx.converter import OnnxConverter
+from explorer.converters.onnx.converter import FirstStep
 from explorer.converters.onnx.given import Given
 from explorer.converters.protocol import Conversion, Failure, RelaxCall
 from explorer.converters.relax import runtime
@@ -37,7 +37,7 @@ class _ProgramCall(RelaxCall):
 class OnnxToRelaxConverter(RelaxBase):
     def __init__(self, announce: Callable[[str], None]) -> None:
         super().__init__(announce)
-        self.first_step = OnnxConverter(announce)
+        self.first_step = FirstStep(announce)
 
     def implemented_ops(self) -> list[str]:
         """For the capture."""

@@ -1,5 +1,6 @@
 """Runs Relax's ONNX frontend over each torch op's ONNX in turn, and records what it makes."""
 
+import dataclasses
 import functools
 from typing import Any
 
@@ -74,6 +75,7 @@ class OnnxRecorder(ONNXGraphImporter):  # type: ignore[misc]
             lower: Any = lambda: self._notes.steps[source].passed_on[node.args[1]]  # noqa: E731
         else:
             lower = functools.partial(self._lower, node) if node in self._pieces else None
+        self._importing = ""  # the ONNX op that the frontend is at
         passed_on = self._notes.convert(node, self.bb, lower)
         step.printed = ""  # the frontend prints its inputs before it raises
         if node in self._exported.failures:
@@ -81,6 +83,9 @@ class OnnxRecorder(ONNXGraphImporter):  # type: ignore[misc]
             step.skipped = step.failure is None
         elif step.failure and node not in self._needed:
             step.failure, step.skipped = None, True
+        elif step.failure and self._importing:
+            message = f"{step.failure.message.rstrip('.')} (on its {self._importing})"
+            step.failure = dataclasses.replace(step.failure, message=message)
         name = self._exported.stand_ins.get(node) or self._exported.results.get(node)
         if name and name not in self._constants:
             self._nodes[name] = passed_on
@@ -94,7 +99,9 @@ class OnnxRecorder(ONNXGraphImporter):  # type: ignore[misc]
         return [used.get(position) for position in range(len(node.meta["val"]))]
 
     def _import(self, piece: Piece) -> list[Any]:
-        graph = onnx.GraphProto(node=piece.nodes)
-        super()._check_for_unsupported_ops(graph)
-        super()._construct_nodes(graph)
+        super()._check_for_unsupported_ops(onnx.GraphProto(node=piece.nodes))
+        for made in piece.nodes:
+            self._importing = made.op_type
+            super()._construct_nodes(onnx.GraphProto(node=[made]))
+            self._importing = ""
         return [self._nodes[name] for name in piece.results]

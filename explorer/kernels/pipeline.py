@@ -1,11 +1,13 @@
 """The order of the Relax passes, from an imported module to one that the VM can take."""
 
+import math
 from typing import Any
 
 import tvm
 from tvm import relax
 from tvm.s_tir import dlight
 
+from explorer.kernels import host_code
 from explorer.kernels.schedules import cpu, gpu, nests
 from explorer.lowerings.repaired.finishing import finished
 
@@ -33,8 +35,10 @@ def schedule(module: tvm.IRModule, target: tvm.target.Target) -> tvm.IRModule:
 
 def lower(module: tvm.IRModule, target: tvm.target.Target) -> tvm.IRModule:
     """Plan the memory, and turn shapes into the VM's own calls."""
+    # This pass only saves copies, and its test for a reshape overflows int32 on a huge tensor.
+    skips_views = _is_repaired(module) and _has_huge_tensor(module)
     passes = [
-        relax.transform.RewriteDataflowReshape(),
+        *([] if skips_views else [relax.transform.RewriteDataflowReshape()]),
         relax.transform.ToNonDataflow(),
         relax.transform.RemovePurityChecking(),
         relax.transform.CallTIRRewrite(),
@@ -51,6 +55,12 @@ def lower(module: tvm.IRModule, target: tvm.target.Target) -> tvm.IRModule:
 
 def _is_repaired(module: tvm.IRModule) -> bool:
     return any(map(nests.is_ours, module.functions.values()))
+
+
+def _has_huge_tensor(module: tvm.IRModule) -> bool:
+    types = [variable.ty for variable in relax.analysis.all_vars(module["main"])]
+    shapes = (shape.values for shape in host_code.find(relax.ShapeExpr, types))
+    return any(math.prod(getattr(size, "value", 1) for size in shape) >= 2**31 for shape in shapes)
 
 
 def _default_gpu_schedule(*, forgiving: bool) -> list[Any]:

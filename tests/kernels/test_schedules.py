@@ -84,6 +84,14 @@ def test_tvms_ops_around_a_selection_build_for_gpus(body):
     assert targets.choose("cuda", "sm_80").build(built.module).kernels
 
 
+def test_a_tensor_of_more_elements_than_int32_counts_builds():
+    x = torch.empty(2**21 + 1, 1024, dtype=torch.uint8, device="meta")
+    module = explorer.to_relax(lambda x: x.flip(0), (x,))
+
+    assert "define " in targets.choose("cpu").build(module).source
+    assert "(int64_t)blockIdx.x" in targets.choose("cuda", "sm_80").build(module).source
+
+
 def test_a_check_that_no_kernel_takes_survives_the_gpu_passes():
     x, m = torch.rand(3, 4), torch.tensor([True, False, True])
     built = Converted("y = x[m]; y[1] = 0; return y", builder=on_target("opencl"), x=x, m=m)

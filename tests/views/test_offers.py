@@ -5,17 +5,15 @@ import pytest
 import explorer
 from explorer import gallery
 from explorer.converters import registry
+from explorer.report import irx
+from explorer.views.live import ReportWidget
 from explorer.views.offers import offers
-from tests.views.test_widget import ask, kernel  # noqa: F401 - a fixture
+from tests.views.test_widget import ask
 
 
-@pytest.fixture
-def view(kernel):  # noqa: F811
-    def display(name, **options):
-        explorer.explore(*gallery.build(name), **options)._repr_mimebundle_()
-        return next(widget for widget in kernel if widget.has_trait("converters"))
-
-    return display
+def view(name, **options):
+    live = explorer.explore(*gallery.build(name), **options)._live
+    return ReportWidget(irx.to_json(live.report), live.choices, live.examine, live)
 
 
 def pick(widget, key):
@@ -46,7 +44,7 @@ def test_another_environment_serves_only_the_converters_that_it_has(
     assert places["tvm here" if "tvm" in there else "tvm"] is None
 
 
-def test_picking_switches_between_two_versions(view, old_python):
+def test_picking_switches_between_two_versions(old_python):
     widget = view("scatter", python=old_python("tvm-0.26"))
 
     reports = [pick(widget, key) for key in ("tvm here", "tvm")]
@@ -56,7 +54,7 @@ def test_picking_switches_between_two_versions(view, old_python):
 
 
 @pytest.mark.corpus
-def test_picking_reaches_every_converter(view, old_python):
+def test_picking_reaches_every_converter(old_python):
     widget = view("rows_negative", converter="relay", python=old_python("relay-0.19"))
 
     for name, entry in registry.CONVERTERS.items():

@@ -43,11 +43,82 @@ def test_another_architecture_compiles_and_does_not_run(flip, other_arch):
 
 
 @pytest.mark.parametrize("name", gallery.names())
-def test_the_gallery_matches_when_repaired(name):
+def test_the_gallery_matches_when_repaired(name, tmp_path):
     report = explorer.explore(*gallery.build(name), lowerings="repaired", check="shapes")
     run = report.run(target="cuda")
+    assert run.matches is True, run.reason
+
+    run.export(tmp_path)
+    status, printed = check_export(tmp_path)
+    assert status == 0, printed
+
+
+class Decoder(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.tokens = torch.nn.Embedding(500, 64)
+        self.block = torch.nn.TransformerEncoderLayer(64, 4, 128, batch_first=True)
+        self.head = torch.nn.Linear(64, 500)
+
+    def forward(self, tokens):
+        hidden = self.block(self.tokens(tokens))
+        return self.head(hidden[:, -1]).softmax(-1), hidden[tokens > 250]
+
+
+class Detector(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.conv, self.norm = torch.nn.Conv2d(12, 8, 3, padding=1), torch.nn.BatchNorm2d(8)
+
+    def forward(self, x):
+        x = torch.cat([x[..., i::2, j::2] for i in range(2) for j in range(2)], 1)
+        cells = torch.max_pool2d(self.norm(self.conv(x)).relu(), 2).flatten(2).transpose(1, 2)
+        return cells[cells[..., 0] > 0.5], cells.mean(1)
+
+
+@pytest.mark.parametrize(
+    ("model", "example"),
+    [
+        (Decoder, lambda: torch.randint(500, (3, 40))),
+        (Detector, lambda: torch.randn(2, 3, 64, 64)),
+    ],
+    ids=["decoder", "detector"],
+)
+def test_real_layers_around_indexing(model, example):
+    torch.manual_seed(0)
+    model, x = model().eval(), example()
+    run = explorer.explore(model, x, lowerings="repaired", check="shapes").run(target="cuda")
 
     assert run.matches is True, run.reason
+    with torch.no_grad():
+        torch.testing.assert_close(run.outputs, list(model(x)), rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.skipif(not torch.version.cuda, reason="needs a CUDA build of torch")
+def test_a_model_that_lives_on_the_gpu_stays_as_it_is():
+    class Counting(torch.nn.Linear):
+        def forward(self, x):
+            x[0] += torch.arange(4, device="cuda")
+            return super().forward(x)[:, -1]
+
+    model, x = Counting(4, 3).cuda(), torch.rand(5, 4, device="cuda")
+    before = x.clone()
+    stock, repaired = (explorer.explore(model, x, lowerings=name) for name in ("stock", "repaired"))
+    run = repaired.run(target="cuda")
+
+    assert (stock.ok, repaired.ok, run.matches) == (False, True, True), run.reason
+    assert torch.equal(x, before)
+    assert model.weight.is_cuda
+    torch.testing.assert_close(run.outputs[-1], model(x).detach().cpu())
+
+
+def test_a_tensor_of_more_elements_than_int32_counts():
+    x = torch.empty(2**21 + 1, 1024, dtype=torch.uint8)
+    x.view(torch.int64).random_()
+    p = torch.tensor([-1, 0, 2**21, 2**20])
+    built = Converted("x[p], x.flip(0)[:2], x[:, -1]", builder=on_target("cuda"), x=x, p=p)
+
+    assert all(map(torch.equal, built.run(), [x[p], x[[-1, -2]], x[:, -1]]))
 
 
 def test_many_blocks_neither_race_nor_lose_an_update():
@@ -114,6 +185,25 @@ def test_an_export_runs(explored, tmp_path):
     status, printed = check_export(tmp_path)
 
     assert (status, "Device: " in printed) == (0, True), printed
+
+
+def test_an_export_of_a_stock_fault_differs(explored, tmp_path):
+    explored.run("select_1", "cuda", lowerings="stock").export(tmp_path)
+    status, printed = check_export(tmp_path)
+
+    assert (status, "6 of 6 elements differ" in printed) == (1, True), printed
+
+
+def test_a_write_outside_a_tensor_is_seen(flip):
+    run = flip.run("flip", "cuda", lowerings=faults.overrunning("cuda"))
+
+    assert (run.matches, "write outside a tensor" in run.reason) == (False, True), run.reason
+
+
+def test_too_little_memory_is_no_finding(flip):
+    with pytest.raises(explorer.ExplorerError, match=r"(too little|out of) memory"):
+        flip.run("flip", "cuda", lowerings=faults.NEEDS_TERABYTES)
+    assert flip.run("flip", "cuda").matches is True
 
 
 def test_an_export_from_a_machine_with_no_driver_runs(explored, arch, worker_environment, tmp_path):

@@ -1,5 +1,9 @@
-"""Builds a program with the repaired lowerings and plain TVM, and holds it against PyTorch."""
+"""Builds a program with the repaired lowerings and plain TVM, and holds it against PyTorch.
 
+With LOWERINGS_TARGET=cuda, or another target, the explorer's own schedules take TVM's place.
+"""
+
+import os
 import warnings
 
 import torch
@@ -37,6 +41,8 @@ def to_tvm(tensor):
 
 def build(module):
     """A function from tensors to a list of tensors."""
+    if target := os.environ.get("LOWERINGS_TARGET"):
+        return on_target(target)(module)
     machine = relax.VirtualMachine(tvm.compile(module, "llvm"), tvm.cpu())
     return lambda *inputs: [torch.from_dlpack(r) for r in machine["main"](*map(to_tvm, inputs))]
 

@@ -13,4 +13,8 @@ def first_line(error: BaseException, limit: int = 300, *, text: str = "") -> str
     """The exception's type and the first line of its message, or of `text`."""
     lines = [line.strip() for line in (text or str(error)).splitlines() if line.strip()]
     text = f"{type(error).__name__}: {lines[0]}" if lines else type(error).__name__
+    return shortened(text, limit)
+
+
+def shortened(text: str, limit: int = 300) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"

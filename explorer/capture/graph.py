@@ -1,7 +1,7 @@
 """The captured graph, and the symbolic types of its nodes."""
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -124,6 +124,22 @@ def producer(node: fx.Node) -> fx.Node:
     """The op that computes this node's value; the inverse of `result_nodes`."""
     source = node.args[0] if node.target is operator.getitem else None
     return source if isinstance(source, fx.Node) and has_many_results(source) else node
+
+
+def versions_before(node: fx.Node) -> Iterator[fx.Node]:
+    """The nodes that held this tensor before each write into it, the latest first."""
+    while REWRITES in node.meta:
+        node = node.meta[REWRITES]
+        yield node
+
+
+def first_version(node: fx.Node) -> fx.Node:
+    return [node, *versions_before(node)][-1]
+
+
+def writes_into_inputs(graph: TorchGraph) -> list[fx.Node]:
+    """Of a mirror, which does not return them. Weights count as inputs."""
+    return [n for n in graph.nodes if REWRITES in n.meta and first_version(n).op == "placeholder"]
 
 
 def op_name(node: fx.Node) -> str:

@@ -12,7 +12,7 @@ from torch import fx
 from torch.utils import _pytree as pytree
 
 from explorer.capture.export import Captured
-from explorer.capture.graph import TorchGraph
+from explorer.capture.graph import TorchGraph, first_version, writes_into_inputs
 from explorer.capture.inference import infer_types
 from explorer.capture.program import Call, result_leaves
 from explorer.capture.rehearsal import Seen
@@ -98,6 +98,12 @@ class Mirror:
         captured.graph, captured.values, captured.traced = graph, self.values, True
         captured.symbols = Symbols.of(graph)
         captured.notes += sorted(flat.notes)
+        written = (first_version(node).name for node in writes_into_inputs(graph))
+        if names := [n for n in dict.fromkeys(written) if self.weights.get(n) != "constant"]:
+            captured.notes.append(
+                f"The program writes into {', '.join(names)}. A converted model only returns "
+                "results, so such a write does not outlast the call."
+            )
         # Eager PyTorch has a fused kernel for attention, which tracing passes by.
         attention = (isinstance(layer, torch.nn.MultiheadAttention) for layer in flat.modules())
         captured.same_kernels = not any(attention)

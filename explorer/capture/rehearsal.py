@@ -32,13 +32,19 @@ class Seen:
         return None not in (self.placement, other.placement) and self.storage == other.storage
 
 
-class _Calls(TorchDispatchMode):
+class Calls(TorchDispatchMode):
+    """Notes the ATen ops that are run, and whether one drew random numbers."""
+
     def __init__(self) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.made: list[tuple[AtenCall, Any]] = []
+        self.drew = False
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        # Attention has the tag even without dropout, and the state also moves with a cell's draws.
+        state = torch.get_rng_state() if torch.Tag.nondeterministic_seeded in func.tags else None
         result = func(*args, **(kwargs or {}))
+        self.drew |= state is not None and not torch.equal(state, torch.get_rng_state())
         self.made.append(((func, args, kwargs or {}), result))
         return result
 
@@ -47,7 +53,7 @@ def rehearse(graph: fx.Graph, inputs: Mapping[str, Any]) -> dict[fx.Node, Seen]:
     seen: dict[fx.Node, Seen] = {}
     live: dict[fx.Node, Any] = {}
     waiting = {node: set(node.users) for node in graph.nodes}
-    with torch.no_grad(), torch.random.fork_rng(devices=[]):
+    with torch.no_grad():
         for node in graph.nodes:
             if node.op == "output":
                 break
@@ -74,15 +80,11 @@ def _run(node: fx.Node, live: dict[fx.Node, Any], seen: dict[fx.Node, Seen]) -> 
     others = [n for n in live if target and n is not target and seen[n].shares(seen[target])]
     before = {other: live[other].clone() for other in others if _may_write(node)}
     args, kwargs = fx.map_arg((node.args, node.kwargs), live.__getitem__)
-    generator = torch.random.get_rng_state()
     assert callable(node.target)
-    if is_aten(node):
-        value, entry = node.target(*args, **kwargs), Seen(None)
-    else:
-        with _Calls() as calls:
-            value = node.target(*args, **kwargs)
-        entry = Seen(None, aten=_only_call(calls.made, node, live, value))
-    entry.is_random = not torch.equal(generator, torch.random.get_rng_state())
+    with Calls() as calls:
+        value = node.target(*args, **kwargs)
+    entry = Seen(None, is_random=calls.drew)
+    entry.aten = None if is_aten(node) else _only_call(calls.made, node, live, value)
     if target and live[target]._version != version:
         entry.written, value = target, live[target]
         entry.changed = [n for n in others if n not in before or not _same(before[n], live[n])]

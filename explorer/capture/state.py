@@ -24,13 +24,17 @@ _LARGEST_TENSOR = 256 << 20
 
 
 @contextlib.contextmanager
-def preserving(root: Any) -> Iterator[None]:
+def preserving(root: Any, *, parameters: bool = False) -> Iterator[None]:
+    """With `parameters`, also those that are not the root's own, for tracers that run for real."""
+    own = set(map(id, root.parameters())) if parameters else set()
+    # Export never writes to a parameter, and `UndoWrites` covers the eager runs.
+    kinds = [torch.Tensor, *[torch.nn.Parameter] * parameters]
     containers: list[tuple[Any, Any]] = []
     tensors: list[tuple[torch.Tensor, int, torch.Tensor]] = []
     for value in _reachable(root):
         if type(value) in _CONTAINERS:
             containers.append((value, value.copy()))
-        elif _is_plain_state(value):
+        elif type(value) in kinds and id(value) not in own and _can_be_kept(value):
             tensors.append((value, value._version, value.detach().clone()))
     generators = random.getstate(), np.random.get_state()
     try:
@@ -51,11 +55,9 @@ def global_names(code: types.CodeType) -> set[str]:
     return set(code.co_names).union(*nested)
 
 
-def _is_plain_state(value: Any) -> bool:
-    """Export never writes to a parameter, and `UndoWrites` covers the other runs."""
-    if type(value) is not torch.Tensor or value.layout != torch.strided or value.is_inference():
-        return False
-    return value.nbytes <= _LARGEST_TENSOR
+def _can_be_kept(tensor: torch.Tensor) -> bool:
+    is_plain = tensor.layout == torch.strided and not tensor.is_inference()
+    return is_plain and tensor.nbytes <= _LARGEST_TENSOR
 
 
 def _refill(container: Any, before: Any) -> None:

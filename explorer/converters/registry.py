@@ -1,7 +1,7 @@
 """The converters by name, ours and those of other packages. Importing this loads none of them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from importlib import metadata
 
 from explorer.errors import ExplorerError, first_line
@@ -25,10 +25,12 @@ class ConverterEntry:
 
     info: ConverterInfo
     implementation: str  # "module:Class", which follows `protocol.Converter`; only workers load it
-    graph: str = "core-aten"  # a key of `CAPTURES`
+    _: KW_ONLY
     modules: tuple[str, ...] = ()  # what it imports, besides torch
     install: str = ""  # what to do if one of those is missing
     narrows: Mapping[str, str] = field(default_factory=dict)  # dtypes, as it documents
+    # The rest is for our own converters.
+    graph: str = "core-aten"  # a key of `CAPTURES`
     runs_kernels: bool = False  # it follows `protocol.RelaxSource` too
     takes_lowerings: bool = False
     first_step: str | None = None  # the converter whose output it imports
@@ -43,9 +45,9 @@ def _core_ml(name: str, implementation: str, graph: str) -> ConverterEntry:
     return ConverterEntry(
         ConverterInfo(name, "Core ML", "MIL", ""),
         f"explorer.converters.coreml.converter:{implementation}",
-        graph,
-        ("coremltools",),
-        "pip install coremltools",
+        graph=graph,
+        modules=("coremltools",),
+        install="pip install coremltools",
         importer="coremltools",
         narrows={"int64": "int32", "float64": "float32", "float16": "float32"},
     )
@@ -65,17 +67,17 @@ CONVERTERS = {
         ConverterEntry(
             ConverterInfo("tvm-fx", "TVM", "Relax", "TIR"),
             "explorer.converters.relax.from_fx:FxConverter",
-            "fx",
-            ("tvm",),
-            "pip install apache-tvm",
+            graph="fx",
+            modules=("tvm",),
+            install="pip install apache-tvm",
             runs_kernels=True,
         ),
         ConverterEntry(
             ConverterInfo("tvm-onnx", "TVM", "Relax", "TIR"),
             "explorer.converters.relax.from_onnx:OnnxToRelaxConverter",
-            "onnx-aten",
-            ("tvm", *_ONNX),
-            f"pip install apache-tvm {' '.join(_ONNX)}",
+            graph="onnx-aten",
+            modules=("tvm", *_ONNX),
+            install=f"pip install apache-tvm {' '.join(_ONNX)}",
             runs_kernels=True,
             first_step="onnx",
             guides_capture=True,
@@ -84,19 +86,19 @@ CONVERTERS = {
         ConverterEntry(
             ConverterInfo("relay", "TVM", "Relay", "TIR"),
             "explorer.converters.relay.converter:RelayConverter",
-            "torchscript",
-            ("tvm.relay",),
-            "Relay left TVM after 0.19: pass python= with the interpreter of an environment "
-            "that has such a TVM",
+            graph="torchscript",
+            modules=("tvm.relay",),
+            install="Relay left TVM after 0.19: pass python= with the interpreter of an "
+            "environment that has such a TVM",
         ),
         _core_ml("coreml", "ScriptConverter", "torchscript"),
         _core_ml("coreml-export", "ExportConverter", "functional-aten"),
         ConverterEntry(
             ConverterInfo("onnx", "ONNX", "ONNX", ""),
             "explorer.converters.onnx.converter:OnnxConverter",
-            "onnx-aten",
-            _ONNX,
-            f"pip install {' '.join(_ONNX)}",
+            graph="onnx-aten",
+            modules=_ONNX,
+            install=f"pip install {' '.join(_ONNX)}",
             guides_capture=True,
             importer="The ONNX exporter",
         ),
@@ -129,7 +131,7 @@ def _registered(point: metadata.EntryPoint) -> ConverterEntry:
         raise ExplorerError(f"{subject} must be a ConverterEntry, not {type(entry).__name__}.")
     if entry.info.name != point.name:
         raise ExplorerError(f"{subject} calls itself {entry.info.name!r}.")
-    if entry.graph not in CAPTURES:
-        known = ", ".join(map(repr, CAPTURES))
-        raise ExplorerError(f"{subject} takes the graph {entry.graph!r}. Choose from: {known}.")
+    plain = ConverterEntry(entry.info, entry.implementation)
+    if entry != replace(plain, modules=entry.modules, install=entry.install, narrows=entry.narrows):
+        raise ExplorerError(f"{subject} may set only modules, install and narrows.")
     return entry

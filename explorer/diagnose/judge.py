@@ -5,13 +5,12 @@ from typing import Any
 import torch
 from torch import fx
 
-from explorer.capture.graph import has_many_results, node_type, result_nodes
+from explorer.capture.graph import has_many_results, node_type, result_nodes, versions_before
 from explorer.capture.reference import Missing, Reference
 from explorer.diagnose import liveness, narrowing, tolerance, undefined, values
 from explorer.diagnose.case import Case
 from explorer.diagnose.guard import MemoryGuard
 from explorer.diagnose.structure import Comparison
-from explorer.diagnose.writes import versions_before
 from explorer.report.model import Values
 from explorer.report.shape import Shape, align
 

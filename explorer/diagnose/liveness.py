@@ -6,14 +6,14 @@ cannot reach a result, whatever the inputs, so calling them a finding would be a
 
 from torch import fx
 
-from explorer.capture.graph import TorchGraph, node_type, op_family, producer
+from explorer.capture.graph import TorchGraph, node_type, op_family, producer, writes_into_inputs
 from explorer.capture.symbols import data_dependent
 from explorer.diagnose.op_kinds import ignores_first_argument
 
 
 def unread(graph: TorchGraph, indexing: set[str]) -> set[fx.Node]:
     """Converters drop the writes into inputs and buffers, so only indexing ops count for those."""
-    written: list[fx.Node] = graph.output.all_input_nodes
+    written = [*graph.output.all_input_nodes, *writes_into_inputs(graph)]
     returned = _read_by(graph, [node for node in graph.results if isinstance(node, fx.Node)])
     checked = {node for node in _read_by(graph, written) if producer(node).name in indexing}
     return set(graph.nodes) - returned - checked

@@ -41,7 +41,13 @@ def eager_results(captured: Captured) -> list[Any] | Missing:
         if excess := memory.too_large(types, sizes, memory.budget()):
             return Missing(f"the program makes {excess}")
     results = captured.program.run()
-    return [r for r in results if isinstance(r, torch.Tensor)] if captured.traced else results
+    if not captured.traced or not captured.graph:
+        return results
+    tensors = [r for r in results if isinstance(r, torch.Tensor)]
+    if len(tensors) == len(captured.graph.results):
+        return tensors
+    # TorchScript returns a size as a tensor.
+    return [torch.as_tensor(r) for r in results if isinstance(r, torch.Tensor | int)]
 
 
 def check_capture(case: Case, eager: list[Any] | Missing, reference: Reference) -> None:

@@ -4,7 +4,7 @@ import functools
 
 from torch import fx
 
-from explorer.capture.graph import ancestors, producer
+from explorer.capture.graph import FOLDED, ancestors, producer
 from explorer.capture.reference import Missing, Reference
 from explorer.converters.protocol import Failure
 from explorer.diagnose import narrowing
@@ -54,6 +54,9 @@ def check_program(case: Case, checker: OpChecker, reference: Reference) -> None:
         ledger.find("shape", output.name, f"{case.converter} gives {counts}.")
         check_other_ops()
         return
+    # Converters hold a trace's sizes in whatever shape suits them.
+    sizes = [isinstance(r, fx.Node) and r.meta.get(FOLDED) for r in case.graph.results]
+    outcome = [x.squeeze() if is_size else x for x, is_size in zip(outcome, sizes, strict=True)]
     pairs = zip(reference.values[output.name], outcome, strict=True)
     expected = [narrowing.as_documented(case.entry, *pair) for pair in pairs]
     compared = list(differences(case.graph.results, expected, outcome, case.converter))

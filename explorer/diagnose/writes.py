@@ -1,21 +1,14 @@
 """Finds the in-place writes that a converter loses. It reads the IR, and runs nothing."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from torch import fx
 
 from explorer.capture.callees import Refresh
-from explorer.capture.graph import FROM_DATA, REWRITES, TorchGraph
+from explorer.capture.graph import FROM_DATA, REWRITES, TorchGraph, versions_before
 from explorer.converters.protocol import Conversion
 from explorer.diagnose import liveness
-
-
-def versions_before(node: fx.Node) -> Iterator[fx.Node]:
-    """The nodes that held this tensor before each write into it, the latest first."""
-    while REWRITES in node.meta:
-        node = node.meta[REWRITES]
-        yield node
 
 
 def lost_writes(graph: TorchGraph, conversion: Conversion) -> dict[fx.Node, fx.Node]:

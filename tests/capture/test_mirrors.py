@@ -64,6 +64,29 @@ def test_the_graph_computes_what_pytorch_does_and_writes_into_nothing(capture, c
     torch.testing.assert_close(list(actual), expected)
 
 
+COUNTER = nn.Parameter(torch.zeros(3))
+
+
+@pytest.mark.parametrize("capture", [fx_graph.capture, script.capture], ids=["fx", "script"])
+def test_a_global_parameter_is_left_as_it_was(capture):
+    class Counting(nn.Module):
+        def forward(self, x):
+            COUNTER.add_(1)
+            return x[1:]
+
+    capture(prepare(Counting(), torch.rand(3), None, None), lambda _: None)
+
+    assert not COUNTER.any()
+
+
+def test_a_branch_that_the_trace_took_is_noted():
+    def notes(function):
+        return script.capture(prepare(function, torch.rand(3), None, None), lambda _: None).notes
+
+    assert "only the branches taken" in notes(lambda x: x[1:] if x.sum() > 0 else x)[0]
+    assert notes(lambda x: x[: x.size(0) - 1]) == []
+
+
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
 class TestTorchScriptAsAProgram:
     def test_a_fault_is_found_on_the_original_line(self):

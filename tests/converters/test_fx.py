@@ -108,6 +108,46 @@ def test_dynamic_sizes():
     assert [(str(f.expected), str(f.actual)) for f in report.findings] == [("(4,)", "(batch, 4)")]
 
 
+def test_dynamo_keeps_a_size_dynamic():
+    def mean_of_rows(x):
+        return x.sum(0) / x.shape[0] if x.dim() == 2 else x
+
+    shapes = {"x": {0: torch.export.Dim("batch")}}
+
+    report = explore(mean_of_rows, torch.rand(7, 3), dynamic_shapes=shapes).report
+
+    assert "Dynamo's" in report.notes[0]
+    assert str(report.nodes[0].expected[0].shape) == "(batch, 3)"
+    assert not any("7" in node.call for node in report.nodes)
+
+
+def test_random_numbers_are_not_frozen():
+    report = explore(lambda x: x[torch.randperm(4)], torch.rand(4))
+
+    assert [f.op for f in report.findings] == ["randperm"]
+
+
+def test_a_write_into_an_input_is_still_run():
+    def update(cache, p, v):
+        cache.index_put_((p,), v)
+        return v * 2
+
+    report = explore(update, (torch.rand(4, 3), torch.tensor([1]), torch.rand(1, 3))).report
+
+    (write,) = [node for node in report.nodes if node.indexing]
+    assert write.values or write.status == "finding"
+    assert any("writes into cache" in note for note in report.notes)
+
+
+def test_torchscript_is_refused():
+    x = torch.rand(2, 3)
+    with pytest.warns(DeprecationWarning, match="deprecated"):
+        traced = torch.jit.trace(nn.Linear(3, 2), x)
+
+    with pytest.raises(explorer.ExplorerError, match="cannot see into TorchScript"):
+        explore(traced, x)
+
+
 def test_keywords_and_numbers():
     report = explore(
         lambda x, *, p, n: x[:n, p], torch.rand(3, 4), {"p": torch.tensor([1]), "n": 2}

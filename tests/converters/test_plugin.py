@@ -77,6 +77,7 @@ def test_its_faults_are_found_and_explained(install):
     ("entry", "cause"),
     [
         ("import no_such_module", "does not load .*no_such_module"),
+        (FILES["numpy_entry.py"].replace("narrows={}", "graph='fx'"), "may set only"),
         ("ENTRY = 3", "must be a ConverterEntry, not int"),
         (FILES["numpy_entry.py"].replace('name="numpy"', 'name="np"'), "calls itself 'np'"),
         (FILES["numpy_entry.py"].replace('("numpy",)', '("absent",)'), "Run: pip install numpy"),

@@ -1,7 +1,6 @@
 """Traces a program with `torch.jit.trace`, unless it is TorchScript already."""
 
 import io
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -56,11 +55,9 @@ def capture(program: Program, progress: Callable[[str], None]) -> Captured:
 
 def _trace(captured: Captured, flat: Flat, expressions: Expressions) -> Any:
     inputs = tuple(flat.inputs())
-    recording = warnings.catch_warnings(record=True)
-    with preserving(flat), torch.no_grad(), expressions, recording as warned:
-        warnings.simplefilter("always", torch.jit._trace.TracerWarning)
+    with preserving(flat, parameters=True), torch.no_grad(), expressions:
         module = torch.jit.trace(flat, inputs, check_trace=False)  # type: ignore[no-untyped-call]
-    if any(str(warning.message).startswith("Converting a tensor to") for warning in warned):
+    if expressions.read_by_python:
         captured.notes.append(
             "Python read a tensor or a size during the trace, so the graph holds only the "
             "branches taken and the numbers computed for these inputs."

@@ -14,6 +14,7 @@ from explorer.report.model import Source
 
 _FRAME = re.compile(r'^(.+)\((\d+)\): \S+$|^  File "(.+)", line (\d+)', re.M)  # innermost first
 _TRACER = re.compile(r"torch[/\\]jit[/\\]_trace\.py")
+_TO_PYTHON = "__bool__", "__int__", "__float__", "__index__", "item", "tolist", "numpy"
 
 _Key = tuple[str, int, str]
 
@@ -25,6 +26,7 @@ class Expressions(TorchFunctionMode):
         super().__init__()
         self._outermost = sys._getframe(1)
         self.made: dict[_Key, list[Source]] = defaultdict(list)
+        self.read_by_python = False  # a tensor became a number, which the trace does not follow
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
@@ -32,6 +34,7 @@ class Expressions(TorchFunctionMode):
         state = torch._C._get_tracing_state()
         if not state:
             return func(*args, **(kwargs or {}))
+        self.read_by_python |= getattr(func, "__name__", "") in _TO_PYTHON
         end = state.graph().insertPoint()
         last = end.prev()
         result = func(*args, **(kwargs or {}))

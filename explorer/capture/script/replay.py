@@ -12,15 +12,16 @@ from torch import fx
 
 from explorer.capture.graph import FOLDED, FROM_DATA, TorchGraph, is_scalar
 from explorer.capture.inference import infer_types
+from explorer.capture.isolation import one_at_a_time
 from explorer.capture.mirror import Flat
 from explorer.capture.program import Program
 from explorer.capture.quiet import quietly
-from explorer.capture.rehearsal import rehearse
+from explorer.capture.rehearsal import Calls, rehearse
 from explorer.capture.script.graph import load_inlined
 from explorer.capture.script.places import places
 from explorer.capture.script.reading import ScriptMirror
 from explorer.capture.sources import attributed_to
-from explorer.errors import ExplorerError
+from explorer.errors import ExplorerError, first_line
 
 
 def from_script(
@@ -34,10 +35,11 @@ def from_script(
         )
     is_module = isinstance(script, torch.jit.ScriptModule)
     given = Program(title, script if is_module else lambda *a, **k: script(*a, **k), args, kwargs)
-    with quietly():
+    with one_at_a_time, quietly():
         flat = Flat(given.copy(share_weights=False))
         try:
-            Flat(given.copy(share_weights=False))(*flat.inputs())
+            with torch.no_grad(), Calls() as calls:
+                expected = Flat(given.copy(share_weights=False))(*flat.inputs())
         except Exception as error:
             raise given.raised(error) from None
         inputs = tuple(flat.inputs())
@@ -50,7 +52,22 @@ def from_script(
         archive = io.BytesIO()
         torch.jit.save(script, archive)
         mirror = ScriptMirror(load_inlined(archive.getvalue()), [*zip(names, inputs, strict=True)])
-    return Program(title, _as_module(mirror), inputs, {}, script=script)
+        replay = Program(title, _as_module(mirror), inputs, {}, script=script)
+        if not calls.drew:
+            _check_replay(replay, expected)
+    return replay
+
+
+def _check_replay(replay: Program, expected: tuple[Any, ...]) -> None:
+    """It takes the module's place as the oracle."""
+    try:
+        actual = tuple(torch.as_tensor(result) for result in replay.run())
+        torch.testing.assert_close(actual, expected, rtol=1e-3, atol=1e-4, equal_nan=True)
+    except AssertionError as error:
+        raise ExplorerError(
+            f"Run op by op, {replay.title} gives other results than as a whole "
+            f"({first_line(error)}). Pass the plain module instead."
+        ) from None
 
 
 def _as_module(mirror: ScriptMirror) -> torch.nn.Module:

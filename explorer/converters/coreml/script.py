@@ -15,11 +15,6 @@ from explorer.converters.coreml.source import REFUSED, Job, TorchOp, origin, pat
 from explorer.converters.failures import failure
 from explorer.converters.protocol import Failure
 
-_VIEWS = {
-    *("select", "slice", "narrow", "split", "chunk", "unbind"),
-    *("view", "squeeze", "unsqueeze", "t", "transpose", "permute"),
-}
-
 
 class ScriptSource:
     """See `source.Source`."""
@@ -32,11 +27,6 @@ class ScriptSource:
             self.notes.append(
                 "Core ML takes float16 only from iOS 16 on, so these inputs were declared as "
                 f"float32, which is its default: {', '.join(halves)}."
-            )
-        if written := _written_outside(self.ops):
-            self.notes.append(
-                f"The program writes into {', '.join(written)}. In a Core ML model that lasts for "
-                "one call, unless a buffer is declared as a state. Only results were compared."
             )
 
     def plain(self) -> Job:
@@ -71,20 +61,6 @@ class ScriptSource:
             patched(frontend, "generate_tensor_assignment_ops", fuse),
         ):
             yield
-
-
-def _written_outside(ops: list[TorchOp]) -> list[str]:
-    """The inputs and weights that an op overwrites, directly or through a view."""
-    behind: dict[Any, Any] = {}  # for each op, the input or weight whose memory it has
-    written = []
-    for op in ops:
-        name, first = op.kind.partition("::")[2], next(iter(op.operands), None)
-        writes = name.endswith("_") and not name.endswith("__")
-        shares = isinstance(first, str) and (writes or name in _VIEWS)
-        behind[op.name] = behind.get(first, first) if shares else None
-        behind |= dict.fromkeys((op.parts or {}).values(), behind[op.name])
-        written += [behind[op.name]] if writes and behind[op.name] else []
-    return list(dict.fromkeys(written))
 
 
 def _declared(op: TorchOp) -> Any:

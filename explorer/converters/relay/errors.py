@@ -8,11 +8,11 @@ from tvm.ir import diagnostics
 
 from explorer.converters import failures
 from explorer.converters.protocol import Failure
+from explorer.errors import shortened
 
 _NATIVE_FRAME = re.compile(r'^(Traceback \(most|Stack trace| +\d+: | +at /| +File ").*\n?', re.M)
 _LOG_PREFIX = re.compile(r"\[\d\d:\d\d:\d\d\] \S+: ")
 _RAISED = re.compile(r"^\w+Error: +\S.*", re.M)
-_LIMIT = 300
 
 _diagnosed: list[str] = []
 
@@ -33,5 +33,6 @@ def failure(stage: Literal["convert", "build", "run", "isolate"], error: Excepti
     if not (raised := _RAISED.findall(text)):
         return plain
     _, heading, trail = plain.detail.rpartition("\n\nRaised through:")
-    message = raised[-1] if len(raised[-1]) <= _LIMIT else raised[-1][: _LIMIT - 1] + "…"
-    return dataclasses.replace(plain, message=message, detail=text + (heading and heading + trail))
+    return dataclasses.replace(
+        plain, message=shortened(raised[-1]), detail=text + (heading and heading + trail)
+    )

@@ -89,14 +89,12 @@ def _with_step(case: Case, first: Case, finding: Finding) -> list[Finding]:
 def _second_step(case: Case, first: Case, finding: Finding) -> str:
     given = f"the {first.converter} that it was given"
     importer = f"{case.converter}'s {first.converter} frontend"
-    if finding.node in first.ledger.verified:
-        # What goes wrong after the import may be the frontend's doing or the compiler's.
-        at_import = finding.kind in _AT_IMPORT
-        place = importer if at_import else f"{importer} or later"
-        return f"The fault is in {place}: {given} is right."
-    if finding.kind in _AT_IMPORT:
-        return f"The fault is in {importer}, though {given} was not run."
-    return f"Either step may be at fault: {given} could not be checked."
+    compared = finding.node and first.ledger.nodes[finding.node].values is not None
+    if not compared or finding.node not in first.ledger.verified:
+        return f"Either step may be at fault: the values of {given} were not checked."
+    # What goes wrong after the import may be the frontend's doing or the compiler's.
+    place = importer if finding.kind in _AT_IMPORT else f"{importer} or later"
+    return f"The fault is in {place}: {given} is right."
 
 
 def _adopt_lesson(case: Case, first: Case, finding: Finding) -> None:

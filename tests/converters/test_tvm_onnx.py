@@ -27,7 +27,7 @@ FAULTS = {
     "put_mask_add": [("TVM", "convert", WRITE)] * 2,
     "put_mask_and_int": [("TVM", "convert", WRITE)],
 }
-SAMPLE = {"eos_pooling", "put_mask_scalar"}
+SAMPLE = {"eos_pooling"}
 
 
 def explore(program, args, **options):
@@ -120,3 +120,18 @@ def test_a_model_runs_with_its_weights():
 def test_a_constant_that_only_the_explorer_keeps_is_no_finding():
     """The index of a scalar's maximum is a `Constant` of a form that TVM's frontend refuses."""
     assert explore(lambda x: x[0].max(0)[1] + x, torch.rand(3)).findings == []
+
+
+def test_no_step_is_blamed_for_onnx_that_was_not_run():
+    (finding,) = explore(*gallery.build("slice_empty"), check="shapes").findings
+
+    assert "Either step may be at fault" in finding.message
+
+
+@pytest.mark.corpus
+def test_a_dynamic_size_as_a_result():
+    sizes = ({0: torch.export.Dim("n")},)
+
+    found = explore(lambda x: (x.shape[0] * 2, x[-1]), torch.rand(6, 2), dynamic_shapes=sizes)
+
+    assert (found.findings, found.unchecked) == ([], [])

@@ -8,10 +8,10 @@ import onnxruntime
 from torch.onnx import ONNXProgram
 
 from explorer.converters.protocol import Failure
+from explorer.errors import shortened
 
 _FATAL_ONLY = 4
 _STATUS = re.compile(r"^\[ONNXRuntimeError\] : \d+ : \w+ : ")
-_MESSAGE_LIMIT = 300
 
 
 def run(
@@ -46,6 +46,5 @@ def _session(model: str | bytes) -> Any:
 def _failure(stage: Literal["build", "run"], error: Exception) -> Failure:
     said = str(error).strip()
     line = _STATUS.sub("", said.partition("\n")[0]).removeprefix("This is an invalid model. ")
-    message = f"onnxruntime says: {line}"
-    shortened = message if len(message) <= _MESSAGE_LIMIT else message[: _MESSAGE_LIMIT - 1] + "…"
-    return Failure(stage, shortened, f"{type(error).__name__}: {said[:3000]}")
+    message = shortened(f"onnxruntime says: {line}")
+    return Failure(stage, message, f"{type(error).__name__}: {said[:3000]}")

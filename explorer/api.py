@@ -1,8 +1,6 @@
 """`explore`, `explain` and `load`."""
 
-import numbers
 import os
-import typing
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,6 +12,7 @@ from explorer.errors import ExplorerError
 from explorer.explanation import Explanation
 from explorer.exploration import Exploration
 from explorer.lowerings import choice
+from explorer.options import validate
 from explorer.report.changes import Changes
 from explorer.report.model import Check, Report
 from explorer.report.scoreboard import Scoreboard
@@ -57,10 +56,7 @@ def explore(
         ExplorerError: The arguments are wrong, or the program raises in PyTorch itself.
     """
     entry, chosen = registry.find(converter), choice.choose(lowerings)
-    if check not in typing.get_args(Check):
-        raise ExplorerError(f"Unknown check {check!r}. Choose 'shapes', 'indexing' or 'all'.")
-    if not isinstance(timeout, numbers.Real) or not timeout > 0:
-        raise ExplorerError(f"timeout must be a positive number of seconds, not {timeout!r}.")
+    validate(check, timeout)
     if not isinstance(python, str | os.PathLike | None):
         raise ExplorerError(f"python must be the path of an interpreter, not {python!r}.")
     interpreter = None if python is None else str(Path(python).expanduser())
@@ -105,7 +101,7 @@ def load(path: str | os.PathLike[str]) -> "Exploration | Explanation | Compariso
     if isinstance(document, Scoreboard):
         from explorer.surveying.frame import Survey  # needs pandas
 
-        return Survey.of(document)
+        return Survey._of(document)
     if isinstance(document, Changes):
         return Comparison(document)
     return Exploration(document) if isinstance(document, Report) else Explanation(document)

@@ -37,7 +37,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         help="check many programs with many converters",
         description="Check each program with each converter, and print a table of the verdicts.",
         epilog="Exits with 1 when a cell has findings, or else with 2 when one could not be "
-        "checked, or else with 0. Ctrl-C prints what is done.",
+        "surveyed, or else with 0. Ctrl-C prints what is done.",
     )
     survey.add_argument(
         "programs",
@@ -47,7 +47,6 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     )
     survey.add_argument(
         "--converter",
-        "--converters",
         action="append",
         metavar="COLUMN",
         help="[LABEL=]NAME[+LOWERINGS][@PYTHON], once for each column (default: all installed)",

@@ -41,7 +41,7 @@ def _scoreboard(options: argparse.Namespace) -> Scoreboard:
             for given in settings.pop("converter", [])
             for each in ([given] if "@" in given else given.split(","))
         ]
-        return explorer.survey(options.programs or None, columns or None, **settings).scoreboard
+        return explorer.survey(options.programs or None, columns or None, **settings)._scoreboard
     if settings or len(options.programs) > 1:
         raise ExplorerError(f"{saved[0]} can only be printed or saved. Name nothing else to run.")
     board = irx.read(Path(saved[0]))

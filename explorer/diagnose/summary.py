@@ -2,6 +2,7 @@
 
 from explorer.diagnose.ledger import Ledger
 from explorer.report.model import Check, Summary
+from explorer.semantics.story import count
 
 
 def summarize(ledger: Ledger, check: Check) -> Summary:
@@ -12,10 +13,10 @@ def summarize(ledger: Ledger, check: Check) -> Summary:
         others = sum(not (f.node and ledger.nodes[f.node].indexing) for f in ledger.findings)
         if not wrong:
             where = " outside the indexing ops" if ops else ""
-            return Summary("findings", f"{_count(others, 'finding')}{where}", checked)
+            return Summary("findings", f"{count(others, 'finding')}{where}", checked)
         verb = "diverges" if wrong == 1 else "diverge"
-        headline = f"{wrong} of {_count(len(ops), 'indexing op')} {verb}"
-        more = f", and {_count(others, 'other finding')}" if others else ""
+        headline = f"{wrong} of {count(len(ops), 'indexing op')} {verb}"
+        more = f", and {count(others, 'other finding')}" if others else ""
         return Summary("findings", headline + more, checked)
     if ledger.unchecked:
         return Summary("incomplete", "No finding, but not everything was checked", checked)
@@ -34,7 +35,3 @@ def _checked(ledger: Ledger, check: Check) -> str:
     if check == "indexing":
         return "shapes checked, and values of indexing ops only"
     return "shapes and some values checked" if ledger.unchecked else "shapes and values checked"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -23,16 +23,16 @@ class Survey(pd.DataFrame):
     Whatever pandas derives from it is a plain DataFrame.
     """
 
-    _metadata = ["scoreboard"]  # noqa: RUF012 - pandas declares it so
-    scoreboard: Scoreboard
+    _metadata = ["_scoreboard"]  # noqa: RUF012 - pandas declares it so
+    _scoreboard: Scoreboard
     _live: Mapping[tuple[str, str], "LiveProgram"] = {}  # left out of a pickle
 
     @classmethod
-    def of(
+    def _of(
         cls, board: Scoreboard, live: Mapping[tuple[str, str], "LiveProgram"] | None = None
     ) -> "Survey":
         survey = cls(table.frame(board))
-        survey.scoreboard, survey._live = board, live or {}
+        survey._scoreboard, survey._live = board, live or {}
         return survey
 
     def report(self, program: str, converter: str | None = None) -> Exploration:
@@ -41,7 +41,7 @@ class Survey(pd.DataFrame):
         Raises:
             ExplorerError: There is no such cell, or it has no report.
         """
-        board = self.scoreboard
+        board = self._scoreboard
         labels = [column.label for column in board.columns]
         entry = next((each for each in board.programs if each.name == program), None)
         if entry is None:
@@ -58,16 +58,16 @@ class Survey(pd.DataFrame):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a `.irx`, `.html`, `.svg`, `.md` or `.csv` file, by suffix."""
-        save.save(self.scoreboard, path)
+        save.save(self._scoreboard, path)
 
     def __repr__(self) -> str:
-        return text.render(self.scoreboard) if self._is_unchanged() else super().__repr__()
+        return text.render(self._scoreboard) if self._is_unchanged() else super().__repr__()
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any] | None:
         if not self._is_unchanged():
             return None
-        static = {"image/svg+xml": svg.render(self.scoreboard), "text/plain": repr(self)}
-        return widget.survey_bundle(self.scoreboard) | static
+        static = {"image/svg+xml": svg.render(self._scoreboard), "text/plain": repr(self)}
+        return widget.survey_bundle(self._scoreboard) | static
 
     def _repr_html_(self) -> str | None:
         # A host would prefer it to the picture, and pandas leaves out the middle rows.
@@ -75,4 +75,4 @@ class Survey(pd.DataFrame):
 
     def _is_unchanged(self) -> bool:
         """After an edit in place, the matrix would no longer show what the frame holds."""
-        return hasattr(self, "scoreboard") and table.frame(self.scoreboard).equals(self)
+        return hasattr(self, "_scoreboard") and table.frame(self._scoreboard).equals(self)

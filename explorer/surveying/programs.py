@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from explorer import gallery
 from explorer.errors import ExplorerError
 
@@ -40,7 +42,13 @@ def subjects(programs: Any) -> dict[str, Subject]:
 
 def _is_call(given: object) -> bool:
     """Whether it is `(program, args)` or `(program, args, kwargs)`, and no list of programs."""
-    return isinstance(given, tuple | list) and len(given) in (2, 3) and callable(given[0])
+    if not isinstance(given, tuple | list) or len(given) not in (2, 3):
+        return False
+    return (
+        callable(given[0])
+        and isinstance(given[1], tuple | torch.Tensor | None)
+        and not _is_call(given[1])
+    )
 
 
 def _subject(given: Any) -> Subject:

@@ -1,12 +1,10 @@
 """`survey`."""
 
-import numbers
 import os
-import typing
 from typing import TYPE_CHECKING, Any
 
 from explorer import interrupts
-from explorer.errors import ExplorerError
+from explorer.options import validate
 from explorer.report.model import Check
 
 if TYPE_CHECKING:
@@ -39,10 +37,7 @@ def survey(
     Raises:
         ExplorerError: An argument is wrong.
     """
-    if check not in typing.get_args(Check):
-        raise ExplorerError(f"Unknown check {check!r}. Choose 'shapes', 'indexing' or 'all'.")
-    if not isinstance(timeout, numbers.Real) or not timeout > 0:
-        raise ExplorerError(f"timeout must be a positive number of seconds, not {timeout!r}.")
+    validate(check, timeout)
 
     with interrupts.deferred():
         from explorer.live import LiveProgram
@@ -60,4 +55,4 @@ def survey(
     reports = {
         k: each.report if isinstance(each, LiveProgram) else each for k, each in results.items()
     }
-    return Survey.of(scoreboard(list(rows), list(columns), reports), live)
+    return Survey._of(scoreboard(list(rows), list(columns), reports), live)

@@ -6,6 +6,7 @@ from explorer.report import irx
 from explorer.report.finding import KIND_WORDS
 from explorer.report.model import Report
 from explorer.report.scoreboard import Cell, Column, Entry, Scoreboard
+from explorer.semantics.story import count
 from explorer.views import wording
 from explorer.views.canvas import fit
 from explorer.views.survey.wording import counted
@@ -24,7 +25,7 @@ def scoreboard(
         Column(label, _versions([row[place] for row in rows])) for place, label in enumerate(labels)
     ]
     cells = [cell for entry in entries for cell in entry.cells]
-    size = f"{_count(len(programs), 'program')} by {_count(len(labels), 'converter')}"
+    size = f"{count(len(programs), 'program')} by {count(len(labels), 'converter')}"
     interrupted = ", interrupted" * (_NOT_RUN in cells)
     return Scoreboard(f"{size}{interrupted}: {counted(cells)}", columns, entries)
 
@@ -58,7 +59,3 @@ def _versions(column: list[Report | Cell]) -> dict[str, str]:
     """A report of a program that was not captured does not know the converter's."""
     known = [each.versions for each in column if isinstance(each, Report)]
     return max(known, key=len, default={})
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

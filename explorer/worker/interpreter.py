@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -16,7 +17,8 @@ OLDEST = 3, 10
 """The code that runs in the worker keeps to this Python."""
 
 _INSIDE_A_FOLDER = "bin/python", "bin/python3", "Scripts/python.exe", "python", "python.exe"
-_OF_THIS_PYTHON = "PYTHONPATH", "PYTHONHOME", "PYTHONPLATLIBDIR", "PYTHONEXECUTABLE"
+_OF_THIS_PYTHON = "PYTHONHOME", "PYTHONPLATLIBDIR", "PYTHONEXECUTABLE"
+_LIBRARIES = "stdlib", "purelib", "platlib"
 _ANSWER_SECONDS = 60
 _USAGE = "python= takes the path of a Python interpreter, or of an environment's folder."
 
@@ -39,7 +41,12 @@ def variables(python: str | None) -> dict[str, str]:
     """Its environment variables, without those that would lead it to this Python's packages."""
     if python in (None, sys.executable):
         return dict(os.environ)
-    return {name: value for name, value in os.environ.items() if name not in _OF_THIS_PYTHON}
+    kept = {name: value for name, value in os.environ.items() if name not in _OF_THIS_PYTHON}
+    if "PYTHONPATH" in kept:  # which is how a converter that was built from source is found
+        ours = {Path(sysconfig.get_path(kind)).resolve() for kind in _LIBRARIES}
+        entries = kept["PYTHONPATH"].split(os.pathsep)
+        kept["PYTHONPATH"] = os.pathsep.join(e for e in entries if Path(e).resolve() not in ours)
+    return kept
 
 
 def installed(python: str | None, modules: Iterable[str]) -> dict[str, str]:

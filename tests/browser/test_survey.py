@@ -18,7 +18,7 @@ PROGRAMS = ["int", "int_negative", "mask_1d"]
 def board():
     programs = {name: name for name in PROGRAMS} | {HOSTILE: gallery.build("rows")}
     columns = {"tvm": "tvm", "repaired": "tvm+repaired", HOSTILE: "tvm@/no/such/python"}
-    return explorer.survey(programs, columns).scoreboard
+    return explorer.survey(programs, columns)._scoreboard
 
 
 def cell(screen, row, column):

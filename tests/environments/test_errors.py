@@ -1,6 +1,7 @@
 """An environment that cannot serve gets an error that names the cause."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -47,6 +48,16 @@ def error(python, converter="tvm", **options):
             lambda x: x[1:], torch.ones(3), converter=converter, python=python, **options
         )
     return str(raised.value)
+
+
+def test_a_converter_on_pythonpath_is_found_but_our_packages_are_not(tmp_path, monkeypatch):
+    python, _ = environment(tmp_path / "env", "tvm", "apache_tvm", "onnx")
+    (tmp_path / "source").mkdir()
+    put(tmp_path / "source", "tvm", "0.99")
+    monkeypatch.setenv("PYTHONPATH", f"{tmp_path / 'source'}{os.pathsep}{PACKAGES}")
+
+    assert "TVM 0.99" in error(python, "relay")
+    assert "No module named 'onnx'" in error(python, "onnx")
 
 
 def test_a_wrong_path(tmp_path):

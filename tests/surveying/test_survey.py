@@ -180,13 +180,13 @@ def test_a_saved_survey_opens_with_its_reports_and_a_forged_one_does_not(survey,
 
 
 def test_a_notebook_keeps_only_the_reports_that_fit(survey, monkeypatch):
-    sizes = sorted(len(entry.reports) for entry in survey.scoreboard.programs)
+    sizes = sorted(len(entry.reports) for entry in survey._scoreboard.programs)
     monkeypatch.setattr(widget, "SURVEY_BYTES", sum(sizes) - 1)
 
     shown = irx.from_json(survey._repr_mimebundle_()[widget.REPORT_MIME])
 
     assert sorted(len(entry.reports or "") for entry in shown.programs) == [0, *sizes[:-1]]
-    assert [e.cells for e in shown.programs] == [e.cells for e in survey.scoreboard.programs]
+    assert [e.cells for e in shown.programs] == [e.cells for e in survey._scoreboard.programs]
 
 
 def test_names_stay_text(tmp_path):
@@ -224,3 +224,13 @@ def test_the_command_prints_each_form_and_reads_its_own_file(tmp_path, capfd):
 )
 def test_the_command_exits_with_0_only_if_it_surveyed_every_cell(arguments, status):
     assert main(["survey", "int", *arguments, "--converter", "tvm"]) == status
+
+
+def test_two_exported_programs_are_two_rows():
+    exported = torch.export.export(*gallery.build("rows"))
+
+    assert list(programs.subjects([exported, exported])) == [
+        "ExportedProgram",
+        "ExportedProgram (2)",
+    ]
+    assert list(programs.subjects([exported, (out_of_range, X)]))[1] == "out_of_range"

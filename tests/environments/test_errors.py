@@ -56,7 +56,7 @@ def test_a_converter_on_pythonpath_is_found_but_our_packages_are_not(tmp_path, m
     put(tmp_path / "source", "tvm", "0.99")
     monkeypatch.setenv("PYTHONPATH", f"{tmp_path / 'source'}{os.pathsep}{PACKAGES}")
 
-    assert "TVM 0.99" in error(python, "relay")
+    assert "has no Relay" in error(python, "relay")
     assert "No module named 'onnx'" in error(python, "onnx")
 
 

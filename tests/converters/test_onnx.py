@@ -18,7 +18,7 @@ FAULTS = {
     "mask_and_tensor": [("capture", READ), ("value", READ)],
     "scatter_reduce_mean": [("value", "aten.scatter_reduce.two")],
 }
-SAMPLE = {"rows_int32", "eos_pooling"}
+SAMPLE = {"eos_pooling"}
 
 
 def explore(program, args=None, **options):
@@ -111,6 +111,7 @@ def test_shapes_are_inferred_by_onnx_and_not_copied_from_pytorch():
     assert ops_by_node(found.report)["slice_1"] == ["Slice"]
 
 
+@pytest.mark.corpus
 def test_a_dynamic_size_that_the_exporter_fixes_in_silence_is_a_finding():
     args = torch.rand(6, 3), torch.rand(6, 3)
 

@@ -7,7 +7,7 @@ from torch import fx
 from explorer.capture.graph import FOLDED, ancestors, producer
 from explorer.capture.reference import Missing, Reference
 from explorer.converters.protocol import Failure
-from explorer.diagnose import narrowing
+from explorer.diagnose import narrowing, values
 from explorer.diagnose.case import Case
 from explorer.diagnose.inside import WHOLE_PROGRAM, look_inside, unexplained
 from explorer.diagnose.ops import OpChecker, record_failed_run
@@ -56,7 +56,10 @@ def check_program(case: Case, checker: OpChecker, reference: Reference) -> None:
         return
     # Converters hold a trace's sizes in whatever shape suits them.
     sizes = [isinstance(r, fx.Node) and r.meta.get(FOLDED) for r in case.graph.results]
-    outcome = [x.squeeze() if is_size else x for x, is_size in zip(outcome, sizes, strict=True)]
+    outcome = [
+        values.as_tensor(x).squeeze() if is_size else x
+        for x, is_size in zip(outcome, sizes, strict=True)
+    ]
     pairs = zip(reference.values[output.name], outcome, strict=True)
     expected = [narrowing.as_documented(case.entry, *pair) for pair in pairs]
     compared = list(differences(case.graph.results, expected, outcome, case.converter))

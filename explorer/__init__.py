@@ -27,3 +27,10 @@ __all__ = [
     "survey",
     "to_relax",
 ]
+
+
+def load_ipython_extension(shell: object) -> None:
+    """`%load_ext explorer` adds the `%%explore` cell magic."""
+    from explorer.scripts import magic
+
+    magic.register(shell)

@@ -18,6 +18,7 @@ from explorer.report.model import Check, Report
 from explorer.report.scoreboard import Scoreboard
 
 if TYPE_CHECKING:
+    from explorer.capture.program import Program
     from explorer.surveying.frame import Survey
 
 # Further imports are made on use: `load` must do without torch, and the worker, which imports this
@@ -63,14 +64,28 @@ def explore(
 
     with interrupts.deferred():
         from explorer.capture.program import prepare
+
+    prepared = prepare(program, args, kwargs, dynamic_shapes)
+    return examine(prepared, entry, chosen, check, timeout, interpreter)
+
+
+def examine(
+    program: "Program",
+    entry: registry.ConverterEntry,
+    lowerings: choice.Lowerings,
+    check: Check,
+    timeout: float,
+    python: str | None,
+) -> Exploration:
+    """`explore`, once its arguments have been checked."""
+    with interrupts.deferred():
         from explorer.diagnose.pipeline import Settings
         from explorer.live import LiveProgram
         from explorer.views.progress import Progress
 
-    prepared = prepare(program, args, kwargs, dynamic_shapes)
-    settings = Settings(entry, chosen, check, timeout)
+    settings = Settings(entry, lowerings, check, timeout)
     with Progress() as progress:
-        return Exploration(LiveProgram(prepared, settings, interpreter, progress.update))
+        return Exploration(LiveProgram(program, settings, python, progress.update))
 
 
 def explain(expression: str, /, **operands: Any) -> Explanation:

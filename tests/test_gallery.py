@@ -1,13 +1,10 @@
 """The explorer's verdict on every gallery program, against TVM used as its manual says."""
 
 import pytest
-import torch
-import tvm
-from tvm import relax
-from tvm.relax.frontend.torch import from_exported_program
 
 import explorer
 from explorer import gallery
+from tests.environments import plain_tvm
 
 # What TVM 0.27 gets wrong: each finding's kind and op, in order.
 READ, WRITE = "aten.index.Tensor", "aten.index_put.default"
@@ -52,25 +49,12 @@ CAUSES = {
 }
 
 
-def plain_tvm_is_right(name):
-    module, args = gallery.build(name)
-    try:
-        converted = from_exported_program(torch.export.export(module, args))
-        machine = relax.VirtualMachine(tvm.compile(converted, "llvm"), tvm.cpu())
-        (result,) = machine["main"](*(tvm.runtime.tensor(x.numpy()) for x in args))
-    except Exception:
-        return False
-    actual, expected = torch.from_dlpack(result), module(*args)
-    same_type = actual.shape == expected.shape and actual.dtype == expected.dtype
-    return same_type and torch.allclose(actual, expected)
-
-
 @pytest.mark.filterwarnings("ignore::FutureWarning")
 @pytest.mark.parametrize("name", gallery.names())
 def test_verdict_agrees_with_plain_tvm(name):
     report = explorer.explore(*gallery.build(name))
 
-    assert report.ok == plain_tvm_is_right(name)
+    assert report.ok == plain_tvm.is_right(name)
     assert [(finding.kind, finding.op) for finding in report.findings] == FAULTS.get(name, [])
     assert all(finding.file == f"gallery/{name}.py" for finding in report.findings)
     assert all(node.lesson is not None for node in report.report.nodes if node.indexing)

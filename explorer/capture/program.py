@@ -50,6 +50,7 @@ class Program:
     dynamic_shapes: Any = None
     exported: ExportedProgram | None = None  # when the user has exported it already
     script: torch.jit.ScriptModule | None = None  # when the user has traced it already
+    notes: list[str] = dataclasses.field(default_factory=list)  # on how it was obtained
 
     @property
     def source(self) -> Source | None:

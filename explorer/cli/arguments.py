@@ -19,16 +19,18 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
 
     check = commands.add_parser(
         "check",
-        help="check an exported program, or print a saved report",
-        description="Check an exported program, or print a saved report.",
+        help="check a script or an exported program, or print a saved report",
+        description="Check a bug report's script or an exported program, or print a saved report. "
+        "This runs the script's code, and loading a .pt2 file can run code too.",
         epilog="Exits with 0 when there is no finding, 1 with findings, 2 when it cannot check.",
     )
-    check.add_argument("file", type=Path, metavar="FILE", help="a .pt2 program or a .irx report")
-    check.add_argument("--converter", metavar="NAME", help="the converter to check (default: tvm)")
     check.add_argument(
-        "--lowerings", metavar="NAME", help="stock (default), repaired or replay:NAME"
+        "file",
+        type=Path,
+        metavar="FILE",
+        help="a .py script, a .md issue, a .pt2 program or a .irx report",
     )
-    _add_settings(check)
+    add_choices(check)
     check.add_argument("--json", action="store_true", help="print JSON instead of text")
     check.add_argument("--out", metavar="PATH", help="also save as .irx, .html, .svg or .md")
 
@@ -86,6 +88,17 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     elif rest:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     return options
+
+
+def add_choices(command: argparse.ArgumentParser) -> None:
+    """The options that `check` shares with the cell magic."""
+    command.add_argument(
+        "--converter", metavar="NAME", help="the converter to check (default: the script's, or tvm)"
+    )
+    command.add_argument(
+        "--lowerings", metavar="NAME", help="stock (default), repaired or replay:NAME"
+    )
+    _add_settings(command)
 
 
 def _add_settings(command: argparse.ArgumentParser) -> None:

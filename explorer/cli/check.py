@@ -1,4 +1,4 @@
-"""`ir-explorer check`: the verdict on a .pt2 program or a .irx report, for people and for CI."""
+"""`ir-explorer check`: the verdict on a script, a .pt2 program or a .irx report."""
 
 import argparse
 import json
@@ -33,6 +33,10 @@ def _report(options: argparse.Namespace) -> Report:
     file = options.file
     settings = {name: value for name in SETTINGS if (value := getattr(options, name)) is not None}
     match file.suffix.lower():
+        case ".py" | ".md" | ".markdown" | ".txt":
+            from explorer.scripts import exploring, reading  # these load torch
+
+            return exploring.explore(reading.read(file), str(file), str(file), **settings).report
         case ".pt2":
             return explorer.explore(file, **settings).report
         case ".irx" if settings:
@@ -50,7 +54,8 @@ def _report(options: argparse.Namespace) -> Report:
                 )
             return loaded.report
     raise ExplorerError(
-        f"{file} is neither a .pt2 program nor a .irx report. To make a .pt2 file: "
+        f"{file} is neither a .pt2 program nor a .irx report, nor a script (.py, .md or .txt). "
+        "To make a .pt2 file: "
         'torch.export.save(torch.export.export(model, args), "model.pt2")'
     )
 

@@ -47,7 +47,7 @@ def diagnose(
     captured: Captured, settings: Settings, lease: Lease, progress: Callable[[str, int, int], None]
 ) -> Report:
     ledger = Ledger(describe(captured), captured.program.source)
-    ledger.notes += captured.notes
+    ledger.notes += [*captured.program.notes, *captured.notes]
     ledger.unchecked += captured.unchecked
     for failure in captured.failures:
         ledger.find_capture_failure(failure)

@@ -3,6 +3,7 @@
 __version__ = "0.1.0"
 
 from explorer.api import explain, explore, load
+from explorer.asserting import assert_converts
 from explorer.comparison import Comparison, compare
 from explorer.conversion import convert_map, to_relax
 from explorer.errors import ExplorerError
@@ -18,6 +19,7 @@ __all__ = [
     "Exploration",
     "ExplorerError",
     "Finding",
+    "assert_converts",
     "compare",
     "convert_map",
     "explain",

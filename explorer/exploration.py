@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from explorer.live import LiveProgram
+    from explorer.probing.result import Probe
 
 # The views are imported on use: the worker imports this package where pandas and the widget
 # libraries may not be installed.
@@ -83,16 +84,33 @@ class Exploration:
             ExplorerError: An argument is wrong, the target is not available, or it would not fit
                 in memory. A kernel that fails or crashes is a run whose `matches` is False.
         """
-        if self._live is None:
-            raise ExplorerError(
-                "A loaded report holds no program to run. Call explorer.explore on it again."
-            )
+        live = self._program("run")
         from explorer.views.progress import Progress
 
         with Progress() as shown:
-            return self._live.run(
+            return live.run(
                 node, target, arch=arch, remote=remote, lowerings=lowerings, progress=shown.update
             )
+
+    def probe(self) -> "Probe":
+        """Run the indexing ops on other inputs that PyTorch accepts, and list the new findings.
+
+        It tries negative, repeated and boundary indices, empty and full masks, and other dynamic
+        sizes. This report stays as it is.
+        """
+        live = self._program("probe")
+        from explorer.probing.run import probe
+        from explorer.views.progress import Progress
+
+        with Progress() as shown:
+            return probe(live, shown.update)
+
+    def _program(self, purpose: str) -> "LiveProgram":
+        if self._live is None:
+            raise ExplorerError(
+                f"A loaded report holds no program to {purpose}. Call explorer.explore on it again."
+            )
+        return self._live
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a `.irx`, `.html`, `.svg` or `.md` file, by suffix."""

@@ -15,13 +15,14 @@ from explorer.capture.export import Captured
 from explorer.capture.isolation import one_at_a_time
 from explorer.capture.program import Program
 from explorer.converters import environment, registry
-from explorer.diagnose.oracle import doubt_about
+from explorer.diagnose.oracle import doubt_about, has_values
 from explorer.diagnose.pipeline import Settings, diagnose
 from explorer.errors import ExplorerError
 from explorer.kernels import export
 from explorer.kernels.destination import TARGETS, Destination
 from explorer.kernels.trial import Request, Trial
 from explorer.lowerings import choice
+from explorer.probing.variants import Variant, Variants
 from explorer.report.model import Finding, Report
 from explorer.report.run import RunRecord, TargetInfo
 from explorer.run import Run
@@ -97,6 +98,26 @@ class LiveProgram:
         twin = self._twin()
         twin._settings, twin._python = settings, python
         twin._captured, twin.report = twin._diagnose(settings, _silent)
+        return twin
+
+    def variants(self) -> Iterator[Variant]:
+        """Other inputs that PyTorch accepts, which may show what the example hides."""
+        if self._captured.graph is None or not has_values(self._captured):
+            raise ExplorerError("Probing needs a captured graph, and tensors that have values.")
+        found = iter(Variants(self._captured, self.report))
+        while True:
+            with one_at_a_time:
+                variant = next(found, None)
+            if variant is None:
+                return
+            yield variant
+
+    def on_inputs(self, program: Program | None) -> "LiveProgram":
+        """A variant's program, or else our own, with its indexing ops run."""
+        twin = self._twin()
+        twin._program = program or self._program
+        twin._settings = dataclasses.replace(self._settings, check="indexing")
+        twin._captured, twin.report = twin._diagnose(twin._settings, _silent)
         return twin
 
     def targets(self) -> list[TargetInfo]:

@@ -18,6 +18,7 @@ def test_public_names():
         "Exploration",
         "ExplorerError",
         "Finding",
+        "assert_converts",
         "compare",
         "convert_map",
         "explain",

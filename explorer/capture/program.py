@@ -69,7 +69,8 @@ class Program:
 
     def run(self) -> list[Any]:
         """The leaves of what PyTorch returns in eager mode."""
-        call = self.copy(share_weights=False)
+        with quietly():
+            call = self.copy(share_weights=False)
         fast_path = torch.backends.mha.get_fastpath_enabled()
         # That path zeroes padded positions, which neither training nor export does.
         torch.backends.mha.set_fastpath_enabled(False)

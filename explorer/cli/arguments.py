@@ -31,6 +31,9 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         help="a .py script, a .md issue, a .pt2 program or a .irx report",
     )
     add_choices(check)
+    check.add_argument(
+        "--probe", action="store_true", help="also try other indices, masks and dynamic sizes"
+    )
     check.add_argument("--json", action="store_true", help="print JSON instead of text")
     check.add_argument("--out", metavar="PATH", help="also save as .irx, .html, .svg or .md")
 

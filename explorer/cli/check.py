@@ -9,9 +9,10 @@ from typing import Any
 import explorer
 from explorer.cli import output
 from explorer.errors import ExplorerError
+from explorer.probing.result import LatentFinding, Probe
 from explorer.report.lesson import Cause
 from explorer.report.model import Finding, Report
-from explorer.views import save, text
+from explorer.views import probe, save, text
 
 SETTINGS = ("converter", "python", "lowerings", "check", "timeout")
 
@@ -22,23 +23,27 @@ def run(options: argparse.Namespace) -> int:
     if options.out is not None:
         save.destination(options.out)  # before the work, which can take minutes
     with output.stdout_to_stderr():
-        report = _report(options)
-    output.show(json.dumps(_as_json(report), indent=2) if options.json else text.render(report))
+        explored = _explore(options)
+        report, latent = explored.report, explored.probe() if options.probe else None
+    if options.json:
+        output.show(json.dumps(_as_json(report, latent), indent=2))
+    else:
+        output.show(text.render(report) + ("" if latent is None else f"\n\n{latent}"))
     if options.out is not None:
         save.save(report, options.out)
-    return 1 if report.findings else 0
+    return 1 if report.findings or latent else 0
 
 
-def _report(options: argparse.Namespace) -> Report:
+def _explore(options: argparse.Namespace) -> explorer.Exploration:
     file = options.file
     settings = {name: value for name in SETTINGS if (value := getattr(options, name)) is not None}
     match file.suffix.lower():
         case ".py" | ".md" | ".markdown" | ".txt":
             from explorer.scripts import exploring, reading  # these load torch
 
-            return exploring.explore(reading.read(file), str(file), str(file), **settings).report
+            return exploring.explore(reading.read(file), str(file), str(file), **settings)
         case ".pt2":
-            return explorer.explore(file, **settings).report
+            return explorer.explore(file, **settings)
         case ".irx" if settings:
             raise ExplorerError(
                 f"{file} is a finished report, so --{next(iter(settings))} cannot change it. "
@@ -52,7 +57,7 @@ def _report(options: argparse.Namespace) -> Report:
                     f"{file} holds a {held}, which has no verdict to check. "
                     f"To read it: ir-explorer lab {shlex.quote(str(file))}"
                 )
-            return loaded.report
+            return loaded
     raise ExplorerError(
         f"{file} is neither a .pt2 program nor a .irx report, nor a script (.py, .md or .txt). "
         "To make a .pt2 file: "
@@ -60,20 +65,29 @@ def _report(options: argparse.Namespace) -> Report:
     )
 
 
-def _as_json(report: Report) -> dict[str, Any]:
+def _as_json(report: Report, latent: Probe | None) -> dict[str, Any]:
+    findings = [*report.findings, *(latent or ())]
+    probed: dict[str, Any] = {}
+    if latent is not None:
+        probed["probe"] = {"tried": latent.tried, "unchecked": latent.unchecked}
+        probed |= {"state": "findings"} if latent else {}
     return {
-        "ok": not report.findings,
+        "ok": not findings,
         **asdict(report.summary),
+        **probed,
         "converter": report.converter.name,
         "lowerings": report.lowerings.name,
         "versions": report.versions,
-        "findings": [_finding(finding) for finding in report.findings],
+        "findings": [_finding(finding) for finding in findings],
         "unchecked": [asdict(item) for item in report.unchecked],
         "notes": report.notes,
     }
 
 
 def _finding(finding: Finding) -> dict[str, Any]:
+    latent = {}
+    if isinstance(finding, LatentFinding):
+        latent = {"latent": True, "shown_by": finding.shown_by, "inputs": probe.inputs(finding)}
     return {
         "kind": finding.kind,
         "node": finding.node,
@@ -84,6 +98,7 @@ def _finding(finding: Finding) -> dict[str, Any]:
         "actual": None if finding.actual is None else str(finding.actual),
         "message": finding.message,
         "cause": None if finding.cause is None else _cause(finding.cause),
+        **latent,
     }
 
 

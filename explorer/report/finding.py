@@ -1,7 +1,7 @@
 """A finding and its evidence, which a diagnosis and a run both give."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import ClassVar, Literal
 
 from explorer.report.lesson import Cause
 from explorer.report.shape import AxisPair, Shape
@@ -66,6 +66,7 @@ class Values:
 class Finding:
     """A root cause: a place where the converter and PyTorch part ways."""
 
+    latent: ClassVar[bool] = False  # True for what only a probe's inputs show
     kind: Kind
     node: str | None  # None when a capture failure cannot be tied to a node
     op: str | None

@@ -2,7 +2,7 @@
 
 from textwrap import wrap
 
-from explorer.report.model import Report
+from explorer.report.model import Finding, Report
 from explorer.views import wording
 
 COLUMNS = 100
@@ -14,12 +14,8 @@ def render(report: Report) -> str:
     if lowerings := wording.lowerings(report):
         lines += paragraph(lowerings, "  ")
     for number, finding in enumerate(report.findings, 1):
-        lines += ["", f"{number}. {wording.plain(wording.heading(finding))}"]
-        lines += paragraph(finding.message, "   ")
-        lines += [f"     {line}" for line in wording.evidence(finding, report.converter.ir)]
-        if cause := finding.cause:
-            lines += paragraph(wording.why(cause), "   ")
-            lines += [*paragraph(cause.text, "     "), *paragraph(cause.evidence, "     ")]
+        heading, *rest = finding_lines(finding, report.converter.ir)
+        lines += ["", f"{number}. {heading}", *rest]
     if hint := wording.repair_hint(report):
         lines += ["", *paragraph(hint, "")]
     for title, items in ("Not checked", wording.unchecked(report)), ("Notes", report.notes):
@@ -27,6 +23,16 @@ def render(report: Report) -> str:
             lines += ["", f"{title}:"]
             lines += [line for item in items for line in paragraph(item, "  - ")]
     return "\n".join(lines)
+
+
+def finding_lines(finding: Finding, ir: str) -> list[str]:
+    """Its heading, and then the rest, indented."""
+    lines = [wording.plain(wording.heading(finding)), *paragraph(finding.message, "   ")]
+    lines += [f"     {line}" for line in wording.evidence(finding, ir)]
+    if cause := finding.cause:
+        lines += paragraph(wording.why(cause), "   ")
+        lines += [*paragraph(cause.text, "     "), *paragraph(cause.evidence, "     ")]
+    return lines
 
 
 def paragraph(text: str, lead: str) -> list[str]:

@@ -1,0 +1,1 @@
+"""Looks for the faults that a program's example inputs hide."""

@@ -1,0 +1,41 @@
+"""Examines a program again on each variant of its inputs, and keeps what is new."""
+
+import dataclasses
+
+from explorer.errors import ExplorerError
+from explorer.exploration import Exploration
+from explorer.live import LiveProgram, Progress
+from explorer.probing.result import LatentFinding, Probe
+from explorer.report.model import Finding
+
+
+def probe(live: LiveProgram, progress: Progress) -> Probe:
+    # check="shapes" ran nothing, so what the example itself shows has yet to be told apart.
+    example = live.on_inputs(None) if live.report.check == "shapes" else live
+    known = {finding.node for finding in (*live.report.findings, *example.report.findings)}
+    found: list[LatentFinding] = []
+    tried: list[str] = []
+    gaps: list[str] = []
+    for variant in live.variants():
+        progress(f"Probing with {variant.what}", 0, 0)
+        try:
+            again = live.on_inputs(variant.program)
+        except ExplorerError as error:
+            gaps.append(f"with {variant.what}: {error}")
+            continue
+        tried.append(variant.what)
+        indexing = {node.name for node in again.report.nodes if node.indexing}
+        gaps += [f"{g.what}: {g.reason}" for g in again.report.unchecked if g.node in indexing]
+        for finding in again.report.findings:
+            if finding.node in known:
+                continue
+            if finding.kind == "capture":  # of our second export; the user's has been made
+                gaps.append(f"with {variant.what}: {finding.message}")
+                continue
+            known.add(finding.node)
+            own = {part.name: getattr(finding, part.name) for part in dataclasses.fields(Finding)}
+            shown = Exploration(again)
+            found.append(
+                LatentFinding(**own, shown_by=variant.what, inputs=variant.inputs, report=shown)
+            )
+    return Probe(found, list(dict.fromkeys(tried)), list(dict.fromkeys(gaps)))

@@ -1,5 +1,6 @@
 """The order of the Relax passes, from an imported module to one that the VM can take."""
 
+import itertools
 import math
 from typing import Any
 
@@ -10,6 +11,7 @@ from tvm.s_tir import dlight
 from explorer.kernels import host_code
 from explorer.kernels.schedules import cpu, gpu, nests
 from explorer.lowerings.repaired.finishing import finished
+from explorer.lowerings.repaired.site import OPAQUE
 
 
 def legalize(module: tvm.IRModule, target: tvm.target.Target) -> tvm.IRModule:
@@ -28,9 +30,9 @@ def schedule(module: tvm.IRModule, target: tvm.target.Target) -> tvm.IRModule:
     """Map each PrimFunc's loops to the target's threads and vectors."""
     if "gpu" not in target.keys:
         return cpu.schedule(module, target)
-    return _apply(
-        _default_gpu_schedule(forgiving=_is_repaired(module)), gpu.schedule(module, target), target
-    )
+    is_repaired = _is_repaired(module)
+    module = gpu.schedule(_with_twins_unfused(module) if is_repaired else module, target)
+    return _apply(_default_gpu_schedule(forgiving=is_repaired), module, target)
 
 
 def lower(module: tvm.IRModule, target: tvm.target.Target) -> tvm.IRModule:
@@ -55,6 +57,20 @@ def lower(module: tvm.IRModule, target: tvm.target.Target) -> tvm.IRModule:
 
 def _is_repaired(module: tvm.IRModule) -> bool:
     return any(map(nests.is_ours, module.functions.values()))
+
+
+def _with_twins_unfused(module: tvm.IRModule) -> tvm.IRModule:
+    """Fused, `y != y` has one operand, and TVM simplifies it to False although y may be NaN."""
+    module = module.clone()
+
+    def visit(expr: Any) -> None:
+        if isinstance(expr, relax.Call) and getattr(expr.op, "name", "") == "relax.call_tir":
+            kernel, operands = expr.args[0], list(expr.args[1].fields)
+            if any(a.same_as(b) for a, b in itertools.combinations(operands, 2)):
+                module[kernel] = module[kernel].with_attr("op_pattern", OPAQUE)
+
+    relax.analysis.post_order_visit(module["main"], visit)
+    return module
 
 
 def _has_huge_tensor(module: tvm.IRModule) -> bool:

@@ -31,7 +31,7 @@ def connect(address: str, seconds: float) -> Any:
     except Exception:
         raise ExplorerError(
             f"No TVM RPC server answers at {address}. Start one there, without a key: "
-            f"python -m tvm.exec.rpc_server --host {host} --port {port}"
+            f"python -m tvm.exec.rpc_server --host {host} --port {port} --no-fork"
         ) from None
 
 

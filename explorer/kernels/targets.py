@@ -77,7 +77,14 @@ class Server:
         session = self.connect()
         self.processor = remote.processor(session, address)
         gpu = session.cuda(0)
-        self.gpu = (str(gpu.device_name), cuda.arch_of(gpu)) if gpu.exist else None
+        try:
+            self.gpu = (str(gpu.device_name), cuda.arch_of(gpu)) if gpu.exist else None
+        except tvm.error.RPCError as error:
+            # Importing TVM beside a CUDA build of torch starts CUDA, which does not survive a fork.
+            cause = str(error).strip().splitlines()[-1]
+            raise ExplorerError(
+                f"The server at {address} cannot use its GPU ({cause}). Start it with --no-fork."
+            ) from None
 
 
 class Cpu(Target):

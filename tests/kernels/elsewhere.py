@@ -13,18 +13,18 @@ from explorer.kernels import nvrtc
 
 _SERVE = """
 import sys, tvm.rpc
-server = tvm.rpc.Server("127.0.0.1", 19090, 19290, silent=True)
+server = tvm.rpc.Server("127.0.0.1", 19090, 19290, silent=True, no_fork="--no-fork" in sys.argv)
 print(server.port, flush=True)
 sys.stdin.read()
 """
 
 
 @contextlib.contextmanager
-def rpc_server(**variables):
+def rpc_server(*options, **variables):
     cudart = nvrtc.installed_file("nvidia-cuda-runtime", "/libcudart.so.13")
     folders = filter(None, [str(cudart.parent), os.environ.get("LD_LIBRARY_PATH")])
     with subprocess.Popen(
-        [sys.executable, "-c", _SERVE],
+        [sys.executable, "-c", _SERVE, *options],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env=os.environ | {"LD_LIBRARY_PATH": os.pathsep.join(folders)} | variables,

@@ -172,7 +172,7 @@ def test_a_hang_costs_only_the_worker(flip):
 
 
 def test_through_a_server(explored, expected):
-    with rpc_server() as address:
+    with rpc_server("--no-fork") as address:
         run = explored.run(remote=address)
 
     assert (run.matches, run.record.target) == (True, "cuda"), run.reason

@@ -45,6 +45,20 @@ def test_one_op(explored, expected, target, node, lowerings):
     assert (run.record.node, run.record.lowerings) == (node, lowerings or "repaired")
 
 
+@pytest.mark.parametrize("target", ["opencl", CUDA])
+def test_nan_differs_from_itself(target):
+    def without_nan(x):
+        y = x.sqrt()
+        y[y != y] = 0
+        return y
+
+    report = explorer.explore(
+        without_nan, torch.tensor([4.0, -1]), lowerings="repaired", check="shapes"
+    )
+
+    assert_gives(report.run(target=target), torch.tensor([2.0, 0]))
+
+
 @on_each_device
 def test_a_stock_model_with_weights(target):
     torch.manual_seed(0)

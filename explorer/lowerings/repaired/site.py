@@ -17,8 +17,8 @@ from explorer.lowerings.repaired.tensor import Tensor
 
 ErrorKind = Literal["IndexError", "RuntimeError"]
 
-_OPAQUE = 8  # TVM's pattern for a kernel that must not be fused
-_ATTRIBUTES = {"s_tir": True, "tirx.noalias": True, "op_pattern": _OPAQUE, loops.KERNEL: True}
+OPAQUE = 8  # TVM's pattern for a kernel that must not be fused
+_ATTRIBUTES = {"s_tir": True, "tirx.noalias": True, "op_pattern": OPAQUE, loops.KERNEL: True}
 _ON_HOST = {"tirx.is_host_func": True, "tirx.is_scheduled": True}
 
 

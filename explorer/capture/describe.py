@@ -4,6 +4,7 @@ import sys
 from typing import Any
 
 from torch import fx
+from torch.utils import _pytree as pytree
 
 from explorer.capture.callees import Write
 from explorer.capture.export import Captured
@@ -34,6 +35,7 @@ def describe(captured: Captured) -> dict[str, Node]:
     if graph is None:
         return {}
     guards = _guards(graph)
+    returned_views = _returned_views(graph, captured.originals)
     nodes: dict[str, Node] = {}
     for node in graph.nodes:
         if node.op == "get_attr":
@@ -56,6 +58,8 @@ def describe(captured: Captured) -> dict[str, Node]:
             continue
         described.source = node_source(node) or (node_source(original) if original else None)
         described.module = _module(node)
+        if described.source is None and (view := returned_views.get(node)):
+            described.source, described.module = node_source(view), _module(view)
         if original and op_family(original) != op_family(node):
             described.origin = op_name(original)
         described.indexing = (
@@ -68,6 +72,22 @@ def describe(captured: Captured) -> dict[str, Node]:
             about = nodes[described.inputs[0]]
             described.source, described.module = about.source, about.module
     return nodes
+
+
+def _returned_views(graph: TorchGraph, originals: dict[str, fx.Node]) -> dict[fx.Node, fx.Node]:
+    """A view of a tensor that was written to is taken again at the return, with no history."""
+    output = next((node for node in originals.values() if node.op == "output"), None)
+    before: Any = pytree.tree_leaves(output.args) if output else []
+    found: dict[fx.Node, fx.Node] = {}
+    for node, original in zip(reversed(graph.results), reversed(before), strict=False):
+        while _is_op(node) and _is_op(original) and not node.meta.get("from_node"):
+            found.setdefault(node, original)
+            node, original = (next(iter(each.args), None) for each in (node, original))
+    return found
+
+
+def _is_op(node: Any) -> bool:
+    return isinstance(node, fx.Node) and node.op == "call_function"
 
 
 def display(value: SymbolicType, symbols: Symbols) -> ValueType:

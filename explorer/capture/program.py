@@ -1,9 +1,11 @@
 """What the user hands in: a module, a function or an exported program, and its arguments."""
 
+import contextlib
 import dataclasses
 import functools
 import inspect
 import os
+import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -116,7 +118,9 @@ def prepare(program: Any, args: Any, kwargs: Any, dynamic_shapes: Any) -> Progra
         raise ExplorerError(f"kwargs must be a dict, not {type(kwargs).__name__}.")
     if isinstance(program, str | os.PathLike):
         path = Path(program).expanduser()
-        return _from_exported(path.name, _load(path), args, kwargs, dynamic_shapes)
+        if not _holds_torchscript(path):
+            return _from_exported(path.name, _load(path), args, kwargs, dynamic_shapes)
+        program = _load_torchscript(path)
     if isinstance(program, ExportedProgram):
         return _from_exported("ExportedProgram", program, args, kwargs, dynamic_shapes)
     if isinstance(program, type):
@@ -155,6 +159,22 @@ def _check_call(title: str, program: Any, args: tuple[Any, ...], kwargs: dict[st
             f"The arguments do not fit {title}({names}): {error}. "
             "Pass example inputs as a tuple in args. `explore` takes keywords in kwargs."
         ) from None
+
+
+def _holds_torchscript(path: Path) -> bool:
+    if not path.is_file() or not zipfile.is_zipfile(path):
+        return False
+    with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return any(name.partition("/")[2] == "constants.pkl" for name in archive.namelist())
+    return False
+
+
+def _load_torchscript(path: Path) -> Any:
+    try:
+        with quietly():
+            return torch.jit.load(path, map_location="cpu")  # type: ignore[no-untyped-call]
+    except Exception as error:
+        raise ExplorerError(f"PyTorch cannot load {path} ({first_line(error, 160)}).") from None
 
 
 def _load(path: Path) -> ExportedProgram:

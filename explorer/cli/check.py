@@ -44,6 +44,11 @@ def _explore(options: argparse.Namespace) -> explorer.Exploration:
             return exploring.explore(reading.read(file), str(file), str(file), **settings)
         case ".pt2":
             return explorer.explore(file, **settings)
+        case ".pt" | ".pth":
+            raise ExplorerError(
+                f"{file} holds no example inputs. Check a script that loads it and calls it, or "
+                "give a TorchScript file's path and the inputs to explorer.explore."
+            )
         case ".irx" if settings:
             raise ExplorerError(
                 f"{file} is a finished report, so --{next(iter(settings))} cannot change it. "

@@ -158,7 +158,8 @@ def _doubt(wrong: _Judged, right: _Judged) -> str | None:
         if shown and not any(_alike(here, there) for there in shown):
             return "The sides ran on different indices. Explore both with the same example inputs."
         unrun = [y for y in ys if y.role == "op" and y.values is None]
-        if any(_lowered_to(faulty, x) == _lowered_to(sound, y) for y in unrun):
+        same_ir = faulty.converter.ir == sound.converter.ir
+        if same_ir and any(_lowered_to(faulty, x) == _lowered_to(sound, y) for y in unrun):
             return (
                 f"It is lowered to the same ops on both sides, and {name} did not run it alone. "
                 "A later op may hide its error."

@@ -26,4 +26,4 @@ def failure(stage: Literal["convert", "build", "run", "isolate"], error: BaseExc
     text = _RELAX_OP.sub(r"\1", str(error)).strip()
     detail = f"{type(error).__name__}: {text[:_SHOWN]}"
     detail += f"\n\nRaised through:{trail}" if trail else ""
-    return Failure(stage, first_line(error, text=text), detail)
+    return Failure(stage, first_line(error, text=re.sub(r":\s*\n\s*", ": ", text, count=1)), detail)

@@ -105,6 +105,11 @@ CONVERTERS = {
     )
 }
 
+_HINTS = {
+    "@": " Outside a survey, name the environment with python= or --python.",
+    ",": " In a survey, give a column that has an @ a --converter of its own.",
+}
+
 
 def names() -> list[str]:
     """Ours, and then those that installed packages register."""
@@ -117,7 +122,8 @@ def find(name: object) -> ConverterEntry:
         return CONVERTERS[name]
     if not isinstance(name, str) or name not in names():
         known = ", ".join(map(repr, names()))
-        raise ExplorerError(f"Unknown converter {name!r}. Choose from: {known}.")
+        hints = (hint for sign, hint in _HINTS.items() if isinstance(name, str) and sign in name)
+        raise ExplorerError(f"Unknown converter {name!r}. Choose from: {known}.{''.join(hints)}")
     return _registered(metadata.entry_points(group=ENTRY_POINTS)[name])
 
 

@@ -61,6 +61,8 @@ def diagnose(
         with quietly():
             bindings, text = _examine(case, settings.check)
         versions = session.versions | environment.versions(lease)
+    if ledger.findings:
+        ledger.notes += _note_training(captured.program.function)
     ledger.close()
     return Report(
         title=captured.program.title,
@@ -142,6 +144,17 @@ def _attach_low_level_ir(case: Case, comparison: structure.Comparison) -> None:
     for done, node in enumerate(nodes):
         case.progress("Reading kernels", done, len(nodes))
         node.low_level_ir = case.session.low_level_ir(node.name)
+
+
+def _note_training(program: Any) -> list[str]:
+    layers = program.modules() if isinstance(program, torch.nn.Module) else ()
+    norm = torch.nn.modules.batchnorm._BatchNorm
+    if not any(isinstance(layer, norm) and layer.training for layer in layers):
+        return []
+    return [
+        "The model is in training mode, where batch norm uses each batch's own statistics and "
+        "writes into its buffers. Converters expect inference: call model.eval() first."
+    ]
 
 
 def _note_example_sizes(case: Case) -> None:

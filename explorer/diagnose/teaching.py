@@ -64,6 +64,9 @@ def add_lessons_and_causes(case: Case, comparison: Comparison) -> None:
                 note = f"The explorer failed to work out a {what} ({first_line(error)})."
                 ledger.nodes[node.name].notes.append(note)
 
+    for node in comparison.lost:  # such as `y.add_(1)`, which is no indexing op
+        add_causes(node)
+
     # What decomposition adds around an op, such as the view in `take`, shares that op's lesson.
     taught: dict[fx.Node | None, int] = {}
     for node in ops:

@@ -131,7 +131,8 @@ def of_refusal(suspect: Suspect, who: str) -> Cause:
     if derivation.write and derivation.write.accumulates:
         action = "write that accumulates,"
     if suspect.form.terms is None:
-        form = f"`{suspect.form.text.partition('.')[2].partition('(')[0]}`"
+        method = re.match(r"\w+\.(\w+)\(", suspect.form.text)
+        form = f"`{method[1]}`" if method else "this write through a view"
     else:
         form = f"a {action} through {listed(_features(suspect))}"
     text = f"{who} refuses {form}, as in {suspect.place}. PyTorch accepts it."

@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+import explorer
 from explorer.capture.describe import describe
 from explorer.capture.export import capture
 from explorer.capture.program import prepare
@@ -92,3 +93,15 @@ def test_arithmetic_is_not_indexing():
     nodes = ops(lambda x: torch.where(x > 0, x, 0).add_(1).view(-1), torch.rand(3, 4))
 
     assert {node.indexing for node in nodes} == {False}
+
+
+def test_a_view_that_is_returned_after_a_write_keeps_its_line():
+    def program(x):
+        y = x.clone()
+        tail = y[2][1:]
+        y[0] = 1
+        return y[:, -1], tail
+
+    nodes = explorer.explore(program, torch.rand(3, 4), check="shapes").report.nodes
+
+    assert [node.source.expression for node in nodes[-4:-1]] == ["y[:, -1]", "y[2]", "y[2][1:]"]

@@ -89,10 +89,11 @@ def test_a_branch_that_the_trace_took_is_noted():
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
 class TestTorchScriptAsAProgram:
-    def test_a_fault_is_found_on_the_original_line(self):
+    def test_a_fault_in_a_saved_one_is_found_on_the_original_line(self, tmp_path):
         module, args = gallery.build("int_negative")
+        torch.jit.trace(module, args).save(tmp_path / "traced.pt")
 
-        (finding,) = explorer.explore(torch.jit.trace(module, args), args).findings
+        (finding,) = explorer.explore(tmp_path / "traced.pt", args).findings
 
         assert (finding.op, finding.line) == ("aten.select.int", 2)
         assert finding.cause.rule == "negative-index-not-wrapped"

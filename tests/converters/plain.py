@@ -73,7 +73,7 @@ def outcome(converter, module, args):
 def outcomes(converter, names, python=sys.executable):
     """For each of `programs`: "ok", "wrong", "error" or "crash"."""
     found = {}
-    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    environment = os.environ | {"PYTHONPATH": str(ROOT), "TOPHUB_LOCATION": "NONE"}
     while remaining := [name for name in names if name not in found]:
         command = [python, "-m", __spec__.name, converter, *remaining]
         done = subprocess.run(command, capture_output=True, text=True, env=environment)

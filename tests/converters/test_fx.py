@@ -139,6 +139,13 @@ def test_a_write_into_an_input_is_still_run():
     assert any("writes into cache" in note for note in report.notes)
 
 
+def test_training_mode_is_pointed_out():
+    report = explore(nn.Sequential(nn.BatchNorm1d(3)), torch.rand(2, 3), check="shapes").report
+
+    assert report.findings
+    assert "call model.eval() first" in report.notes[-1]
+
+
 def test_torchscript_is_refused():
     x = torch.rand(2, 3)
     with pytest.warns(DeprecationWarning, match="deprecated"):

@@ -74,6 +74,27 @@ def test_steps_are_kept(python):
     assert all("prim_func" in node.low_level_ir for node in slices)
 
 
+def test_every_expression_has_its_own_type(python):
+    args = torch.rand(5, 3), torch.tensor([1, 0])
+
+    report = explorer.explore(
+        lambda x, p: x[p], args, None, "relay", check="shapes", python=python
+    ).report
+
+    shapes = {b.op: [str(t.shape) for t in b.types] for b in report.bindings if b.node == "index"}
+    assert shapes == {"transpose": ["(5, 3)"], "tuple": ["(5, 3)", "(2,)"], "adv_index": ["(2, 3)"]}
+
+
+def test_a_refused_write_through_a_view_is_put_in_words(python):
+    module, args = gallery.build("put_columns")
+
+    (finding,) = explorer.explore(
+        module, args, converter="relay", check="shapes", python=python
+    ).findings
+
+    assert "refuses this write through a view, as in `y[:, p] = …`" in finding.cause.text
+
+
 def test_an_abort_costs_one_finding(report_on):
     (finding,) = report_on("put_rows_negative").findings
 
@@ -81,9 +102,9 @@ def test_an_abort_costs_one_finding(report_on):
 
 
 def test_a_lost_write_is_explained(report_on):
-    (finding,) = report_on("put_through_view").findings
-
-    assert finding.cause.rule == "write-lost"
+    for name in "put_through_view", "write_seen_by_an_alias":
+        (finding,) = report_on(name).findings
+        assert finding.cause.rule == "write-lost"
 
 
 def test_each_binding_points_at_its_line(report_on):

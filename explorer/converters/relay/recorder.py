@@ -1,10 +1,12 @@
 """Runs Relay's PyTorch frontend one op at a time, and notes what each became or why it failed."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import tvm
 from tvm import relay
 from tvm.relay.frontend import pytorch as frontend
 
@@ -59,8 +61,12 @@ def record(
 
     with _in_use(Recorder):
         module, weights = relay.frontend.from_pytorch(graph.load(), input_infos(graph))
-    used = made[0]
-    return Recording(module, weights, used.steps, used.infer_type_with_prelude, used.prelude.mod)
+    used, prelude = made[0], made[0].prelude.mod
+    # The frontend has put `main` there, which inference would then take for any expression.
+    functions = {name: f for name, f in prelude.functions.items() if name.name_hint != "main"}
+    library = tvm.IRModule(functions, prelude.type_definitions)
+    infer_type = functools.partial(used.infer_type, mod=library)
+    return Recording(module, weights, used.steps, infer_type, library)
 
 
 @contextlib.contextmanager

@@ -1,5 +1,6 @@
 """Builds Relay functions for the CPU and runs them on torch tensors."""
 
+import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,8 @@ from tvm import relay
 from tvm.runtime.vm import VirtualMachine
 
 from explorer.converters.margins import with_margins
+
+os.environ.setdefault("TOPHUB_LOCATION", "NONE")  # or each build tries to download tuning logs
 
 _OPTIMIZATION = 3  # as in TVM's own guide to compiling PyTorch models
 _BEFORE_LOOPS_ARE_LOWERED = 1  # a phase of `tir.add_lower_pass`

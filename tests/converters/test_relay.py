@@ -81,8 +81,12 @@ def test_every_expression_has_its_own_type(python):
         lambda x, p: x[p], args, None, "relay", check="shapes", python=python
     ).report
 
-    shapes = {b.op: [str(t.shape) for t in b.types] for b in report.bindings if b.node == "index"}
-    assert shapes == {"transpose": ["(5, 3)"], "tuple": ["(5, 3)", "(2,)"], "adv_index": ["(2, 3)"]}
+    assert [(b.op, *(str(t.shape) for t in b.types)) for b in report.bindings[2:]] == [
+        ("transpose", "(5, 3)"),
+        ("tuple", "(5, 3)", "(2,)"),
+        ("adv_index", "(2, 3)"),
+        ("transpose", "(2, 3)"),
+    ]
 
 
 def test_a_refused_write_through_a_view_is_put_in_words(python):

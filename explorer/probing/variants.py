@@ -54,20 +54,28 @@ class Variants:
 
     def __iter__(self) -> Iterator[Variant]:
         examples = {name: self._example(name) for name in self._places}
-        integers = {
-            name: (example, limit)
+        indices = {
+            name: example
             for name, example in examples.items()
-            if name in self._behind_indices and _is_integer(example) and example.numel()
-            if (limit := self._limit(name, example))
+            if name in self._behind_indices and _is_whole(example) and example.numel()
         }
+        sized = {n: (x, size) for n, x in indices.items() if (size := self._limit(n, x))}
         for what, make in _OF_INDICES.items():
-            yield from self._valid(what, {name: make(*pair) for name, pair in integers.items()})
-        for what, truth in ("masks with no True", False), ("masks with no False", True):
-            masks = {n: x for n, x in examples.items() if n in self._behind_indices}
-            bools = {
-                n: torch.full_like(x, truth) for n, x in masks.items() if x.dtype == torch.bool
-            }
-            yield from self._valid(what, bools)
+            yield from self._valid(what, {name: make(*pair) for name, pair in sized.items()})
+        # An index such as `p - 100` has its ends elsewhere.
+        ends = {}
+        for name, example in indices.items():
+            low, high = self._reach(name, example, -1), self._reach(name, example, 1)
+            if name not in sized or low not in (0, -sized[name][1]):
+                ends[name] = _alternating(example, low, high)
+        yield from self._valid("the lowest and the highest values that PyTorch accepts", ends)
+        masks = {
+            name: x
+            for name, x in examples.items()
+            if name in self._behind_masks and not x.is_floating_point()
+        }
+        for what, truth in ("masks of zeros", 0), ("masks of ones", 1):
+            yield from self._valid(what, {n: torch.full_like(x, truth) for n, x in masks.items()})
         compared = {
             name: x
             for name, x in examples.items()
@@ -108,12 +116,22 @@ class Variants:
 
     def _limit(self, name: str, example: torch.Tensor) -> int:
         """The size of the shortest axis that it indexes, found by asking PyTorch. 0 if unknown."""
-        low, high = 0, min(self._largest, torch.iinfo(example.dtype).max)
-        while low < high:
-            middle = (low + high + 1) // 2
-            accepted = self._is_accepted({name: torch.full_like(example, middle - 1)})
-            low, high = (middle, high) if accepted else (low, middle - 1)
-        return low
+        if not self._is_accepted({name: torch.zeros_like(example)}):
+            return 0
+        return self._reach(name, torch.zeros_like(example), 1) + 1
+
+    def _reach(self, name: str, example: torch.Tensor, direction: int) -> int:
+        """The farthest value from its first element that PyTorch accepts for all, by bisection."""
+        start = int(example.flatten()[0])
+        room = torch.iinfo(torch.int32 if example.is_floating_point() else example.dtype).max
+        near, far = 0, min(2 * self._largest, room - abs(start))
+        while near < far:
+            middle = (near + far + 1) // 2
+            accepted = self._is_accepted(
+                {name: torch.full_like(example, start + direction * middle)}
+            )
+            near, far = (middle, far) if accepted else (near, middle - 1)
+        return start + direction * near
 
     def _other_sizes(self, examples: Inputs) -> Iterator[Variant]:
         symbols = self._captured.symbols
@@ -165,6 +183,13 @@ def _elements(op: fx.Node, sizes: dict[object, object]) -> int:
 
 def _is_integer(tensor: torch.Tensor) -> bool:
     return tensor.dtype in (torch.int64, torch.int32, torch.int16, torch.int8)
+
+
+def _is_whole(tensor: torch.Tensor) -> bool:
+    """Floats too, as in `x[p.long()]`."""
+    if tensor.dtype in (torch.float32, torch.float64):
+        return bool((tensor.abs() < 2**24).all()) and torch.equal(tensor, tensor.round())
+    return _is_integer(tensor)
 
 
 def _alternating(like: torch.Tensor, even: int, odd: int) -> torch.Tensor:

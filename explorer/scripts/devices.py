@@ -32,10 +32,14 @@ class ToCpu(ast.NodeTransformer):
         return self.generic_visit(node)
 
     def visit_Assert(self, node: ast.Assert) -> ast.AST:
-        asked = ast.unparse(node.test)
-        if asked.startswith(_BACKENDS) and asked.endswith("is_available()"):
+        if _asks_for_device(node.test):
             self.lines.append(node.lineno)
             return ast.copy_location(ast.Pass(), node)
+        return self.generic_visit(node)
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
+        if isinstance(node.op, ast.Not) and _asks_for_device(node.operand):
+            return self._instead(node, ast.Constant(False))
         return self.generic_visit(node)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
@@ -44,6 +48,8 @@ class ToCpu(ast.NodeTransformer):
             return node  # CUDA's autocast is off for CPU tensors, and the CPU's would not be
         if owner in _BACKENDS and name in _HOUSEKEEPING:
             return self._instead(node, ast.Constant(None))
+        if owner in _BACKENDS and name == "current_device":
+            return self._instead(node, ast.Constant("cpu"))
         self.generic_visit(node)
         if isinstance(node.func, ast.Attribute) and name == "cuda":
             node.func.attr, node.args, node.keywords = "cpu", [], []
@@ -58,6 +64,10 @@ class ToCpu(ast.NodeTransformer):
     def _instead(self, old: ast.expr, new: ast.expr) -> ast.expr:
         self.lines.append(old.lineno)
         return ast.fix_missing_locations(ast.copy_location(new, old))
+
+
+def _asks_for_device(node: ast.expr) -> bool:
+    return ast.unparse(node).removesuffix(".is_available()") in _BACKENDS
 
 
 def _is_ordinal(node: ast.expr) -> bool:

@@ -50,4 +50,8 @@ def explore(
     program = prepare(use.program, use.args, use.kwargs, use.dynamic_shapes)
     notes = [f"Script: {adjustment}." for adjustment in dict.fromkeys(found.adjustments)]
     program = dataclasses.replace(program, notes=notes)
-    return api.examine(program, entry, choice.choose(lowerings or "stock"), check, timeout, python)
+    chosen = choice.choose(lowerings or "stock")
+    report = api.examine(program, entry, chosen, check, timeout, python)
+    if found.slip and report.ok:
+        raise found.slip
+    return report

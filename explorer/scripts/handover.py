@@ -5,7 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
+from torch.utils import _pytree as pytree
 
+from explorer.errors import ExplorerError
 from explorer.scripts import inputs
 from explorer.scripts.watching import Use, Watcher
 from explorer.semantics.story import listed
@@ -17,6 +19,7 @@ class Handover:
     use: Use
     lowerings: Any = None
     adjustments: list[str] = field(default_factory=list)
+    slip: ExplorerError | None = None  # its own tracing raised this, which a finding must bear out
 
 
 CALLS = {
@@ -49,7 +52,7 @@ def read(
     args: tuple[Any, ...],
     kwargs: dict[str, Any],
     watcher: Watcher,
-    variables: Callable[[], Iterable[Any]],
+    variables: Callable[[], Iterable[tuple[str, Any]]],
 ) -> Handover:
     """Raises `TypeError` or `LookupError` for a call that the converter could not take either."""
     name = path.rpartition(".")[2]
@@ -65,6 +68,8 @@ def read(
     elif converter == "onnx":
         example = (options.pop(key, None) for key in ("args", "kwargs", "dynamic_shapes"))
         use = Use.of(handover.use.program, *example)
+        if use.args and isinstance(use.args[-1], dict) and not options.get("dynamo"):
+            use = _with_keywords(use)
         handover.use = handover.use if is_exported else use
         options = {k: v for k, v in options.items() if k != "dynamo" or not v}
     elif is_exported:
@@ -73,6 +78,7 @@ def read(
         _fill_inputs(
             handover, inputs.declared(options.pop(parameters[-1], None)), watcher, variables
         )
+    _prefer_a_call(handover, watcher)
     if ignored := [f"`{key}`" for key in options if key not in _HARMLESS]:
         handover.adjustments.append(
             f"left out {listed(ignored)}, so the converter's defaults were examined instead"
@@ -80,32 +86,60 @@ def read(
     return handover
 
 
+def _with_keywords(use: Use) -> Use:
+    """The TorchScript exporter takes a last dict that names parameters for keywords."""
+    *args, last = use.args or ()
+    fits = last.keys() <= set(inputs.parameters(use.program)[len(args) :])
+    return replace(use, args=tuple(args), kwargs=use.kwargs | last) if fits else use
+
+
+def _prefer_a_call(handover: Handover, watcher: Watcher) -> None:
+    """A script often traces on dummies, and shows its bug on the inputs of a call."""
+    traced = handover.use
+    calls = [use for use in watcher.uses if use.is_call and use.program is traced.program]
+    call = next((use for use in reversed(calls) if _layout(use) == _layout(traced)), None)
+    if call:
+        handover.use = replace(traced, args=call.args, kwargs=call.kwargs)
+    if line := (call or traced).line:
+        handover.adjustments.append(f"took the inputs that the model is given on line {line}")
+
+
+def _layout(use: Use) -> Any:
+    leaves, structure = pytree.tree_flatten((use.args, use.kwargs))
+    return structure, [(x.shape, x.dtype) if torch.is_tensor(x) else repr(x) for x in leaves]
+
+
 def _fill_inputs(
     handover: Handover,
     wanted: list[inputs.Declared],
     watcher: Watcher,
-    variables: Callable[[], Iterable[Any]],
+    variables: Callable[[], Iterable[tuple[str, Any]]],
 ) -> None:
-    if any(None in each.shape for each in wanted):
+    own = handover.use
+    if any(each.is_flexible for each in wanted):
         handover.adjustments.append("examined its flexible sizes at one size only")
-    if handover.use.args is not None and _fit(wanted, handover.use.args):
+    if own.args is not None and _fit(wanted, own):
         return
     # A module that was saved and loaded is another object, so any use with these shapes serves.
-    uses = sorted(watcher.uses, key=lambda use: use.program is handover.use.program)
-    args = next((use.args for use in reversed(uses) if use.args and _fit(wanted, use.args)), None)
-    if args is None:
-        args, made_up = inputs.find(wanted, variables())
-        if made_up:
-            shapes = listed([str(tuple(args[number].shape)) for number in made_up])
-            handover.adjustments.append(
-                f"made up inputs of shape {shapes}: random numbers, and zeros for integers"
-            )
-        if len(made_up) < len(wanted):
-            handover.adjustments.append("took as inputs its variables of the declared shapes")
-    handover.use = replace(handover.use, args=args)
+    uses = sorted(watcher.uses, key=lambda use: (use.program is own.program, use.is_call))
+    if use := next((use for use in reversed(uses) if _fit(wanted, use)), None):
+        handover.use = replace(use, program=own.program)
+        return
+    for number, tensor in enumerate((own.args or ())[: len(wanted)]):
+        wanted[number] = replace(wanted[number], dtype=tensor.dtype)
+    args, names = inputs.find(wanted, variables(), inputs.parameters(own.program))
+    if taken := [f"`{name}`" for name in names if name]:
+        handover.adjustments.append(f"took {listed(taken)} as inputs, for the declared shapes")
+    if shapes := [str(tuple(x.shape)) for x, name in zip(args, names, strict=True) if not name]:
+        handover.adjustments.append(
+            f"made up inputs of shape {listed(shapes)}: random numbers, and zeros for integers"
+        )
+    handover.use = Use(own.program, args)
 
 
-def _fit(wanted: list[inputs.Declared], args: tuple[Any, ...]) -> bool:
-    """Dtypes may differ, since Core ML has int32 declared for int64."""
-    shapes = (inputs.Declared(each.shape) for each in wanted)
-    return not wanted or (len(wanted) == len(args) and all(map(inputs.Declared.fits, shapes, args)))
+def _fit(wanted: list[inputs.Declared], use: Use) -> bool:
+    """Dtypes may differ, since Core ML takes an undeclared one for float32."""
+    given = pytree.tree_leaves((use.args, use.kwargs))
+    shapes = (replace(each, dtype=None) for each in wanted)
+    same = len(wanted) == len(given) and all(map(inputs.Declared.fits, shapes, given))
+    return not wanted or same

@@ -1,5 +1,6 @@
 """Finds example tensors for a converter that was given only shapes."""
 
+import inspect
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -15,18 +16,31 @@ _FREE_SIZE = 2
 
 @dataclass(frozen=True)
 class Declared:
-    shape: tuple[int | None, ...]  # None where it may vary
+    shape: tuple[int | range, ...] | None  # a range starts at the size to use if there is a choice
     dtype: torch.dtype | None = None
 
+    @property
+    def is_flexible(self) -> bool:
+        return any(isinstance(size, range) for size in self.shape or ())
+
     def fits(self, value: Any) -> bool:
-        if not isinstance(value, torch.Tensor) or value.ndim != len(self.shape):
+        if not isinstance(value, torch.Tensor):
             return False
-        same_sizes = all(a in (None, b) for a, b in zip(self.shape, value.shape, strict=True))
-        return same_sizes and self.dtype in (None, value.dtype)
+        if self.shape is not None and not (
+            value.ndim == len(self.shape)
+            and all(
+                isinstance(a, range) or a == b for a, b in zip(self.shape, value.shape, strict=True)
+            )
+        ):
+            return False
+        integers = {self.dtype, value.dtype} <= {torch.int32, torch.int64}  # Core ML narrows them
+        return integers or self.dtype in (None, value.dtype)
 
     def made_up(self) -> torch.Tensor:
         """Zero is the one integer that is a valid index everywhere."""
-        shape = [_FREE_SIZE if size is None else size for size in self.shape]
+        if self.shape is None:
+            raise ValueError("an input has no shape")
+        shape = [size.start if isinstance(size, range) else size for size in self.shape]
         values = torch.rand(shape, generator=torch.Generator().manual_seed(sum(shape)))
         return values > 0.5 if self.dtype == torch.bool else values.to(self.dtype or torch.float32)
 
@@ -39,7 +53,8 @@ def declared(entries: Any) -> list[Declared]:
 def _declared(entry: Any) -> Declared:
     if call := made_by(entry, "TensorType") or made_by(entry, "ImageType"):
         given = dict(zip(("name", "shape", "dtype"), call[0], strict=False)) | call[1]
-        return Declared(_shape(given["shape"]), _dtype(given.get("dtype")))
+        shape = None if given.get("shape") is None else _shape(given["shape"])
+        return Declared(shape, _dtype(given.get("dtype")))
     if isinstance(entry[0], str):
         entry = entry[1]
     if len(entry) == 2 and isinstance(entry[0], tuple | list):
@@ -47,12 +62,21 @@ def _declared(entry: Any) -> Declared:
     return Declared(_shape(entry))
 
 
-def _shape(given: Any) -> tuple[int | None, ...]:
+def _shape(given: Any) -> tuple[int | range, ...]:
     if call := made_by(given, "Shape") or made_by(given, "EnumeratedShapes"):
         args, kwargs = call
         given = args[0] if args else kwargs.get("shape") or kwargs["shapes"]
         given = given[0] if isinstance(given[0], tuple | list) else given
-    return tuple(int(size) if isinstance(size, int | np.integer) else None for size in given)
+    return tuple(map(_size, given))
+
+
+def _size(given: Any) -> int | range:
+    if isinstance(given, int | np.integer):
+        return int(given)
+    args, kwargs = made_by(given, "RangeDim") or ((), {})
+    bounds = dict(zip(("lower_bound", "upper_bound", "default"), args, strict=False)) | kwargs
+    start = bounds.get("default") or max(bounds.get("lower_bound", 0), _FREE_SIZE)
+    return range(start, start + 1)
 
 
 def _dtype(given: Any) -> torch.dtype | None:
@@ -63,15 +87,27 @@ def _dtype(given: Any) -> torch.dtype | None:
     return getattr(torch, _ALIASES.get(name, name))  # type: ignore[no-any-return]
 
 
-def find(wanted: list[Declared], known: Iterable[Any]) -> tuple[tuple[Any, ...], list[int]]:
-    """The script's own tensors where they fit, in order. Also says which had to be made up."""
-    spare = [torch.from_numpy(x.copy()) if _is_numeric(x) else x for x in known]
-    found, made_up = [], []
-    for number, each in enumerate(wanted):
-        place = next((n for n, value in enumerate(spare) if each.fits(value)), None)
-        found.append(each.made_up() if place is None else spare.pop(place).detach())
-        made_up += [number] * (place is None)
-    return tuple(found), made_up
+def parameters(program: Any) -> list[str]:
+    try:
+        return list(inspect.signature(getattr(program, "forward", program)).parameters)
+    except (TypeError, ValueError):
+        return []
+
+
+def find(
+    wanted: list[Declared], variables: Iterable[tuple[str, Any]], names: list[str]
+) -> tuple[tuple[Any, ...], list[str | None]]:
+    """The script's tensors that fit, and their names, or None for those that were made up.
+
+    One that is named like the parameter comes first, and then the earliest.
+    """
+    spare = [(name, torch.from_numpy(x.copy()) if _is_numeric(x) else x) for name, x in variables]
+    found: list[tuple[str | None, Any]] = []
+    for each, parameter in zip(wanted, [*names, *[""] * len(wanted)], strict=False):
+        places = [place for place, (_, value) in enumerate(spare) if each.fits(value)]
+        places = [place for place in places if spare[place][0] == parameter] or places
+        found.append(spare.pop(places[0]) if places else (None, each.made_up()))
+    return tuple(value.detach() for _, value in found), [name for name, _ in found]
 
 
 def _is_numeric(value: Any) -> bool:

@@ -53,7 +53,7 @@ def extract(text: str, label: str, *, is_markdown: bool = False) -> Cleaned:
 def _from_markdown(text: str, length: int) -> Cleaned | None:
     """The code blocks in order, without those that hold output or quote other code."""
     script, taken, skipped = Cleaned([""] * length), [], []
-    for token in MarkdownIt().parse(text):
+    for token in MarkdownIt().disable("html_block").parse(text):
         if token.type not in ("fence", "code_block") or not token.map:
             continue
         start = token.map[0] + (token.type == "fence")
@@ -83,7 +83,12 @@ def _belongs(block: Cleaned, language: str, before: Cleaned) -> bool:
         if _TRACEBACK.search(block.source):
             return False
         is_quotation = "outside" in block.error.msg  # of a function or a loop
-        return looks_like_script or (language != "" and not is_quotation and not _is_ir(block))
+        # A log is no Python from its first line on, which does not start with a known name.
+        first = next(number for number, line in enumerate(block.lines, 1) if line.strip())
+        start = re.match(r"\s*(\w*)", block.lines[first - 1])
+        is_known = start is not None and start[1] in _bound(before.parse())
+        is_log = block.error.lineno == first and not is_known
+        return looks_like_script or not (is_log or is_quotation or _is_ir(block))
     # Output such as `tensor([1, 2])` and quoted library code parse too, but use unknown names.
     tree = block.parse()
     known = _bound(before.parse()) | _bound(tree) | set(dir(builtins)) | {"__file__"}

@@ -79,8 +79,10 @@ def _with_plain_spaces(lines: list[str]) -> list[str]:
 def _without_prompts(lines: list[str]) -> list[str]:
     if not any(map(_PROMPT.match, lines)):
         return lines
-    kept, is_typed = [], False
-    for line in lines:
+    first = next(number for number, line in enumerate(lines) if _PROMPT.match(line))
+    kept = [""] * first if Cleaned(lines[:first]).error else lines[:first]  # a banner, or code
+    is_typed = False
+    for line in lines[first:]:
         prompt = _PROMPT.match(line) or (_CONTINUED.match(line) if is_typed else None)
         is_typed = prompt is not None
         kept.append(line[prompt.end() :] if prompt else "")
@@ -119,12 +121,22 @@ def _where_python_stops(mend: Callable[[str], str]) -> Callable[[list[str]], lis
 
 
 def _without_shell(line: str) -> str:
+    line = re.sub(r"%time(it)? +", "", line)
     return "" if _SHELL.match(line) else line
+
+
+def _without_traceback(lines: list[str]) -> list[str]:
+    starts = (
+        n for n, line in enumerate(lines) if line.strip().startswith("Traceback (most recent")
+    )
+    end = next(starts, len(lines))
+    return lines[:end] + [""] * (len(lines) - end)
 
 
 _STEPS: list[tuple[str, Callable[[list[str]], list[str]]]] = [
     ("read unusual spaces as plain ones", _with_plain_spaces),
     ("dropped prompts and printed output", _without_prompts),
+    ("dropped a traceback", _without_traceback),
     ("read tabs as spaces", _without_tabs),
     ("removed the common indentation", _dedented),
     ("skipped shell commands and magics", _where_python_stops(_without_shell)),

@@ -6,7 +6,7 @@ import inspect
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 from unittest import mock
 
@@ -21,6 +21,12 @@ class Use:
     args: tuple[Any, ...] | None = None  # None if it was traced without any
     kwargs: dict[str, Any] = field(default_factory=dict)
     dynamic_shapes: Any = None
+    line: int = 0
+    is_call: bool = False  # and no trace, whose inputs are often dummies
+
+    @property
+    def name(self) -> str:
+        return str(getattr(self.program, "__name__", type(self.program).__name__))
 
     @classmethod
     def of(cls, program: Any, args: Any, kwargs: Any = None, dynamic_shapes: Any = None) -> "Use":
@@ -34,6 +40,18 @@ def _copy(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.detach().clone()
 
 
+def _state(program: Any) -> list[tuple[str, object]]:
+    """The modes, numbers and tensors that a trace of it holds."""
+    layers = program.modules() if isinstance(program, torch.nn.Module) else ()
+    return [
+        (name, id(value) if isinstance(value, torch.Tensor) else value)
+        for layer in layers
+        if not isinstance(layer, torch.jit.ScriptModule)
+        for name, value in (vars(layer) | layer._parameters | layer._buffers).items()
+        if isinstance(value, torch.Tensor | int | float | str)
+    ]
+
+
 def _exported(given: dict[str, Any]) -> Use:
     return Use.of(given["mod"], given["args"], given.get("kwargs"), given.get("dynamic_shapes"))
 
@@ -43,18 +61,19 @@ def _traced(given: dict[str, Any]) -> Use:
 
 
 class Watcher:
-    def __init__(self) -> None:
+    def __init__(self, line: Callable[[], int]) -> None:
+        self._line = line
         self.uses: list[Use] = []  # calls and traces, the latest last
         self.refused: tuple[Use, BaseException] | None = None  # a tracer raised
-        self._origins: dict[int, tuple[Any, Use]] = {}
+        self._origins: dict[int, tuple[Any, Use, Any]] = {}
         self._thread = threading.get_ident()
         self._is_tracing = False
         self._entered: Use | None = None
 
     def origin(self, traced: Any) -> Use | None:
-        """What an export or a trace was made from."""
+        """What an export or a trace was made from, unless that has changed since."""
         found = self._origins.get(id(traced))
-        return found[1] if found else None
+        return found[1] if found and found[2] == _state(found[1].program) else None
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
@@ -94,7 +113,8 @@ class Watcher:
             finally:
                 self._is_tracing = False
             if use:
-                self._origins[id(result)] = result, use
+                use = replace(use, line=use.line or self._line())
+                self._origins[id(result)] = result, use, _state(use.program)
                 self.uses += [use] * (use.args is not None)
             return result
 
@@ -119,4 +139,5 @@ class Watcher:
         if self._entered and self._entered.program is module and self._is_top_level(module):
             origin = self.origin(module)
             program = origin.program if origin else module
-            self.uses.append(Use.of(program, self._entered.args, kwargs))
+            use = Use.of(program, self._entered.args, kwargs)
+            self.uses.append(replace(use, line=self._line(), is_call=True))

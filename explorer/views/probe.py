@@ -27,7 +27,7 @@ def _verdict(probe: Probe) -> str:
     if probe:
         return f"✗ {count(len(probe), 'latent finding')}"
     if not probe.tried and not probe.unchecked:
-        return "! Nothing to probe: no index or mask comes from an input, and no size is dynamic"
+        return "! Nothing to probe: it found no index, mask or dynamic size that an input can vary"
     if probe.unchecked:
         return "! No latent finding, but not everything was checked"
     return "✓ No latent finding"

@@ -76,6 +76,14 @@ def test_only_what_pytorch_accepts_is_tried():
     assert [inputs for what, inputs in found if what == "negative indices"] == [{"p": [-2, -4]}]
 
 
+def test_an_index_that_is_computed_from_the_input():
+    shifted = variants(lambda x, p: x[p - 100], X, P + 100)
+    cast = dict(variants(lambda x, p: x[p.long()], X, P.float()))
+
+    assert [inputs for _, inputs in shifted] == [{"p": [95, 104]}]
+    assert cast["negative indices"] == {"p": [-2, -4]}
+
+
 def test_masks_are_emptied_and_filled():
     given = variants(lambda x, m: x[m], X, torch.tensor([True, False, True, False, False]))
     computed = variants(lambda x: x[x > 0.5], X)

@@ -44,6 +44,8 @@ FORMS = {
     "indentation": textwrap.indent(CLEAN, "    "),
     "prompts": prompted(CLEAN) + "tensor([0.1, 0.2,\n        0.3])\n",
     "printed output": prompted(CLEAN, "In [1]: ", "   ...: ") + "Out[1]: tensor([0.1])\n",
+    "traceback": CLEAN + 'Traceback (most recent call last):\n  File "a.py", line 1\nKeyError: 1\n',
+    "magics": CLEAN.replace("Last()(", "%time Last()("),
     "shell commands": CLEAN + "!pip install torch\n%matplotlib inline\n",
 }
 
@@ -63,6 +65,13 @@ def test_all_at_once(tmp_path):
     script = read(tmp_path, "\ufeff" + text.replace("\n", "\r\n"))
 
     assert statements(script.source) == statements(CLEAN)
+
+
+def test_a_log_and_a_folded_section(tmp_path):
+    text = f"<details>\n```python\n{CLEAN}```\n</details>\n\n"
+    text += "```python\nMismatched elements: 3 / 6 (50%)\n```"
+
+    assert statements(read(tmp_path, text, "issue.md").source, offset=2) == statements(CLEAN)
 
 
 def test_valid_python_is_left_alone(tmp_path):

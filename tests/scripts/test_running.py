@@ -90,6 +90,22 @@ ENDINGS = {
     ),
     "main": ("tvm", "def main():\n    model(x, p)\nif __name__ == '__main__':\n    exit(main())"),
     "pytest": ("tvm", "def test_last():\n    model(x, p)"),
+    "unittest": (
+        "tvm",
+        "import unittest\nclass Case(unittest.TestCase):\n"
+        "    def test_it(self):\n        model(x, p)\nunittest.main()",
+    ),
+    "dummies, and then real inputs": (
+        "relay",
+        "import tvm\nt = torch.jit.trace(model, (x * 0, p * 0))\nt(x, p)\n"
+        "tvm.relay.frontend.from_pytorch(t, [('x', (3, 4)), ('p', (3,))])",
+    ),
+    "scripted, with int32 declared": (
+        "coreml",
+        "import coremltools as ct\nbias, p = p * 0, globals().pop('p')\n"
+        "ct.convert(torch.jit.trace(model, (x[:1], p[1:2])), inputs=[ct.TensorType(shape=(3, 4)), "
+        "ct.TensorType(shape=(ct.RangeDim(1, 9),), dtype='int32')])",
+    ),
     "caught": ("onnx", "try:\n    torch.onnx.export(model, (x, p))\nexcept:\n    1 / 0"),
 }
 
@@ -132,6 +148,27 @@ def test_options_are_taken_or_listed():
         "stopped at `export` on line 7, so the conversion on line 8 was not explored",
         "left out `opset_version`, so the converter's defaults were examined instead",
     ]
+
+
+def test_a_loop_is_explored_once_and_says_so():
+    found = run(MODEL + "for p in p, -p:\n    torch.onnx.export(model, (x, {'p': p}))")
+
+    assert "explored only the first time that it gets there" in found.adjustments
+    assert found.use.kwargs["p"].tolist() == [2, 0, 1]
+
+
+def test_a_model_that_changed_since_its_export_is_not_taken():
+    found = run(
+        MODEL + "import tvm\nep = torch.export.export(model, (x, p))\nmodel.train()\n"
+        "tvm.relax.frontend.torch.from_exported_program(ep)"
+    )
+
+    assert isinstance(found.use.program, torch.export.ExportedProgram)
+
+
+def test_a_slip_in_the_export_call_is_no_match():
+    with pytest.raises(explorer.ExplorerError, match=r"line 2: .*tuple"):
+        explore("import torch\ntorch.export.export(torch.nn.ReLU(), torch.rand(2))", check="shapes")
 
 
 def test_devices_become_the_cpu():
@@ -224,7 +261,7 @@ def test_check_on_a_relay_issue(tmp_path, capfd):
     assert report["notes"][-1].startswith(
         "Script: used `tvm`, since the installed TVM has no Relay"
     )
-    assert len(report["notes"]) == 5
+    assert len(report["notes"]) == 6
 
 
 def test_dynamo_finds_the_scripts_globals():

@@ -4,17 +4,10 @@ import copy
 import functools
 import warnings
 
-import pytest
 import torch
 from torch.utils import _pytree as pytree
 
 from explorer import gallery
-
-
-def gallery_cases(sample):
-    """Every program's name. CI runs the sample."""
-    marks = {name: () if name in sample else pytest.mark.corpus for name in gallery.names()}
-    return [pytest.param(name, marks=marks[name]) for name in marks]
 
 
 def export(module, args, **options):

@@ -9,6 +9,7 @@ from torch.export import Dim
 import explorer
 from explorer import gallery
 from tests.converters import plain_onnx
+from tests.sampling import gallery_cases
 
 READ = "aten.index.Tensor"
 FAULTS = {
@@ -32,7 +33,7 @@ def ops_by_node(report):
     return found
 
 
-@pytest.mark.parametrize("name", plain_onnx.gallery_cases(SAMPLE))
+@pytest.mark.parametrize("name", gallery_cases(SAMPLE))
 def test_verdict_agrees_with_the_plain_exporter(name):
     module, args = gallery.build(name)
     plain = plain_onnx.outcome(plain_onnx.gallery_export(name), module, args)

@@ -7,6 +7,7 @@ from torch.nn import functional
 import explorer
 from explorer import gallery
 from tests.converters import plain_onnx, plain_tvm_onnx
+from tests.sampling import gallery_cases
 
 READ, WRITE = "aten.index.Tensor", "aten.index_put.default"
 # Each finding's step, kind and op, in order.
@@ -45,7 +46,7 @@ def step(finding):
     return "TVM" if finding.message.endswith("the ONNX that it was given is right.") else "unsure"
 
 
-@pytest.mark.parametrize("name", plain_onnx.gallery_cases(SAMPLE))
+@pytest.mark.parametrize("name", gallery_cases(SAMPLE))
 def test_verdict_agrees_with_the_two_plain_steps(name):
     module, args = gallery.build(name)
     plain = plain_onnx.outcome(plain_onnx.gallery_export(name), module, args, in_tvm)

@@ -14,6 +14,7 @@ from explorer.kernels import host_code, targets
 from explorer.kernels.schedules import gpu
 from tests.lowerings import converted, random_programs
 from tests.lowerings.converted import Converted, on_target
+from tests.sampling import gallery_cases
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
 
@@ -22,7 +23,7 @@ on_each_device = pytest.mark.parametrize(
 )
 
 
-@pytest.mark.parametrize("name", gallery.names())
+@pytest.mark.parametrize("name", gallery_cases(gallery.names()[2::6]))
 def test_the_gallery_matches_on_cpu_and_opencl_and_compiles_to_cubins(name):
     program, args = gallery.build(name)
     module, expected = explorer.to_relax(program, args), converted.in_pytorch(program, args)

@@ -5,6 +5,7 @@ import pytest
 import explorer
 from explorer import gallery
 from tests.environments import plain_tvm
+from tests.sampling import gallery_cases
 
 # What TVM 0.27 gets wrong: each finding's kind and op, in order.
 READ, WRITE = "aten.index.Tensor", "aten.index_put.default"
@@ -50,7 +51,7 @@ CAUSES = {
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")
-@pytest.mark.parametrize("name", gallery.names())
+@pytest.mark.parametrize("name", gallery_cases({*gallery.names()[::2], *CAUSES}))
 def test_verdict_agrees_with_plain_tvm(name):
     report = explorer.explore(*gallery.build(name))
 

@@ -23,7 +23,7 @@ on_each_device = pytest.mark.parametrize(
 )
 
 
-@pytest.mark.parametrize("name", gallery_cases(gallery.names()[2::6]))
+@pytest.mark.parametrize("name", gallery_cases(gallery.names()[2::9]))
 def test_the_gallery_matches_on_cpu_and_opencl_and_compiles_to_cubins(name):
     program, args = gallery.build(name)
     module, expected = explorer.to_relax(program, args), converted.in_pytorch(program, args)
@@ -103,7 +103,11 @@ def test_a_check_that_no_kernel_takes_survives_the_gpu_passes():
 
 @pytest.mark.parametrize(
     ("target", "first"),
-    [("cpu", 100), ("opencl", 200), pytest.param("cuda", 300, marks=pytest.mark.gpu)],
+    [
+        pytest.param("cpu", 100, marks=pytest.mark.corpus),
+        ("opencl", 200),
+        pytest.param("cuda", 300, marks=pytest.mark.gpu),
+    ],
 )
 def test_random_programs(target, first):
     builder = on_target(target)

@@ -75,6 +75,7 @@ def test_tvms_own_gpu_build_launches_nothing_for_an_empty_selection(monkeypatch)
         "return y.scatter_reduce(0, m[None, :4].long(), y, 'amax', include_self=False)",
     ],
 )
+@pytest.mark.corpus
 def test_tvms_ops_around_a_selection_build_for_gpus(body):
     torch.manual_seed(0)
     inputs = {"x": torch.rand(5, 4), "w": torch.rand(4, 4), "m": torch.arange(5) % 2 == 0}

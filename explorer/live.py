@@ -15,6 +15,7 @@ from explorer.capture.export import Captured
 from explorer.capture.isolation import one_at_a_time
 from explorer.capture.program import Program
 from explorer.converters import environment, registry
+from explorer.diagnose.draft import Watcher
 from explorer.diagnose.oracle import doubt_about, has_values
 from explorer.diagnose.pipeline import Settings, diagnose
 from explorer.errors import ExplorerError
@@ -59,14 +60,19 @@ class LiveProgram:
     """Any thread may call any method. Calls take turns, except `cancel`."""
 
     def __init__(
-        self, program: Program, settings: Settings, python: str | None, progress: Progress = _silent
+        self,
+        program: Program,
+        settings: Settings,
+        python: str | None,
+        progress: Progress = _silent,
+        watch: Watcher | None = None,
     ) -> None:
         self._program, self._settings = program, settings
         self._python = interpreter.locate(python)  # the working directory may change
         self._lowerings = choice.NAMED | {settings.lowerings.info.name: settings.lowerings}
         self._calls: set[_Call] = set()
         self._calls_lock = threading.Lock()
-        self._captured, self.report = self._diagnose(settings, progress)
+        self._captured, self.report = self._diagnose(settings, progress, watch)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "LiveProgram":
         """A report of its own, for the same program."""
@@ -178,14 +184,16 @@ class LiveProgram:
         twin._calls, twin._calls_lock = set(), threading.Lock()
         return twin
 
-    def _diagnose(self, settings: Settings, progress: Progress) -> tuple[Captured, Report]:
+    def _diagnose(
+        self, settings: Settings, progress: Progress, watch: Watcher | None = None
+    ) -> tuple[Captured, Report]:
         self._require_sendable(settings)
         # Leased first, so that a new worker starts up while PyTorch exports.
         with self._turn(progress) as (lease, step):
             entry = settings.converter
             capture = pkgutil.resolve_name(registry.CAPTURES[entry.graph])
             captured = capture(self._program, step, *[lease] * entry.guides_capture)
-            report = diagnose(captured, settings, lease, step)
+            report = diagnose(captured, settings, lease, step, watch)
         fell_back = captured.traced and bool(captured.failures)
         return captured, dataclasses.replace(
             report,

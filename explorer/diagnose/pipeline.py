@@ -15,7 +15,7 @@ from explorer.capture.quiet import quietly
 from explorer.capture.reference import Missing, input_sizes
 from explorer.converters import environment
 from explorer.converters.registry import ConverterEntry
-from explorer.diagnose import oracle, steps, structure, teaching
+from explorer.diagnose import draft, oracle, steps, structure, teaching
 from explorer.diagnose.case import Case
 from explorer.diagnose.ledger import Ledger
 from explorer.diagnose.ops import OpChecker
@@ -44,7 +44,11 @@ class Settings:
 
 
 def diagnose(
-    captured: Captured, settings: Settings, lease: Lease, progress: Callable[[str, int, int], None]
+    captured: Captured,
+    settings: Settings,
+    lease: Lease,
+    progress: Callable[[str, int, int], None],
+    watch: draft.Watcher | None = None,
 ) -> Report:
     ledger = Ledger(describe(captured), captured.program.source)
     ledger.notes += [*captured.program.notes, *captured.notes]
@@ -59,7 +63,7 @@ def diagnose(
         entry = settings.converter
         case = Case(captured, captured.graph, session, ledger, entry, settings.lowerings, progress)
         with quietly():
-            bindings, text = _examine(case, settings.check)
+            bindings, text = _examine(case, settings.check, watch)
         versions = session.versions | environment.versions(lease)
     if ledger.findings:
         ledger.notes += _note_training(captured.program.function)
@@ -81,7 +85,7 @@ def diagnose(
     )
 
 
-def _examine(case: Case, check: Check) -> tuple[list[Binding], str]:
+def _examine(case: Case, check: Check, watch: draft.Watcher | None) -> tuple[list[Binding], str]:
     ledger = case.ledger
     eager: list[Any] | Missing | None = None
     if check == "shapes":
@@ -103,6 +107,8 @@ def _examine(case: Case, check: Check) -> tuple[list[Binding], str]:
     _note_unused_lowerings(case)
     alone = structure.judge_each_op_alone(case, as_converted)
     if alone:
+        if watch:
+            watch(lambda: draft.so_far(case, check, bindings, as_converted.conversion.text))
         if eager is not None:
             _check_values(case, OpChecker(case, alone), eager, check)
         case.progress("Looking for causes", 0, 0)

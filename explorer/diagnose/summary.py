@@ -22,7 +22,8 @@ def summarize(ledger: Ledger, check: Check) -> Summary:
         return Summary("incomplete", "No finding, but not everything was checked", checked)
     if not ops:
         return Summary("ok", "The program matches PyTorch; it has no indexing op", checked)
-    subject = "its indexing op" if len(ops) == 1 else f"all {len(ops):,} indexing ops"
+    few = {1: "its indexing op", 2: "both indexing ops"}
+    subject = few.get(len(ops), f"all {len(ops):,} indexing ops")
     return Summary("ok", f"The program and {subject} match PyTorch", checked)
 
 

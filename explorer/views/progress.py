@@ -1,4 +1,4 @@
-"""Shows that long work is moving: a bar in a notebook, one line on a terminal."""
+"""Shows that long work is moving: in a notebook with the report so far, on a terminal in a line."""
 
 import contextlib
 import contextvars
@@ -8,11 +8,18 @@ import sys
 import threading
 import time
 import uuid
+from collections.abc import Callable
 from typing import Any, Self, TextIO
 
 from wcwidth import clip, ljust
 
+from explorer.report.model import Report
+from explorer.views.drafts import Drafts
 from explorer.views.wording import plain
+
+PROGRESS_MIME = "application/vnd.ir-explorer.progress+json"
+DRAFT_MIME = "application/vnd.ir-explorer.draft+json"
+STOPPED = "Stopped before the check finished, so there is no report."
 
 DELAY = 0.5  # seconds of work before anything is shown
 INTERVAL = 0.2  # seconds between redraws
@@ -23,6 +30,8 @@ class Progress:
 
     def __init__(self) -> None:
         self._step = ("Starting", 0, 0)
+        self._drafts: Drafts | None = None
+        self._failed = False
         self._finished = threading.Event()
         self._thread: threading.Thread | None = None
 
@@ -35,14 +44,20 @@ class Progress:
             self._thread.start()
         return self
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, raised: type[BaseException] | None, *_: object) -> None:
+        self._failed = raised is not None
         self._finished.set()
         if self._thread:
             self._thread.join()
+        self._drafts = None  # they hold every tensor of the check
 
     def update(self, label: str, done: int = 0, total: int = 0) -> None:
         """Name the current step. Leave `total` at 0 when its length is unknown."""
         self._step = (label, done, total)
+
+    def watch(self, so_far: Callable[[], Report]) -> None:
+        """From now on, a notebook also shows what `so_far` returns."""
+        self._drafts = Drafts(so_far)
 
     def _draw(self, screen: "_Cell | _Terminal") -> None:
         start = time.monotonic()
@@ -58,9 +73,11 @@ class Progress:
                 if text != shown:
                     screen.show(text, done, total)
                     shown = text
+                if self._drafts and isinstance(screen, _Cell):
+                    screen.send_draft(self._drafts.message())
                 if self._finished.wait(INTERVAL):
                     break
-            screen.erase()
+            screen.end(self._failed)
 
 
 class _Cell:
@@ -69,18 +86,30 @@ class _Cell:
     def __init__(self, publisher: Any) -> None:
         self._publisher = publisher
         self._id = uuid.uuid4().hex
-        self._shown = False
+        self._shown = self._has_draft = False
 
     def show(self, text: str, done: int, total: int) -> None:
         amount = f' value="{done}" max="{total}"' if total else ""
         bar = f'<label><progress{amount} style="margin-right:1em"></progress>{html.escape(text)}'
-        self._publish({"text/html": f"{bar}</label>", "text/plain": text})
+        step = {"id": self._id, "text": text, "done": done, "total": total}
+        self._publish({PROGRESS_MIME: step, "text/html": f"{bar}</label>", "text/plain": text})
 
-    def erase(self) -> None:
-        # Jupyter cannot remove one output, and clearing them all would take the user's too.
-        self._publish({"text/plain": ""})
+    def send_draft(self, message: dict[str, Any] | None) -> None:
+        """It updates a display that does not exist, so no notebook can ever save it."""
+        if message:
+            data = {DRAFT_MIME: {"id": self._id, **message}}
+            self._publisher.publish(data, transient={"display_id": f"{self._id}-"}, update=True)
+            self._has_draft = True
 
-    def _publish(self, data: dict[str, str]) -> None:
+    def end(self, failed: bool) -> None:
+        if failed and self._has_draft:
+            step = {"id": self._id, "text": STOPPED, "stopped": True}
+            self._publish({PROGRESS_MIME: step, "text/plain": STOPPED})
+        else:
+            # Jupyter cannot remove one output, and clearing them all would take the user's too.
+            self._publish({"text/plain": ""})
+
+    def _publish(self, data: dict[str, Any]) -> None:
         self._publisher.publish(data, transient={"display_id": self._id}, update=self._shown)
         self._shown = True
 
@@ -92,7 +121,7 @@ class _Terminal:
     def show(self, text: str, done: int, total: int) -> None:
         self._write(text)
 
-    def erase(self) -> None:
+    def end(self, failed: bool) -> None:
         self._write("")
 
     def _write(self, text: str) -> None:

@@ -13,7 +13,7 @@ from explorer.report.shape import Shape
 from explorer.semantics.access import Positions
 from explorer.semantics.operand import Array, from_elements
 from explorer.semantics.story import count, listed
-from explorer.semantics.subscript import Basic, Term
+from explorer.semantics.subscript import Basic, Term, axes_used
 from explorer.why import predictions
 from explorer.why.forms import Form, term_text
 from explorer.why.misreadings import Indexing, Misreading, misreadings
@@ -141,7 +141,11 @@ def of_refusal(suspect: Suspect, who: str) -> Cause:
 
 def _features(suspect: Suspect) -> list[str]:
     op = suspect.indexing
-    masks = [f"a mask of rank {len(t.shape)}" for t in op.tensors.values() if t.is_mask]
+    masks = [
+        f"a {'`uint8` ' * (t.dtype == 'uint8')}mask of rank {len(t.shape)}"
+        for t in op.tensors.values()
+        if t.is_mask
+    ]
     tensors = len(op.tensors) - len(masks)
     features = [*masks, *[count(tensors, "index tensor")] * bool(tensors)]
     if not features:
@@ -152,14 +156,13 @@ def _features(suspect: Suspect) -> list[str]:
         return [
             f"{kind} that is known only at run time" if suspect.form.run_time_integers else kind
         ]
-    if any(isinstance(term, Basic) for term in op.terms):
+    basic = [term.value for term in op.terms if isinstance(term, Basic)]
+    if any(isinstance(value, slice) for value in basic):
         features.append("a `:`")
-    unindexed = (
-        len(op.source)
-        - len(op.terms)
-        - sum(len(t.shape) - 1 for t in op.tensors.values() if t.is_mask)
-    )
-    if unindexed and not masks:
+    features += [f"`{name}`" for value, name in ((None, "None"), (..., "...")) if value in basic]
+    unindexed = 0 if ... in basic else len(op.source) - sum(map(axes_used, op.terms))
+    # Some converters write through a mask only if it covers every axis.
+    if unindexed and (not masks or suspect.subject.derivation.write):
         features[-1] += (
             f", with no index for the last {count(unindexed, 'axis').removeprefix('1 ')}"
         )

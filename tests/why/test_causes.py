@@ -127,6 +127,45 @@ def test_a_refusal_names_the_form_of_index():
     assert "a write through 1 index tensor, with no index for the last axis" in cause.text
 
 
+@pytest.mark.parametrize(
+    ("program", "mask", "words"),
+    [
+        (lambda x, m: x[m], torch.ones(4, dtype=torch.bool), "read through a mask of rank 1, as"),
+        (lambda x, m: x[0, m], torch.ones(3, dtype=torch.uint8), "a `uint8` mask of rank 1, as"),
+        (
+            lambda x, m: x.index_put((m,), x[0, 0]),
+            torch.ones(4, 3, dtype=torch.bool),
+            "write through a mask of rank 2, with no index for the last axis, as",
+        ),
+        (
+            lambda x, m: x.index_put((m,), x[0, 0, 0]),
+            torch.ones(4, 3, 2, dtype=torch.bool),
+            "write through a mask of rank 3, as",
+        ),
+    ],
+    ids=["read", "uint8", "write-of-rows", "write-of-elements"],
+)
+def test_a_refusal_says_what_sets_a_mask_apart(program, mask, words):
+    report = explorer.explore(program, (distinct(4, 3, 2), mask), check="shapes")
+
+    assert words in report.findings[0].cause.text
+
+
+@pytest.mark.parametrize(
+    ("program", "words"),
+    [
+        (lambda x, p: x[..., p, p], "2 index tensors and `...`, as"),
+        (lambda x, p: x[None, p, p], "2 index tensors and `None`, with no index for the last 2"),
+    ],
+    ids=["ellipsis", "new-axis"],
+)
+def test_a_refusal_counts_the_axes_that_each_term_covers(program, words):
+    args = distinct(2, 3, 4, 5), torch.tensor([0, 1])
+    (finding,) = explorer.explore(program, args, converter="tvm-fx", check="shapes").findings
+
+    assert words in finding.cause.text
+
+
 def test_shapes_alone_give_lessons_and_causes():
     args = distinct(2, 4, 5), torch.tensor([0, 3, 1])
     report = explorer.explore(lambda x, p: x[:, p, p + 1], args, check="shapes").report

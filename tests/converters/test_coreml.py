@@ -47,7 +47,8 @@ def test_a_mask_of_lower_rank_is_refused_by_7_1_and_not_by_9(old_python):
         assert (finding.kind, finding.op) == ("convert", "aten.index_put_.default")
         assert "indices shape must equal to input shape" in finding.message
         assert "the data has shape (1, 3, 2) and the mask (1, 3)" in finding.message
-        assert "mask of rank 2" in finding.cause.text
+        assert "mask of rank 2, with no index for the last axis" in finding.cause.text
+    assert '= stand_in(name="index_put_stand_in")' in old.report.ir_text
     assert new.ok
 
     rows = [row for row in str(explorer.compare(old, new)).splitlines() if " index_put" in row]
@@ -120,6 +121,8 @@ def test_a_write_into_an_input_is_a_note_when_traced_and_refused_when_exported()
     (finding,) = explore(module, *args, converter="coreml-export").findings
     assert finding.source.text == "x[:, 0] = 0"
     assert finding.cause.title == "Write into an input or a buffer"
+    assert finding.message.endswith("input (immutable) and state (mutable).")
+    assert "2. " in finding.detail.partition("You have 2 options")[2]
     assert not has_note(explore(programs.last_row_cleared, *args), "writes into")
 
 

@@ -87,6 +87,7 @@ def test_every_expression_has_its_own_type(python):
         ("adv_index", "(2, 3)"),
         ("transpose", "(2, 3)"),
     ]
+    assert "ty=(Tensor[(5, 3), float32], Tensor[(2), int64]) */" in report.ir_text
 
 
 def test_a_refused_write_through_a_view_is_put_in_words(python):

@@ -51,7 +51,7 @@ def of_writes(source: Source) -> dict[str, Failure]:
 
 
 def _of_write(refusal: Failure) -> Failure:
-    message = re.sub(r" You have \d options:$", "", refusal.message)  # the detail lists them
+    message = re.sub(r" You have \d options:.*", "", refusal.message)  # the detail lists them
     return dataclasses.replace(refusal, message=message, cause=_LASTING_WRITE)
 
 

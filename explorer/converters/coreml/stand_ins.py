@@ -27,6 +27,10 @@ class stand_in(Operation):  # type: ignore[misc]  # MIL prints an op by the name
     def type_inference(self) -> Any:
         return self._type.val
 
+    def indented_str(self, *args: Any, **kwargs: Any) -> str:
+        """MIL puts a comma before the name even of an op with no operand."""
+        return str(super().indented_str(*args, **kwargs)).replace("(, name=", "(name=")
+
 
 def can_stand_in(expected: SymbolicType) -> bool:
     """MIL can name the short integers, but its frontend widens them, and few ops take them."""

@@ -9,7 +9,7 @@ from explorer.capture.script.graph import ScriptGraph
 from explorer.converters.protocol import Conversion, IrBinding, Lowered
 from explorer.converters.relay.expressions import arguments, key, leaves, op_name, walk
 from explorer.converters.relay.recorder import STAND_IN, Recording, Step
-from explorer.converters.relay.types import TypeReader
+from explorer.converters.relay.types import TypeReader, type_text
 
 _MARK = re.compile(r"<explorer (\d+)>")
 _NAMED = re.compile(r"\s*(?:let )?(%\w+)(?::.*?)? = ")
@@ -132,7 +132,8 @@ class Listing:
                 or expr not in numbers
             ):
                 return ""
-            return f" /* ty={self._recording.infer_type(expr)} */<explorer {numbers[expr]}>"
+            inferred = type_text(self._recording.infer_type(expr))
+            return f" /* ty={inferred} */<explorer {numbers[expr]}>"
 
         variables = [expr for expr in exprs if isinstance(expr, relay.Var)]
         free = list(relay.analysis.free_vars(body))

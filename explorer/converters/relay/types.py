@@ -21,6 +21,13 @@ def relay_type(expected: SymbolicType) -> Any:
     return relay.TensorType(dims, expected.dtype)
 
 
+def type_text(inferred: Any) -> str:
+    """As Relay's own text has it. `str` gives a tuple's type in TVMScript instead."""
+    if not isinstance(inferred, relay.TupleType):
+        return str(inferred)
+    return f"({', '.join(map(type_text, inferred.fields))}{',' * (len(inferred.fields) == 1)})"
+
+
 class TypeReader:
     def __init__(self, infer_type: Callable[[Any], Any]) -> None:
         self.infer_type = infer_type

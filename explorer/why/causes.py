@@ -19,6 +19,8 @@ from explorer.why.forms import Form, term_text
 from explorer.why.misreadings import Indexing, Misreading, misreadings
 from explorer.why.predictions import Run
 
+NO_MODEL = "The explorer has no model of this op to test explanations with."
+
 
 @dataclass(frozen=True)
 class Suspect:
@@ -88,7 +90,7 @@ def of_shape(suspect: Suspect, actual: Sequence[int | None], *, passes_input_on:
     if not fitting and shape == op.chain[-1].shape:
         return unknown("The shapes agree at the example's sizes, where explanations are tested.")
     evidence = f"That reading predicts the shape that {suspect.converter} infers, `{shape}`."
-    return _named(suspect, fitting, f"{evidence} The op was not run.", f"the shape `{shape}`")
+    return _named(suspect, fitting, f"The op was not run. {evidence}", f"the shape `{shape}`")
 
 
 def of_values(suspect: Suspect, run: Run, numbered: Run | None) -> tuple[Cause, Array | None]:

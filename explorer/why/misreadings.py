@@ -236,6 +236,25 @@ def _step_ignored(op: Indexing) -> Iterator[Misreading]:
             yield _of("step-ignored", "Step ignored", right, wrong, op.with_terms({number: plain}))
 
 
+def _step_misplaced(op: Indexing) -> Iterator[Misreading]:
+    """Only for a slice that is the whole index, so that every other axis is free."""
+    if not all(isinstance(term, Basic) and term.value is not None for term in op.terms):
+        return
+    slices = [each for each in _slices(op) if each[2] != slice(None)]
+    if len(slices) != 1 or slices[0][2].step is None:
+        return
+    ((number, name, bounds),) = slices
+    axis, step = op.axis_of(number), Basic(slice(None, None, bounds.step), name)
+    right = f"`{name}` takes one position in every {bounds.step.name} of axis {axis}"
+    plain = [*op.terms]
+    plain[number] = Basic(slice(bounds.start, bounds.stop), name)
+    for other in range(len(op.source)):
+        if other != axis:
+            wrong = f"applied the bounds there, and the step to axis {other}"
+            chain = op.read_as(plain, [*[WHOLE_AXIS] * other, step])
+            yield _of("step-misplaced", "Step on another axis", right, wrong, chain)
+
+
 def _length_as_end(op: Indexing) -> Iterator[Misreading]:
     for number, name, bounds in _slices(op) if op.has_length else ():
         length = len(_kept(op, number, bounds))
@@ -328,6 +347,7 @@ _CANDIDATES = (
     _mask_as_index,
     _indices_beside_mask_dropped,
     _step_ignored,
+    _step_misplaced,
     _length_as_end,
     _empty_slice_not_clamped,
     _integer_axis_kept,

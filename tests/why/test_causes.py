@@ -31,6 +31,18 @@ def accumulate(x, p, v):
     return x.index_put((p,), v, accumulate=True)
 
 
+@pytest.mark.parametrize("other", [0, 1])
+def test_a_step_on_another_axis(other):
+    def misplace(x, axis, start, end, step):
+        return op.strided_slice(x, [axis, other], [start, 0], [end, end], [1, step])
+
+    cause = cause_under("slice.Tensor", misplace, lambda x: x[..., 1::2], distinct(4, 6, 8))
+
+    assert cause.rule == "step-misplaced"
+    assert cause.text.endswith(f"the step to axis {other}.")
+    assert "So would" not in cause.evidence
+
+
 def test_integer_axis_kept():
     def keep(x, axis, index):
         return op.strided_slice(x, [axis], [index], [index + 1])

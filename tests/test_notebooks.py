@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+import sys
 from pathlib import Path
 
 import nbformat
@@ -17,18 +18,40 @@ from explorer.views.widget import REPORT_MIME
 
 NOTEBOOKS = Path(__file__).parent.parent / "notebooks"
 COURSE = ["02_basic_indexing", "03_integer_tensors", "04_masks", "05_writes"]
+STEP, INTEGERS, TWO_AXES, COMPUTED, MASKED_WRITE = [
+    "07_a_slice_loses_its_step",
+    "08_a_mask_read_as_integers",
+    "09_a_mask_of_two_axes",
+    "10_a_computed_index",
+    "11_a_masked_write_in_core_ml",
+]
 
 
 def read(name):
     return nbformat.read(NOTEBOOKS / f"{name}.ipynb", as_version=4)
 
 
-def execute(name, folder, more_cells=()):
-    """Each code cell's outputs, by the cell's id."""
-    notebook = read(name)
-    notebook.cells += more_cells
-    NotebookClient(notebook, timeout=600).execute(cwd=folder)
-    return {cell.id: cell.outputs for cell in notebook.cells if cell.cell_type == "code"}
+@pytest.fixture(scope="module")
+def kernel():
+    """One for all notebooks: importing torch and starting a worker cost more than their cells."""
+    client = NotebookClient(nbformat.v4.new_notebook(), timeout=600)
+    with client.setup_kernel():
+        yield client
+
+
+def run_cells(kernel, cells, folder):
+    """Each code cell's outputs, by the cell's id. No variable is left from an earlier notebook."""
+    start = nbformat.v4.new_code_cell(f"import os\nos.chdir({str(folder)!r})\n%reset -f")
+    kernel.nb = nbformat.v4.new_notebook(cells=[start, *cells])
+    for number, cell in enumerate(kernel.nb.cells):
+        kernel.execute_cell(cell, number)
+    return {cell.id: cell.outputs for cell in kernel.nb.cells[1:] if cell.cell_type == "code"}
+
+
+@pytest.fixture
+def execute(kernel, tmp_path):
+    """Runs a notebook in `tmp_path`, where it finds no environment with an older converter."""
+    return lambda name, more_cells=(): run_cells(kernel, [*read(name).cells, *more_cells], tmp_path)
 
 
 def printed(outputs, stream="stdout"):
@@ -51,8 +74,8 @@ def test_notebooks_are_committed_without_outputs():
 
 
 @pytest.mark.usefixtures("fresh_view")
-def test_the_tour(tmp_path):
-    cells = execute("00_tour", tmp_path)
+def test_the_tour(execute, tmp_path):
+    cells = execute("00_tour")
     assert not any(printed(outputs, "stderr") for outputs in cells.values())
     report = shown(cells["explore"])
     assert faults(report) == [
@@ -73,8 +96,8 @@ def test_the_tour(tmp_path):
     assert "x[mask]" in (tmp_path / "tour.html").read_text(encoding="utf-8")
 
 
-def test_debugging_a_conversion(tmp_path):
-    cells = execute("01_debugging_a_conversion", tmp_path)
+def test_debugging_a_conversion(execute):
+    cells = execute("01_debugging_a_conversion")
     pairing = ("shape", "log_probs[:, positions, targets]")
     before = shown(cells["find"])
     assert faults(before) == [pairing, ("value", "hidden[:, -1]")]
@@ -212,7 +235,7 @@ def test_what_the_course_says_without_showing_it():
     assert not zeros.any()
 
 
-def take_course(name, folder):
+def take_course(name, execute):
     """Runs a notebook as committed, and then each exercise with a right and a wrong answer."""
     exercises, answered = [], []
     for cell, expression, operands in lessons(name):
@@ -221,7 +244,7 @@ def take_course(name, folder):
             for id, guess in ("right", pytorchs_answer(expression, operands)), ("wrong", (9, 9)):
                 source = f"{cell.source.removesuffix('(...)')}({guess!r})"
                 answered.append(nbformat.v4.new_code_cell(source, id=f"{id}-{cell.id}"))
-    cells = execute(name, folder, answered)
+    cells = execute(name, answered)
     assert not any(printed(outputs, "stderr") for outputs in cells.values())
     assert len(exercises) >= 6
     for id in exercises:
@@ -240,8 +263,8 @@ def value(outputs):
     return ast.literal_eval(outputs[-1].data["text/plain"])
 
 
-def test_basic_indexing(tmp_path):
-    cells = take_course("02_basic_indexing", tmp_path)
+def test_basic_indexing(execute):
+    cells = take_course("02_basic_indexing", execute)
     assert value(cells["view"]) == [[0, 7, 0, 7]] * 2
     assert shown(cells["step"]).numpy.shape == (4,)
     (finding,) = shown(cells["bug"]).findings
@@ -249,24 +272,24 @@ def test_basic_indexing(tmp_path):
     assert explorer.explore(lambda x: x[:, 2], torch.arange(24.0).reshape(2, 3, 4)).ok
 
 
-def test_integer_tensors(tmp_path):
-    cells = take_course("03_integer_tensors", tmp_path)
+def test_integer_tensors(execute):
+    cells = take_course("03_integer_tensors", execute)
     assert shown(cells["numpy"]).numpy.shape == (2, 3)
     (finding,) = shown(cells["bug"]).findings
     assert (finding.expected, finding.actual) == ((2, 3), (2, 3, 3))
     assert finding.cause.rule.startswith("outer-product")
 
 
-def test_masks(tmp_path):
-    cells = take_course("04_masks", tmp_path)
+def test_masks(execute):
+    cells = take_course("04_masks", execute)
     assert value(cells["coordinates"]) == ([0, 0, 1], [0, 2, 1], True)
     assert faults(shown(cells["bug"])) == [("convert", "x[m]")]
     (finding,) = shown(cells["replay"]).findings
     assert (finding.expected, finding.actual) == (("?", 4), ("?", 2, 3, 4))
 
 
-def test_writes(tmp_path):
-    cells = take_course("05_writes", tmp_path)
+def test_writes(execute):
+    cells = take_course("05_writes", execute)
     assert shown(cells["collision"]).picture.collisions == [1]
     assert value(cells["proof"]) == ([0, 1, 0, 1], [0, 3, 0, 1], [0, 0, 0, 0])
     (finding,) = shown(cells["bug"]).findings
@@ -276,10 +299,10 @@ def test_writes(tmp_path):
     assert kept == [[0, 1]] * 3 + [[1, 0]] * 3
 
 
-def test_from_python_to_ptx(tmp_path):
+def test_from_python_to_ptx(execute):
     facts = "[(r.record.target, r.matches) for r in (stock, repaired, wrong, right)]"
     more = [nbformat.v4.new_code_cell(facts, id="facts")]
-    cells = execute("06_from_python_to_ptx", tmp_path, more)
+    cells = execute("06_from_python_to_ptx", more)
     assert not any(printed(outputs, "stderr") for outputs in cells.values())
     assert faults(shown(cells["explore"])) == [("value", "hidden[:, -1]")]
     assert 'R.const(-1, "int64"), axis=1, mode="fast"' in printed(cells["relax"])
@@ -297,3 +320,187 @@ def test_from_python_to_ptx(tmp_path):
     assert (wrong, right) == (False, True)
     on_gpu = (False, True) if best == "cuda" else (None, None)
     assert (stock[1], repaired[1]) == on_gpu
+
+
+def said(outputs):
+    """What a cell printed, without the line breaks that depend on the width."""
+    return " ".join(printed(outputs).split())
+
+
+def matches_pytorch(outputs):
+    return bool(re.search(r"✓ The program .*match(es)? PyTorch", printed(outputs)))
+
+
+def skipped(cells):
+    """The cells that say how to build the environment that they miss."""
+    assert not any(printed(outputs, "stderr") for outputs in cells.values())
+    words = re.compile(r"^Skipped: there is no .* make old-environments$", re.MULTILINE)
+    return [id for id, outputs in cells.items() if words.search(printed(outputs))]
+
+
+def wrong_shapes(report):
+    assert {finding.kind for finding in report.findings} == {"shape"}
+    return [(str(f.expected), str(f.actual), f.cause.rule) for f in report.findings]
+
+
+def lowered(report, node):
+    return [binding.op for binding in report.bindings if binding.node == node]
+
+
+def repairs(outputs):
+    comparison = shown(outputs)
+    assert comparison.b.report.summary.state == "ok"
+    return [(row.expression, row.change) for row in comparison.rows]
+
+
+TAKE_REFUSES = "Take op requires the input indices to have integer dtype"
+
+
+def test_a_slice_loses_its_step(execute):
+    cells = execute(STEP)
+    assert skipped(cells) == ["relay"]
+    assert value(cells["program"]) == [[3, 7]]
+    replay = shown(cells["replay"])
+    assert replay.lowerings.replay
+    assert wrong_shapes(replay) == [
+        ("(1, 2)", "(1, 4)", "step-ignored"),
+        ("(1, 2)", "(1, 3)", "step-ignored"),
+    ]
+    assert [node.status for node in replay.nodes if node.name == "add"] == ["downstream"]
+    assert all("So would: step on another axis" in f.cause.evidence for f in replay.findings)
+    assert said(cells["cause"]) == (
+        "(4,) matches PyTorch "
+        "(1, 4) does not: (1, 4) for (1, 2): Step ignored (1, 3) for (1, 2): Step ignored "
+        "(6, 4) does not: (3, 4) for (6, 2): Step on another axis "
+        "(3, 3) for (6, 2): Step on another axis"
+    )
+    assert matches_pytorch(cells["today"])
+
+
+def test_a_mask_read_as_integers(execute):
+    cells = execute(INTEGERS)
+    assert skipped(cells) == ["relay", "uint8"]
+    assert (value(cells["program"]), value(cells["cause"])) == ([1, 2], [2, 2, 1])
+    replay = shown(cells["replay"])
+    assert replay.lowerings.replay
+    assert wrong_shapes(replay) == [("(?,)", "(3,)", "mask-as-integers")]
+    assert TAKE_REFUSES in said(cells["today"])
+    assert repairs(cells["repair"]) == [("x[0, mask]", "same"), ("x[0, mask]", "fixed")]
+    assert said(cells["probe"]) == "✓ No latent finding Tried masks of zeros; masks of ones."
+
+
+def test_a_mask_of_two_axes(execute):
+    cells = execute(TWO_AXES)
+    assert skipped(cells) == ["relay", "flat"]
+    hits, shape = value(cells["program"])
+    assert shape == (hits, 1, 3798)
+    replay = shown(cells["replay"])
+    assert replay.lowerings.replay
+    assert wrong_shapes(replay) == [
+        ("(?, 1, 3798)", "(?, 2, 5033, 1, 3798)", "mask-coordinates-as-index")
+    ]
+    assert [str(b.types[0].shape) for b in replay.bindings if b.op == "squeeze"] == ["(?, 2)"]
+    readings, gigabytes, _ = said(cells["cause"]).rsplit(maxsplit=2)
+    assert readings == (
+        f"coordinates: ({hits}, 2) by column: {shape} True as one index: ({hits}, 2, 5033, 1, 3798)"
+    )
+    assert int(gigabytes) > 500
+    assert "Same in PyTorch: True" in said(cells["flat"])
+    assert TAKE_REFUSES in said(cells["today"])
+    assert repairs(cells["repair"]) == [("scores[valid]", "fixed")]
+    (index,) = [node for node in shown(cells["repair"]).b.report.nodes if node.indexing]
+    assert str(index.actual[0].shape) == "(?, 1, 3798)"
+
+
+def test_a_computed_index(execute):
+    cells = execute(COMPUTED)
+    assert not skipped(cells)
+    assert value(cells["program"]) == (1, 1, 1280)
+    assert said(cells["replay"]).startswith("hidden[:, tokens.argmax(dim=-1), :] ")
+    assert said(cells["replay"]).endswith("Replay: cannot slice by [:, a tensor]")
+    today = shown(cells["today"])
+    assert (today.converter.name, today.summary.state) == ("tvm-fx", "ok")
+    assert lowered(today, "getitem") == ["take", "strided_slice", "reshape"]
+    assert said(cells["batch"]).startswith("pool: (2, 2, 1280) pool_each: (2, 1280) ✗")
+    assert "Multiple tensors as index not yet supported" in said(cells["batch"])
+    assert matches_pytorch(cells["negative"])
+    for words in "1 latent finding", "position = [-1]", "TVM reads outside its buffer":
+        assert words in said(cells["negative"])
+    assert repairs(cells["repair"]) == [
+        ("hidden[torch.arange(hidden.shape[0]), tokens.argmax(dim=-1)]", "same"),
+        ("hidden[:, position, :]", "fixed"),
+    ]
+
+
+def test_a_masked_write_in_core_ml(execute):
+    cells = execute(MASKED_WRITE)
+    assert skipped(cells) == ["old", "same-shape", "repair"]
+    assert value(cells["program"]) == [[[2, 2], [1, 1], [2, 2]]]
+    assert shown(cells["lesson"]).picture.result.cells == ["-1", "-1", "2", "3", "-1", "-1"]
+    today = shown(cells["today"])
+    assert (today.versions["coremltools"], today.findings) == ("9.0", [])
+    writes = [node.name for node in today.nodes if "index_put" in node.op]
+    assert [lowered(today, write)[-1] for write in writes] == ["scatter_nd"] * 2
+    if sys.platform != "darwin":
+        assert set(writes) <= {entry.node for entry in today.unchecked}
+    assert [str(b.types[0].shape) for b in today.bindings if b.op == "reshape"] == ["(2,)"]
+    recorded, error = printed(cells["trace"]).splitlines()
+    assert re.fullmatch(r"\w+ = torch.view\(\w+, \[2\]\)", recorded)
+    assert error == "RuntimeError: shape '[2]' is invalid for input of size 4"
+    assert value(cells["rewrite"]) == 27
+    assert said(cells["repair"]).startswith("coremltools 9.0: 0 findings, 0 unchecked")
+
+
+@pytest.fixture(scope="module")
+def execute_in_clone(kernel, old_python, tmp_path_factory):
+    """Runs a notebook's program and some more cells, beside `.envs` as in a clone."""
+    clone = tmp_path_factory.mktemp("clone")
+    (clone / "notebooks").mkdir()
+    (clone / ".envs").mkdir()
+    for name in "relay-0.19", "coremltools-7.1":
+        (clone / ".envs" / name).symlink_to(Path(old_python(name)).parents[1])
+
+    def execute(name, *ids):
+        cells = [cell for cell in read(name).cells if cell.id in ("program", *ids)]
+        return run_cells(kernel, cells, clone / "notebooks")
+
+    return execute
+
+
+def test_relay_has_a_step_for_each_axis(execute_in_clone):
+    cells = execute_in_clone(STEP, "relay")
+    assert matches_pytorch(cells["relay"])
+    assert "TVM 0.19" in said(cells["relay"])
+    assert said(cells["relay"]).count("strides=[1, 2]") == 2
+
+
+def test_relay_reads_only_bool_as_a_mask(execute_in_clone):
+    cells = execute_in_clone(INTEGERS, "relay", "uint8")
+    assert matches_pytorch(cells["relay"])
+    listed = re.search(r"(%\d) = argwhere\(%mask\) /\* ty=Tensor\[\(\?, 1\)", said(cells["relay"]))
+    assert f"squeeze({listed[1]}, axis=[1])" in said(cells["relay"])
+    live = shown(cells["uint8"])
+    assert live.versions["TVM"].startswith("0.19")
+    assert not live.lowerings.replay
+    assert wrong_shapes(live) == [("(2,)", "(3,)", "mask-as-integers")]
+
+
+def test_relay_takes_a_mask_of_two_axes_only_when_flattened(execute_in_clone):
+    cells = execute_in_clone(TWO_AXES, "relay", "flat")
+    assert "(2 vs. 1) : cannot squeeze axis" in said(cells["relay"])
+    assert matches_pytorch(cells["flat"])
+    assert all("TVM 0.19" in said(cells[id]) for id in ("relay", "flat"))
+
+
+def test_coremltools_7_1_wants_a_mask_of_the_whole_shape(execute_in_clone):
+    cells = execute_in_clone(MASKED_WRITE, "old", "same-shape", "rewrite", "repair")
+    old = shown(cells["old"])
+    assert old.versions["coremltools"] == "7.1"
+    assert faults(old) == [("convert", f"points[labels == {label}] = …") for label in (0, 1)]
+    for finding in old.findings:
+        assert "AssertionError: indices shape must equal to input shape" in finding.message
+        assert "the data has shape (1, 3, 2) and the mask (1, 3)" in finding.message
+    assert said(cells["same-shape"]) == "Findings: []"
+    assert printed(cells["repair"]).splitlines() == [
+        f"coremltools {version}: 0 findings, 0 unchecked" for version in ("9.0", "7.1")
+    ]

@@ -124,6 +124,12 @@ def test_links_between_notebooks_lead_somewhere():
     assert set(COURSE) <= links["00_tour"]
 
 
+def test_the_readme_lists_every_notebook():
+    readme = (NOTEBOOKS.parent / "README.md").read_text(encoding="utf-8")
+    listed = set(re.findall(r"\]\(notebooks/(\w+)\.ipynb\)", readme))
+    assert listed == {path.stem for path in NOTEBOOKS.glob("*.ipynb")}
+
+
 def lessons(name):
     """(cell, expression, operands) for each cell that calls `explain`."""
     for cell in read(name).cells:
@@ -407,6 +413,11 @@ def test_a_mask_of_two_axes(execute):
     assert int(gigabytes) > 500
     assert "Same in PyTorch: True" in said(cells["flat"])
     assert TAKE_REFUSES in said(cells["today"])
+    assert "refuses a read through a mask of rank 1" in said(cells["reduce"])
+    script = printed(cells["reproducer"])
+    assert set(re.findall(r"^(?:import|from) (\w+)", script, re.MULTILINE)) == {"torch", "tvm"}
+    assert "from_exported_program(" in script
+    assert "5033" not in script
     assert repairs(cells["repair"]) == [("scores[valid]", "fixed")]
     (index,) = [node for node in shown(cells["repair"]).b.report.nodes if node.indexing]
     assert str(index.actual[0].shape) == "(?, 1, 3798)"

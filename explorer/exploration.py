@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from explorer.errors import ExplorerError
@@ -105,6 +104,61 @@ class Exploration:
         with Progress() as shown:
             return probe(live, shown.update)
 
+    def reduce(self, finding: Finding | str | None = None, *, seconds: float = 60) -> "Exploration":
+        """The report of the smallest program that was found to have the same fault.
+
+        Its first note says how far it got. This report stays as it is.
+
+        Args:
+            finding: A finding of this report or of its probe, or the name of the node that it is
+                on. By default the first.
+            seconds: When they have passed, it returns the best so far.
+        """
+        live, chosen = self._subject(finding, "reduce")
+        from explorer.reproduce.reporter import Request
+        from explorer.views.progress import Progress
+
+        with Progress() as shown:
+            return Exploration(
+                live.reporter.reduce(live, Request(chosen, shown.update, seconds)).live
+            )
+
+    def reproducer(self, finding: Finding | str | None = None, *, redact: bool = True) -> str:
+        """A short script that needs only torch and the converter, and fails while the bug exists.
+
+        It holds the program that `reduce` gave, and has been run once, to see that it fails.
+
+        Args:
+            finding: As in `reduce`.
+            redact: With False it may hold weights, for a fault that shows on no other numbers.
+
+        Raises:
+            ExplorerError: No such script can be written. The message says why.
+        """
+        live, chosen = self._subject(finding, "write a script of")
+        from explorer.reproduce.reporter import Request
+        from explorer.views.progress import Progress
+
+        with Progress() as shown:
+            request = Request(chosen, shown.update)
+            return live.reporter.reproducer(live, request, redact=redact).script
+
+    def _subject(self, given: Any, purpose: str) -> tuple["LiveProgram", Finding]:
+        live, findings = self._program(purpose), self.report.findings
+        if isinstance(given, Finding) and given.latent:
+            return given.report._subject(given.node, purpose)  # type: ignore[attr-defined,no-any-return]
+        for finding in findings:
+            if given is None or given in (finding, finding.node):
+                return live, finding
+        if not findings:
+            raise ExplorerError(f"This report has no finding to {purpose}.")
+        what = "That finding is of another report" if isinstance(given, Finding) else repr(given)
+        nodes = ", ".join(dict.fromkeys(repr(f.node) for f in findings[:8] if f.node))
+        raise ExplorerError(
+            f"{what}{'' if isinstance(given, Finding) else ' names no finding'}. Pass one of "
+            f"report.findings{f', or the name of its node, such as {nodes}' * bool(nodes)}."
+        )
+
     def _program(self, purpose: str) -> "LiveProgram":
         if self._live is None:
             raise ExplorerError(
@@ -112,11 +166,23 @@ class Exploration:
             )
         return self._live
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a `.irx`, `.html`, `.svg` or `.md` file, by suffix."""
-        from explorer.views import save
+    def save(self, path: str | os.PathLike[str], *, redact: bool = True) -> None:
+        """Write a `.irx`, `.html`, `.svg` or `.md` file, by suffix.
 
-        save.save(self.report, Path(path).expanduser())
+        A `.md` file is a bug report, with a reproducer for each of the first three faults. Only
+        with `redact=False` may it hold local paths, or numbers from the model's weights.
+        """
+        from explorer.views import issue, save
+        from explorer.views.progress import Progress
+
+        target, live, scripts = save.destination(path), self._live, None
+        if target.suffix.lower() != ".md":
+            save.save(self.report, target)
+            return
+        if live:
+            with Progress() as shown:
+                scripts = live.reporter.for_each_fault(live, shown.update, redact=redact)
+        save.write(target, issue.render(self.report, scripts, redact=redact))
 
     def __repr__(self) -> str:
         from explorer.views import text

@@ -26,6 +26,7 @@ from explorer.lowerings import choice
 from explorer.probing.variants import Variant, Variants
 from explorer.report.model import Finding, Report
 from explorer.report.run import RunRecord, TargetInfo
+from explorer.reproduce.reporter import Reporter
 from explorer.run import Run
 from explorer.worker import interpreter, pool
 from explorer.worker.process import WorkerLostError
@@ -72,6 +73,7 @@ class LiveProgram:
         self._lowerings = choice.NAMED | {settings.lowerings.info.name: settings.lowerings}
         self._calls: set[_Call] = set()
         self._calls_lock = threading.Lock()
+        self.reporter = Reporter()
         self._captured, self.report = self._diagnose(settings, progress, watch)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "LiveProgram":
@@ -83,6 +85,14 @@ class LiveProgram:
     @property
     def python(self) -> str | None:
         return self._python
+
+    @property
+    def captured(self) -> Captured:
+        return self._captured
+
+    @property
+    def settings(self) -> Settings:
+        return self._settings
 
     @property
     def choices(self) -> list[str]:
@@ -120,10 +130,21 @@ class LiveProgram:
 
     def on_inputs(self, program: Program | None) -> "LiveProgram":
         """A variant's program, or else our own, with its indexing ops run."""
+        return self.on_program(program or self._program, check="indexing")
+
+    def on_program(
+        self, program: Program, ticket: threading.Event | None = None, **settings: Any
+    ) -> "LiveProgram":
+        """Another program, with our settings but for those given. `cancel` takes the `ticket`."""
+        other = copy.copy(self)  # its call is among ours while it lasts
+        other._program = program
+        other._settings = dataclasses.replace(self._settings, **settings)
+        other._captured, other.report = other._diagnose(other._settings, _silent, ticket=ticket)
+        return other._twin()
+
+    def with_note(self, note: str) -> "LiveProgram":
         twin = self._twin()
-        twin._program = program or self._program
-        twin._settings = dataclasses.replace(self._settings, check="indexing")
-        twin._captured, twin.report = twin._diagnose(twin._settings, _silent)
+        twin.report = dataclasses.replace(self.report, notes=[note, *self.report.notes])
         return twin
 
     def targets(self) -> list[TargetInfo]:
@@ -182,14 +203,19 @@ class LiveProgram:
     def _twin(self) -> "LiveProgram":
         twin = copy.copy(self)
         twin._calls, twin._calls_lock = set(), threading.Lock()
+        twin.reporter = Reporter()
         return twin
 
     def _diagnose(
-        self, settings: Settings, progress: Progress, watch: Watcher | None = None
+        self,
+        settings: Settings,
+        progress: Progress,
+        watch: Watcher | None = None,
+        ticket: threading.Event | None = None,
     ) -> tuple[Captured, Report]:
         self._require_sendable(settings)
         # Leased first, so that a new worker starts up while PyTorch exports.
-        with self._turn(progress) as (lease, step):
+        with self._turn(progress, ticket) as (lease, step):
             entry = settings.converter
             capture = pkgutil.resolve_name(registry.CAPTURES[entry.graph])
             captured = capture(self._program, step, *[lease] * entry.guides_capture)

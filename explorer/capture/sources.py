@@ -85,6 +85,10 @@ def _dynamos_source(tracer: Any) -> Source | None:
     return _innermost(frames)
 
 
+def current_source(outermost: FrameType) -> Source | None:
+    return _attributed.get() or caller_source(outermost)
+
+
 def caller_source(outermost: FrameType) -> Source | None:
     """The user's expression that is being run, somewhere inside that frame."""
     frames = []

@@ -30,7 +30,8 @@ def run(options: argparse.Namespace) -> int:
     else:
         output.show(text.render(report) + ("" if latent is None else f"\n\n{latent}"))
     if options.out is not None:
-        save.save(report, options.out)
+        with output.stdout_to_stderr():
+            explored.save(options.out)
     return 1 if report.findings or latent else 0
 
 

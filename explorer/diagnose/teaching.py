@@ -121,7 +121,7 @@ def _cause(
         if finding.kind == "convert":
             text = f"{case.author(node)} refuses `{op_family(node)}`. PyTorch accepts it."
             return Cause("refused", "Form of index refused", text)
-        return causes.unknown("The explorer has no model of this op to test explanations with.")
+        return causes.unknown(causes.NO_MODEL)
     written = (finding.source and finding.source.expression) or form.text
     suspect = causes.Suspect(form, subject, written, case.converter, case.author(node))
     lowered = comparison.conversion.nodes[node.name]

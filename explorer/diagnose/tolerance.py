@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import fx
 from torch.utils import _pytree as pytree
@@ -12,6 +13,7 @@ from explorer.capture.graph import ancestors, op_family
 from explorer.diagnose.op_kinds import CANCELLING, SCALINGS, SUMS, moves_data
 
 _LARGEST_SHARE = 0.1
+_PRODUCTS = tuple(getattr(torch.ops.aten, name).default for name in ("mm", "bmm", "addmm"))
 _RELATIVE = {torch.float64: 1e-7, torch.float32: 1e-4, torch.float16: 1e-2, torch.bfloat16: 4e-2}
 
 
@@ -38,7 +40,7 @@ def for_op(node: fx.Node, args: Any, kwargs: Any, expected: torch.Tensor) -> Tol
         return None
     floats = [x for x in pytree.tree_leaves((args, kwargs)) if _is_float_tensor(x)]
     coarsest = max((x.dtype for x in (expected, *floats)), key=lambda d: torch.finfo(d).eps)
-    relative, eps = _relative(coarsest), torch.finfo(coarsest).eps
+    relative, eps = relative_for(coarsest), torch.finfo(coarsest).eps
     words = f"to a relative tolerance of {relative:g}"
     family = op_family(node)
     if family in SUMS:
@@ -51,14 +53,12 @@ def for_op(node: fx.Node, args: Any, kwargs: Any, expected: torch.Tensor) -> Tol
 
     def pointwise() -> torch.Tensor | float:
         # A function such as tanh is computed through values near 1.
-        floor = min(1, max(map(_typical, (expected, *floats))))
+        floor = min(1, max(map(typical, (expected, *floats))))
         cancelled = sum(x.double().abs().nan_to_num(0, 0) for x in floats if family in CANCELLING)
         return 2 * eps * (floor + cancelled)
 
     def normalising() -> float:
-        return relative * _typical(expected) + 4 * eps * min(
-            1, max(map(_typical, floats), default=0)
-        )
+        return relative * typical(expected) + 4 * eps * min(1, max(map(typical, floats), default=0))
 
     if torch.Tag.pointwise in getattr(node.target, "tags", ()):
         return Tolerance(relative, pointwise, f"{words}, plus the rounding of its inputs")
@@ -69,15 +69,15 @@ def for_program(result: fx.Node, expected: torch.Tensor, *, strict: bool) -> Tol
     """For a result that many ops led to. None means exactly."""
     if not expected.is_floating_point() or is_exact(result):
         return None
-    relative = _relative(expected.dtype)
+    relative = relative_for(expected.dtype)
     rule = f"to a relative tolerance of {relative:g}"
     if strict:
         return Tolerance(relative, lambda: 0, rule)
     rule += " of the element or of a typical one"
-    return Tolerance(relative, lambda: relative * _typical(expected), rule)
+    return Tolerance(relative, lambda: relative * typical(expected), rule)
 
 
-def _relative(dtype: torch.dtype) -> float:
+def relative_for(dtype: torch.dtype) -> float:
     return _RELATIVE.get(dtype, torch.finfo(dtype).eps)
 
 
@@ -85,11 +85,13 @@ def _is_float_tensor(value: Any) -> bool:
     return isinstance(value, torch.Tensor) and value.is_floating_point()
 
 
-def _typical(tensor: torch.Tensor) -> float:
+def typical(tensor: torch.Tensor) -> float:
     """The median magnitude, without the huge values that attention masks are filled with."""
-    sizes = tensor.flatten()[:: 1 + tensor.numel() // 100_003].double().abs()
+    sample = tensor.flatten()[:: 1 + tensor.numel() // 100_003]
+    sizes = np.abs(sample.double().numpy(force=True))
     sizes = sizes[(sizes > 0) & (sizes < min(torch.finfo(tensor.dtype).max / 8, 1e9))]
-    return float(sizes.median()) if len(sizes) else 0.0
+    middle = (len(sizes) - 1) // 2
+    return float(np.partition(sizes, middle)[middle]) if len(sizes) else 0.0
 
 
 def _summation_error(
@@ -97,18 +99,27 @@ def _summation_error(
 ) -> torch.Tensor:
     """Adding n terms in another order moves a sum by up to about √n · eps · Σ|term|."""
 
-    def run_on(change: Callable[[torch.Tensor], torch.Tensor]) -> torch.Tensor:
-        given = pytree.tree_map_only(_is_float_tensor, lambda x: change(x.double()), args)
+    def run_on(change: Callable[[torch.Tensor], torch.Tensor], operands: Any = args) -> Any:
+        given = pytree.tree_map_only(_is_float_tensor, change, operands)
         assert callable(node.target)
-        result: torch.Tensor = node.target(
-            *given, **{k: kwargs[k] for k in kwargs.keys() - {"dtype"}}
-        )
-        return result.double().abs()
+        result = node.target(*given, **{k: kwargs[k] for k in kwargs.keys() - {"dtype"}})
+        return np.abs(result.numpy(force=True).astype(np.float64))
 
-    magnitude, terms = run_on(torch.abs), run_on(torch.ones_like)
+    magnitude, counted = None, args
+    if node.target in _PRODUCTS:
+        # A model's largest ops. Every element has as many terms, and no sum of sizes cancels.
+        *bias, left, right = args
+        counted = [*(x.new_ones(()) for x in bias), left[..., :1, :], right[..., :1]]
+        if expected.dtype != torch.float64:
+            magnitude = run_on(lambda x: x.float().abs())
+    if magnitude is None or not np.isfinite(magnitude).all():
+        magnitude = run_on(lambda x: x.double().abs())
+    terms = run_on(lambda x: torch.ones_like(x, dtype=torch.float64), counted)
     if "mean" in op_family(node) or "avg" in op_family(node):
-        terms = terms * args[0].numel() / magnitude.numel()
-    # In half precision that bound can exceed the sum itself, and would then excuse anything.
-    scale = torch.maximum(expected.double().abs(), magnitude / terms.clamp(min=1).sqrt())
-    bound = (4 + 2 * terms.sqrt()) * eps * magnitude
-    return torch.minimum(bound, _LARGEST_SHARE * scale).nan_to_num(0, 0)
+        terms = terms * args[0].numel() / magnitude.size
+    with np.errstate(invalid="ignore", over="ignore"):
+        # In half precision that bound can exceed the sum itself, and would then excuse anything.
+        size = np.abs(expected.double().numpy(force=True))
+        scale = np.maximum(size, magnitude / np.sqrt(np.maximum(terms, 1)))
+        bound = np.minimum((4 + 2 * np.sqrt(terms)) * eps * magnitude, _LARGEST_SHARE * scale)
+    return torch.as_tensor(np.nan_to_num(bound, nan=0, posinf=0))

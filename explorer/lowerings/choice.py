@@ -4,7 +4,7 @@ import inspect
 import pickle
 import pkgutil
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from explorer.errors import ExplorerError, first_line
@@ -32,6 +32,11 @@ class Lowerings:
     named: str | None = None  # where one of ours is defined
     pickled: bytes | None = None  # the user's own
     ops: tuple[str, ...] = ()  # the keys of the map
+    # The user's functions themselves, since a pickled one forgets its source file.
+    given: Mapping[str, Callable[..., Any]] | None = field(default=None, compare=False, repr=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"given": None}
 
     def load(self) -> dict[str, Callable[..., Any]]:
         if self.named:
@@ -118,4 +123,4 @@ def _users_own(given: Mapping[Any, Any]) -> Lowerings:
     parts += ["lowerings from convert_map()"] * (len(own) < len(functions))
     words = ", and ".join(parts)
     info = LoweringsInfo("custom", f"{words[0].upper()}{words[1:]}.")
-    return Lowerings(info, pickled=by_value(functions), ops=own)
+    return Lowerings(info, pickled=by_value(functions), ops=own, given=functions)

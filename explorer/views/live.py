@@ -1,6 +1,7 @@
 """The kernel's end of the live view. `extension/src/hosts/` holds the browser's end."""
 
 import dataclasses
+import linecache
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -10,11 +11,12 @@ import traitlets
 from explorer.comparing.rows import changes
 from explorer.errors import ExplorerError
 from explorer.report import irx
-from explorer.report.model import Report
+from explorer.report.model import Finding, Node, Report
 from explorer.report.run import RunRecord
 from explorer.report.scoreboard import Scoreboard
 from explorer.views import assets, channel, offers, repair
 from explorer.views.runner import Runner
+from explorer.views.shrinker import Shrinker
 
 if TYPE_CHECKING:
     from explorer.live import LiveProgram
@@ -99,8 +101,9 @@ class ReportWidget(_Widget):
             if self._runner is runner:  # or else the run is of a converter no longer on screen
                 self.run = irx.encode(record)
 
-        self._rerun = rerun
+        self._rerun, self._program = rerun, program
         self._repaired: Report | None = None
+        self._shrinker = Shrinker(program)
         self._runner = runner = Runner(program, show)
         run = data.get("run")
         report = data | {"run": None} if run else data
@@ -119,6 +122,12 @@ class ReportWidget(_Widget):
                     request.answer_aside(self._runner.targets)
                 case "run":
                     request.answer_aside(self._runner.accept_run())
+                case "source":
+                    request.answer(self._source)
+                case "reproduce":
+                    request.answer_aside(self._shrinker.accept())
+                case "stop-shrinking":
+                    request.answer(self._shrinker.stop)
                 case "cancel":
                     request.answer(self._runner.cancel)
                 case _:
@@ -153,6 +162,16 @@ class ReportWidget(_Widget):
         comparison = irx.to_json(changes(shown, repaired))
         self._repaired = repaired
         return {"comparison": comparison, "script": dataclasses.asdict(repair.script(shown))}
+
+    def _source(self, request: channel.Message, _progress: channel.Progress) -> str:
+        """The text of a file or cell that the program's lines are in, and of no other."""
+        report = self._program.report if self._program else None
+        parts: list[Node | Finding] = [*report.nodes, *report.findings] if report else []
+        file = request.get("file")
+        named = any(part.source and part.source.file == file for part in parts)
+        if not named or not (lines := linecache.getlines(str(file))):
+            raise ExplorerError("The kernel does not have its text.")
+        return "".join(lines)
 
     def _explore(self, name: object) -> Report:
         if self._rerun is None or name not in self.choices:

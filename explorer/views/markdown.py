@@ -1,10 +1,11 @@
-"""A report as Markdown, to paste into an issue or a pull request."""
+"""A report's findings as Markdown, and the escaping that all Markdown shares."""
 
 import re
+from collections.abc import Callable
 
-from explorer.report.model import Node, Report
+from explorer.report.model import Finding, Node, Report
 from explorer.report.shape import ValueType
-from explorer.views import wording
+from explorer.views import repeats, wording
 
 MAX_ROWS = 50  # GitHub refuses a comment of more than 65,536 characters
 
@@ -13,17 +14,22 @@ _MARKUP = re.compile(r"[\\`*\[<>&|~#$@]|(?<![^\W_])_|_(?![^\W_])|^[-+=]")
 _NUMBERED_ITEM = re.compile(r"^\d+(?=[.)]( |$))")
 
 
-def render(report: Report) -> str:
+def render(report: Report, more: Callable[[Finding], list[str]] = lambda _: []) -> str:
+    """`more` gives further blocks on a finding."""
     blocks = [f"## {escape(wording.verdict(report))}", escape(wording.context(report))]
     if lowerings := wording.lowerings(report):
         blocks.append(f"> {escape(lowerings)}")
-    for number, finding in enumerate(report.findings, 1):
-        blocks += [f"### {number}. {escape(wording.heading(finding))}", escape(finding.message)]
+    for number, (finding, *others) in enumerate(repeats.grouped(report.findings), 1):
+        heading = wording.heading(finding, 1 + len(others))
+        blocks += [f"### {number}. {escape(heading)}", escape(finding.message)]
         if evidence := wording.evidence(finding, report.converter.ir):
-            blocks.append(_fenced(evidence))
+            blocks.append(fenced(evidence))
         if cause := finding.cause:
             blocks.append(f"#### {prose(wording.why(cause))}")
             blocks += [prose(part) for part in (cause.text, cause.evidence) if part]
+        if others:
+            blocks.append(escape(wording.repeats(others)))
+        blocks += more(finding)
     if hint := wording.repair_hint(report):
         blocks.append(prose(hint))
     if nodes := [node for node in report.nodes if node.indexing]:
@@ -79,10 +85,10 @@ def code(text: str) -> str:
     return f"{fence}{gap}{body}{gap}{fence}"
 
 
-def _fenced(lines: list[str]) -> str:
+def fenced(lines: list[str], language: str = "text") -> str:
     body = "\n".join(lines)
     fence = _fence(body, 3)
-    return f"{fence}text\n{body}\n{fence}"
+    return f"{fence}{language}\n{body}\n{fence}"
 
 
 def _fence(body: str, shortest: int) -> str:

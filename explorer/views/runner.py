@@ -49,7 +49,7 @@ class Runner:
                 arch=request.get("arch"),
                 remote=request.get("remote"),
                 lowerings=lowerings,
-                progress=_sparing(progress),
+                progress=sparing(progress),
                 ticket=ticket,
             )
         except ExplorerError:
@@ -68,7 +68,7 @@ class Runner:
         return self._given
 
 
-def _sparing(progress: Progress) -> Callable[..., None]:
+def sparing(progress: Progress) -> Callable[..., None]:
     """A large model counts thousands of ops, and each message costs the browser a redraw."""
     last_label, last_time = "", 0.0
 

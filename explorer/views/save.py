@@ -14,7 +14,7 @@ from explorer.report.changes import Changes
 from explorer.report.lesson import Lesson
 from explorer.report.model import Report
 from explorer.report.scoreboard import Scoreboard
-from explorer.views import html, markdown, svg
+from explorer.views import html, issue, svg
 from explorer.views.comparison import markdown as comparison_markdown
 from explorer.views.comparison import svg as comparison_svg
 from explorer.views.lesson import markdown as lesson_markdown
@@ -24,7 +24,7 @@ from explorer.views.survey import svg as survey_svg
 from explorer.views.survey import table as survey_table
 
 _DRAWN: dict[type, dict[str, Callable[[Any], str]]] = {
-    Report: {".svg": svg.render, ".md": markdown.render},
+    Report: {".svg": svg.render, ".md": issue.render},
     Lesson: {".svg": lesson_svg.render, ".md": lesson_markdown.render},
     Changes: {".svg": comparison_svg.render, ".md": comparison_markdown.render},
     Scoreboard: {
@@ -40,9 +40,13 @@ def _formats(kind: type) -> dict[str, Callable[[Any], str]]:
 
 
 def save(document: irx.Document, path: str | os.PathLike[str]) -> None:
-    """Write the whole file or nothing: on any failure, a file already there stays as it was."""
     target = destination(path, type(document))
-    content = _formats(type(document))[target.suffix.lower()](document).encode()
+    write(target, _formats(type(document))[target.suffix.lower()](document))
+
+
+def write(target: Path, text: str) -> None:
+    """Write the whole file or nothing: on any failure, a file already there stays as it was."""
+    content = text.encode()
     try:
         # Resolved, so that saving through a symbolic link keeps the link.
         _replace(Path(os.path.realpath(target)), content)

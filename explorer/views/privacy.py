@@ -1,0 +1,76 @@
+"""Takes out of a text what its author may not want to post."""
+
+import dataclasses
+import re
+from pathlib import PureWindowsPath
+
+from explorer.report.model import Finding, Report, Source
+
+# A folder's name may hold spaces, as in "C:\Users\Ada Lovelace\", but not at its start.
+_FOLDERS = re.compile(
+    r"""(?<![\w:/\\.)\]>~-])
+        (?:file://|~|\.{1,2}|[A-Za-z]:|\\)?[/\\]
+        (?:[^\s/\\:*?"'<>|,;]+(?:[ ][^\s/\\:*?"'<>|,;]+){0,3}[/\\]+)+""",
+    re.VERBOSE,
+)
+_PACKAGE = re.compile(r".*-packages[/\\](.*)")
+_ELEMENTS = re.compile(r"(gives \S+ )?where PyTorch gives (-?(\d[\w.+-]*\w|\d|nan|inf)|\(\S+j\))")
+
+
+def redacted(report: Report) -> Report:
+    """Without local paths, and without elements that may be weights."""
+    private: set[str | None] = set()
+    for node in report.nodes:
+        if node.role == "weight" or node.op.startswith("nn.") or private.intersection(node.inputs):
+            private.add(node.name)
+    private |= {None} if private else set()  # a finding on no node
+
+    def text(words: str) -> str:
+        return without_paths(_without_elements(words) if private else words)
+
+    return dataclasses.replace(
+        report,
+        title=without_paths(report.title),
+        nodes=[dataclasses.replace(node, source=_source(node.source)) for node in report.nodes],
+        findings=[_finding(each, private=each.node in private) for each in report.findings],
+        unchecked=[dataclasses.replace(gap, reason=text(gap.reason)) for gap in report.unchecked],
+        notes=[*map(text, report.notes)],
+    )
+
+
+def _finding(finding: Finding, *, private: bool) -> Finding:
+    message = _without_elements(finding.message) if private else finding.message
+    return dataclasses.replace(
+        finding,
+        message=without_paths(message),
+        file=finding.file and PureWindowsPath(finding.file).name,
+        source=_source(finding.source),
+        values=None if private else finding.values,
+    )
+
+
+def _without_elements(text: str) -> str:
+    return _ELEMENTS.sub(lambda m: "differs from PyTorch" if m[1] else "unlike PyTorch", text)
+
+
+def _source(source: Source | None) -> Source | None:
+    if source is None:
+        return None
+    text = without_paths(source.text)
+    return dataclasses.replace(
+        source,
+        label=PureWindowsPath(source.label).name,  # which knows both separators
+        text=text,
+        expression=without_paths(source.expression),
+        columns=source.columns if text == source.text else None,
+    )
+
+
+def without_paths(text: str) -> str:
+    """A file keeps its name, and its place in an installed package."""
+    return _FOLDERS.sub(lambda found: _within_package(found[0]), text)
+
+
+def _within_package(folders: str) -> str:
+    inside = _PACKAGE.fullmatch(folders)
+    return inside[1] if inside else ""

@@ -1,0 +1,67 @@
+"""The kernel's end of the Reproduce tab. `extension/src/reproduce/` is the browser's end."""
+
+import dataclasses
+import functools
+import threading
+from typing import TYPE_CHECKING, Any
+
+from explorer.errors import ExplorerError
+from explorer.views import issue, privacy
+from explorer.views.channel import Handler, Message, Progress
+from explorer.views.runner import sparing
+
+if TYPE_CHECKING:
+    from explorer.live import LiveProgram
+
+
+class Shrinker:
+    def __init__(self, program: "LiveProgram | None") -> None:
+        self._program = program
+        self._others: dict[str, LiveProgram] = {}  # by the lowerings that the view has shown
+        self._tickets: set[threading.Event] = set()
+
+    def accept(self) -> Handler:
+        """From now on `stop` reaches this request, however late its thread starts."""
+        ticket = threading.Event()
+        self._tickets.add(ticket)
+        return functools.partial(self._reproduce, ticket)
+
+    def stop(self, _request: Message, _progress: Progress) -> None:
+        """The search ends with its best so far."""
+        for ticket in list(self._tickets):
+            ticket.set()
+            for program in list(self._others.values()):
+                program.cancel(ticket)
+
+    def _reproduce(self, ticket: threading.Event, request: Message, progress: Progress) -> Any:
+        from explorer.reproduce.reporter import Request  # which loads torch
+
+        try:
+            live = self._with(request.get("lowerings"))
+            wanted = request.get("node"), request.get("kind")
+            finding = next((f for f in live.report.findings if (f.node, f.kind) == wanted), None)
+            if finding is None:
+                raise ExplorerError("The kernel's report has no such finding. Run the cell again.")
+            asked = Request(finding, sparing(progress), ticket=ticket)
+            small = live.reporter.reduce(live, asked)
+            if small.sketch is None:
+                raise ExplorerError(f"It was not shrunk: {small.shortfall}.")
+            written = live.reporter.reproducer(live, asked, redact=True)
+        finally:
+            self._tickets.discard(ticket)
+        alone = dataclasses.replace(live.report, findings=[finding])
+        return {
+            "account": small.live.report.notes[0],
+            "isSmallest": small.shortfall is None,
+            "script": written.script,
+            "failure": written.failure and privacy.without_paths(written.failure),
+            "issue": issue.render(alone, {0: written}),
+        }
+
+    def _with(self, lowerings: Any) -> "LiveProgram":
+        own = self._program
+        if own is None or lowerings not in own.choices:
+            raise ExplorerError(f"This view has no program with lowerings named {lowerings!r}.")
+        if lowerings not in self._others:
+            self._others[lowerings] = own.through(own.report.converter.name, own.python, lowerings)
+        return self._others[lowerings]

@@ -7,7 +7,7 @@ import wcwidth
 
 from explorer.report.model import Binding, Node, Report
 from explorer.report.shape import ValueType
-from explorer.views import wording
+from explorer.views import repeats, wording
 from explorer.views.canvas import (
     AMBER,
     COLUMN,
@@ -82,8 +82,9 @@ def render(report: Report) -> str:
 
 
 def _findings(page: Page, report: Report) -> None:
-    for number, finding in enumerate(report.findings[:LISTED_FINDINGS], 1):
-        page.prose(f"{number}. {wording.heading(finding)}", RED, bold=True)
+    faults = repeats.grouped(report.findings)
+    for number, (finding, *others) in enumerate(faults[:LISTED_FINDINGS], 1):
+        page.prose(f"{number}. {wording.heading(finding, 1 + len(others))}", RED, bold=True)
         if number == 1:
             page.prose(finding.message, INK)
             for line in wording.evidence(finding, report.converter.ir):
@@ -95,8 +96,8 @@ def _findings(page: Page, report: Report) -> None:
                 page.marked(cause.evidence, MUTED, indent=3)
         if number == 1:
             page.y += LINE / 2
-    if len(report.findings) > LISTED_FINDINGS:
-        page.prose(f"and {len(report.findings) - LISTED_FINDINGS:,} more findings", RED)
+    if more := sum(map(len, faults[LISTED_FINDINGS:])):
+        page.prose(f"and {more:,} more finding{'s' * (more > 1)}", RED)
 
 
 def _panes(report: Report, part: Excerpt) -> list[_Pane]:

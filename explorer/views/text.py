@@ -1,9 +1,10 @@
 """A report as plain text, for terminals and logs."""
 
+from collections.abc import Sequence
 from textwrap import wrap
 
 from explorer.report.model import Finding, Report
-from explorer.views import wording
+from explorer.views import repeats, wording
 
 COLUMNS = 100
 
@@ -13,8 +14,8 @@ def render(report: Report) -> str:
     lines += paragraph(wording.context(report), "  ")
     if lowerings := wording.lowerings(report):
         lines += paragraph(lowerings, "  ")
-    for number, finding in enumerate(report.findings, 1):
-        heading, *rest = finding_lines(finding, report.converter.ir)
+    for number, (finding, *others) in enumerate(repeats.grouped(report.findings), 1):
+        heading, *rest = finding_lines(finding, report.converter.ir, others)
         lines += ["", f"{number}. {heading}", *rest]
     if hint := wording.repair_hint(report):
         lines += ["", *paragraph(hint, "")]
@@ -25,14 +26,15 @@ def render(report: Report) -> str:
     return "\n".join(lines)
 
 
-def finding_lines(finding: Finding, ir: str) -> list[str]:
-    """Its heading, and then the rest, indented."""
-    lines = [wording.plain(wording.heading(finding)), *paragraph(finding.message, "   ")]
+def finding_lines(finding: Finding, ir: str, others: Sequence[Finding] = ()) -> list[str]:
+    """Its heading, and then the rest, indented. `others` are its repeats."""
+    heading = wording.plain(wording.heading(finding, 1 + len(others)))
+    lines = [heading, *paragraph(finding.message, "   ")]
     lines += [f"     {line}" for line in wording.evidence(finding, ir)]
     if cause := finding.cause:
         lines += paragraph(wording.why(cause), "   ")
         lines += [*paragraph(cause.text, "     "), *paragraph(cause.evidence, "     ")]
-    return lines
+    return lines + paragraph(wording.repeats(others), "   ")
 
 
 def paragraph(text: str, lead: str) -> list[str]:

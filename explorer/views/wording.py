@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 from wcwidth import width
@@ -11,7 +12,7 @@ from explorer.report.model import Finding, Report
 from explorer.report.shape import Shape
 
 _STATE_MARKS = {"ok": "✓", "incomplete": "!", "findings": "✗"}
-_NAMED = 5  # of the things that went unchecked for one reason
+_NAMED = 5  # of the things that went unchecked for one reason, and of a fault's repeats
 _REORDERING = frozenset("\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
 
 
@@ -80,11 +81,12 @@ def unchecked(report: Report) -> list[str]:
     reasons = defaultdict(list)
     for item in report.unchecked:
         reasons[item.reason].append(item.what)
-    entries = []
-    for reason, things in reasons.items():
-        more = f" and {len(things) - _NAMED:,} more" if len(things) > _NAMED else ""
-        entries.append(f"{', '.join(things[:_NAMED])}{more}: {reason}")
-    return entries
+    return [f"{_some(things)}: {reason}" for reason, things in reasons.items()]
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
+    return ", ".join(names[:_NAMED]) + more
 
 
 def _place(finding: Finding) -> str:
@@ -93,14 +95,19 @@ def _place(finding: Finding) -> str:
     return ":".join(str(part) for part in (finding.file, finding.line) if part)
 
 
-def heading(finding: Finding) -> str:
-    """For example "shape: index (aten.index.Tensor) at model.py:9"."""
+def heading(finding: Finding, times: int = 1) -> str:
+    """For example "shape: index (aten.index.Tensor) at model.py:9, 12 times"."""
     words = [f"{finding.kind}:", finding.node or "the program"]
     if finding.op and finding.op != finding.node:
         words.append(f"({finding.op})")
     if where := _place(finding):
         words.append(f"at {where}")
-    return " ".join(words)
+    return " ".join(words) + (f", {times:,} times" if times > 1 else "")
+
+
+def repeats(others: Sequence[Finding]) -> str:
+    """Where else a fault is found. Empty if nowhere."""
+    return f"Also at {_some([other.node or '' for other in others])}." if others else ""
 
 
 def why(cause: Cause) -> str:

@@ -3,7 +3,9 @@ import { mountPage } from "./hosts/standalone";
 
 export { mountWidget } from "./hosts/widget";
 export { mountPlayground, mountSavedPlayground } from "./playground/mount";
-export { fromBytes, fromJson } from "./report/read";
+export { jsonOf } from "./report/read";
+export { inSlices } from "./report/slices";
+export { mountDraft } from "./view/draft";
 export { mount } from "./view/mount";
 
 mountPage();

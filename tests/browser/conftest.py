@@ -1,5 +1,6 @@
 """A real Chromium, a real JupyterLab and real reports."""
 
+import contextlib
 import shutil
 
 import pytest
@@ -12,6 +13,7 @@ from tests.browser.screen import Screen
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+VIEWPORT = {"width": 1400, "height": 1000}
 PATIENCE_MS = 60_000  # only a failing test waits this long
 
 
@@ -25,12 +27,17 @@ def browser():
         yield playwright.chromium.launch(executable_path=path, args=QUIET)
 
 
-@pytest.fixture
-def page(browser):
-    size = {"width": 1400, "height": 1000}
-    with browser.new_context(viewport=size, reduced_motion="reduce") as context:
+@contextlib.contextmanager
+def new_page(browser):
+    with browser.new_context(viewport=VIEWPORT, reduced_motion="reduce") as context:
         context.set_default_timeout(PATIENCE_MS)
         yield context.new_page()
+
+
+@pytest.fixture
+def page(browser):
+    with new_page(browser) as opened:
+        yield opened
 
 
 @pytest.fixture(scope="session")
@@ -39,11 +46,21 @@ def server(tmp_path_factory):
         yield running
 
 
+@pytest.fixture(scope="module")
+def shared_lab(browser, server):
+    """JupyterLab takes seconds to load, so a module's tests take turns in one page."""
+    with new_page(browser) as opened:
+        tab = Lab(opened, server)
+        yield tab
+        tab.shut_down_kernels()
+
+
 @pytest.fixture
-def lab(page, server):
-    tab = Lab(page, server)
-    yield tab
-    tab.shut_down_kernels()
+def lab(shared_lab):
+    yield shared_lab
+    shared_lab.shut_down_kernels()
+    shared_lab.close_documents()
+    shared_lab.page.set_viewport_size(VIEWPORT)
 
 
 @pytest.fixture(scope="session")

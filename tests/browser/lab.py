@@ -17,6 +17,7 @@ import explorer
 
 PACKAGE = Path(explorer.__file__).parent
 INSTALLED = Path(sys.prefix, "share", "jupyter", "labextensions")
+NOTEBOOK = "jupyterapp.shell.currentWidget.content"
 SETTINGS = {
     "@jupyterlab/apputils-extension:notification": {"fetchNews": "false", "checkForUpdates": False},
 }
@@ -121,6 +122,16 @@ class Lab:
         """The views in the document that is in front."""
         document = self.page.evaluate("jupyterapp.shell.currentWidget.id")
         return self.page.locator(f"[id='{document}'] .ir-explorer")
+
+    def start_cell(self, number):
+        """Run a cell of the notebook in front, and do not wait for it."""
+        self.page.evaluate(f"{NOTEBOOK}.activeCellIndex = {number}")
+        self.page.evaluate("void jupyterapp.commands.execute('notebook:run-cell')")
+
+    def close_documents(self):
+        """Without asking about changes. JupyterLab then opens a new launcher."""
+        self.page.evaluate("[...jupyterapp.shell.widgets('main')].forEach(tab => tab.dispose())")
+        self.page.wait_for_function("jupyterapp.shell.currentWidget?.title.label === 'Launcher'")
 
     def shut_down_kernels(self):
         self.wait("jupyterapp.serviceManager.sessions.shutdownAll()")

@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 
 import explorer
+from explorer.views.progress import Progress
 
 
 def three_faults(x, p, q, m):
@@ -71,6 +72,54 @@ def explore_held(hold):
 
     x = torch.arange(-2.0, 4.0)
     return explorer.explore(lambda x: x.relu(), x, lowerings={"relu.default": relu})
+
+
+class Layer(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.mix = torch.nn.Linear(4, 4)
+
+    def forward(self, x, p):
+        diagonal = x[:, p, p]
+        return self.mix(x[:, 1:].sum(1, keepdim=True) + x * diagonal.sum()).relu()
+
+
+class Stack(torch.nn.Module):
+    """Large enough to fold. One fault is in every layer, and another at the end."""
+
+    def __init__(self):
+        super().__init__()
+        self.layers = torch.nn.ModuleList(Layer() for _ in range(7))
+
+    def forward(self, x, p):
+        for layer in self.layers:
+            x = layer(x, p)
+        return x[p[:2] - p[:2], :, p[:2]]
+
+
+def explore_stack(model, **options):
+    return explorer.explore(model, (torch.rand(2, 4, 4), torch.tensor([0, 3, 1])), **options)
+
+
+def gate_the_checks():
+    """From now on, a check waits for the file "values" once shapes are known, then for "end"."""
+    watch, update = Progress.watch, Progress.update
+
+    def wait_for(name):
+        while not Path(name).exists():
+            time.sleep(0.02)
+        Path(name).unlink()
+
+    def watch_and_wait(progress, so_far):
+        watch(progress, so_far)
+        wait_for("values")
+
+    def update_and_wait(progress, label, *counts):
+        update(progress, label, *counts)
+        if label == "Looking for causes":
+            wait_for("end")
+
+    Progress.watch, Progress.update = watch_and_wait, update_and_wait
 
 
 def deep(x, bias):

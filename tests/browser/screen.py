@@ -10,6 +10,8 @@ class Screen:
         self.headline = root.locator("h2").first  # the Why tab's lesson has one too
         self.picker = self.header.get_by_label("Lowerings")
         self.ops = root.get_by_role("listbox", name="Ops")
+        self.search = root.get_by_role("searchbox")
+        self.modules = root.get_by_role("navigation", name="Modules")
         self.selected_op = self.ops.get_by_role("option", selected=True)
         self.account = root.get_by_label("Selected op")
         self.subject = self.account.locator("h3")
@@ -40,6 +42,12 @@ class Screen:
 
     def card(self, side, name):
         return self.graph(side).locator(f".card[data-name='{name}']")
+
+    def folded(self, side, module):
+        return self.graph(side).locator(f".card[data-module='{module}']")
+
+    def frame(self, side, module):
+        return self.graph(side).locator(f".frame[data-module='{module}']")
 
     def current_card(self, side):
         return self.graph(side).locator(".card[data-current=true]")

@@ -1,13 +1,20 @@
 """The view as a cell's output in JupyterLab."""
 
+import json
+from pathlib import Path
+
 import nbformat
 from playwright.sync_api import expect
 
+from explorer.exploration import Exploration
 from explorer.report import irx
+from explorer.views.progress import PROGRESS_MIME
 from explorer.views.widget import REPORT_MIME, WIDGET_MIME, mimebundle
 from tests.browser.lab import Lab, serve
 from tests.browser.screen import Screen
+from tests.browser.test_screen import HOSTILE, poisoned
 
+STORED = Path(__file__).parents[1] / "report" / "version_1"
 SETUP = "from tests.browser.programs import *\n"
 REPLAY = "replay:stride-dropped"
 
@@ -107,6 +114,40 @@ def test_two_untrusted_views_keep_apart_and_follow_the_theme(lab, report):
     expect(first.headline).to_have_css("color", "rgb(232, 234, 237)")
     lab.command("apputils:change-theme", theme="JupyterLab Light")
     expect(first.headline).to_have_css("color", "rgb(28, 32, 38)")
+
+
+def test_markup_stays_inert_in_an_untrusted_notebook(lab):
+    page = lab.page
+    data = poisoned(json.loads((STORED / "report_with_run.irx").read_bytes()))
+    data["lowerings"] |= {"replay": True, "link": "javascript:window.ran=1"}
+    bundle = Exploration(irx.from_json(data))._repr_mimebundle_()
+    bundles = [bundle, {PROGRESS_MIME: {"id": HOSTILE, "text": HOSTILE, "stopped": True}}]
+    outputs = [nbformat.v4.new_output("display_data", each) for each in bundles]
+    lab.open_notebook([nbformat.v4.new_code_cell("", outputs=outputs)], kernel=False)
+    assert not page.evaluate("jupyterapp.shell.currentWidget.model.cells.get(0).trusted")
+    expect(page.locator(".jp-OutputArea-output").last).to_have_text(HOSTILE)
+
+    def expect_inert(screen):
+        screen.search.fill("<img")
+        screen.search.press("Enter")
+        expect(screen.tab("Why")).to_be_visible()
+        for tab in screen.root.get_by_role("tab").all():
+            tab.click()
+            expect(screen.current_card("torch")).to_have_count(1)
+            expect(screen.subject).to_contain_text(HOSTILE)
+            expect(screen.root.locator("img, script, a")).to_have_count(0)
+
+    screen = Screen(lab.views())
+    screen.account.get_by_title("Go to line").first.click()
+    expect(page.locator(".jp-Notification-Toast-warning")).to_contain_text("<img src=x")
+    expect(page.locator("img[src=x]")).to_have_count(0)
+    lab.command("apputils:dismiss-notification")
+    expect_inert(screen)
+    screen.root.get_by_role("button", name="Open in a tab").click()
+    expect(page.locator(".lm-TabBar-tab.jp-mod-current")).to_contain_text(HOSTILE)
+    expect_inert(Screen(lab.views()))
+    expect(page.locator("img[src=x]")).to_have_count(0)
+    assert page.evaluate("window.ran") is None
 
 
 def test_the_view_shares_keys_and_wheel_with_the_notebook(lab, report):

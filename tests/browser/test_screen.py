@@ -195,6 +195,9 @@ def test_a_large_graph_is_drawn_around_the_selection(show):
     screen = show(report)
     expect(screen.graph("torch")).to_contain_text("nearest 80 of")
     far = next(node for node in report.nodes if node.name == "flip_180")
+    screen.search.fill("flip")
+    assert screen.ops.get_by_role("option").count() < 100
+    screen.ops.evaluate("list => list.scrollTop = list.scrollHeight")
     screen.op(far.name).click()
     expect(screen.current_card("torch")).to_have_attribute("data-name", far.name)
     expect(screen.current_card("ir")).to_have_attribute("data-name", far.result[0])

@@ -108,6 +108,15 @@ def test_a_loaded_report_offers_no_choices(display):
     assert display(None).choices == []
 
 
+def test_only_the_programs_own_source_is_sent(kernel, faulty_report):
+    program = SimpleNamespace(report=faulty_report, python=None)
+    mimebundle(faulty_report, CHOICES, None, program)
+    source = faulty_report.findings[0].source
+    text = ask(kernel[-1], type="source", id="1", file=source.file)[0]["result"]
+    assert text.splitlines()[source.line - 1].strip() == source.text
+    assert "does not have" in ask(kernel[-1], type="source", id="2", file=__file__)[0]["error"]
+
+
 def test_an_unknown_request_is_answered(display):
     reply, _ = ask(display(None), type="teleport", id="7")
     assert "does not know the request 'teleport'" in reply["error"]

@@ -3,6 +3,7 @@ import { useMemo, useState } from "preact/hooks";
 
 import { CHANGES, type Changes, type Row } from "../report/changes";
 import { Mark, STATE_MARKS } from "../view/Mark";
+import { TabButton } from "../view/TabButton";
 import { RowList } from "./RowList";
 import { SideBySide } from "./SideBySide";
 import { Verdicts } from "./Verdicts";
@@ -33,6 +34,7 @@ export function CompareView({ changes }: { changes: Changes }) {
               </p>
             </div>
           </div>
+          <TabButton title={a.report.title} />
         </div>
         <Verdicts changes={changes} />
       </header>

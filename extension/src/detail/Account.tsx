@@ -7,8 +7,10 @@ import type { Finding, Node } from "../report/schema";
 import { Mark } from "../view/Mark";
 import { NodeLink } from "../view/NodeLink";
 import type { PaneProps } from "../view/selection";
+import { Repeats } from "./Repeats";
 import { ShapeDiff } from "./ShapeDiff";
 import { SourceLine } from "./SourceLine";
+import { SourceLink } from "./SourceLink";
 
 export interface SubjectProps extends PaneProps {
   node?: Node;
@@ -50,11 +52,11 @@ export function Account({
 }: SubjectProps & { children: ComponentChild }) {
   const box = useRef<HTMLDivElement>(null);
   const [first] = findings;
-  useLayoutEffect(() => box.current?.scrollTo(0, 0), [node, first]);
+  useLayoutEffect(() => box.current?.scrollTo(0, 0), [node?.name, first?.message]);
 
   const mark = node ? pane.lookup.markOf(node) : "finding";
   const source = node?.source ?? first?.source;
-  const place = source ? source.label : first?.file && `${first.file}:${first.line ?? "?"}`;
+  const place = first?.file && `${first.file}:${first.line ?? "?"}`;
   const op = node ? node.op !== node.role && node.op : first?.op;
   const facts = [op, node?.origin && `from ${node.origin}`, node?.module && `in ${node.module}`];
   return (
@@ -66,10 +68,11 @@ export function Account({
           {node ? pane.lookup.verdictOf(node) : first && KIND_TEXT[first.kind]}
         </span>
         <span class="extent" title={source?.file}>
-          {place}
+          {source ? <SourceLink source={source} text={source.label} /> : place}
         </span>
       </div>
       <div ref={box} class="body" tabIndex={0}>
+        {node && <Repeats {...pane} node={node} />}
         {source && <SourceLine source={source} />}
         {node && <ShapeDiff node={node} findings={findings} ir={pane.lookup.report.converter.ir} />}
         {findings.map(({ kind, message, detail }) => (

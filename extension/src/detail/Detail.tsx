@@ -1,8 +1,12 @@
 /** Everything about the selected op: its account on one side, the tabs on the other. */
 import type { ComponentChild } from "preact";
+import { useMemo } from "preact/hooks";
 
+import { ReproduceTab } from "../reproduce/ReproduceTab";
+import { Reproductions } from "../reproduce/reproductions";
 import type { Runs } from "../run/runs";
 import { RunSign, RunTab } from "../run/RunTab";
+import type { Kernel } from "../view/kernel";
 import type { PaneProps } from "../view/selection";
 import { Account } from "./Account";
 import { IrTab } from "./IrTab";
@@ -13,11 +17,13 @@ import { WhyTab } from "./WhyTab";
 interface Props extends PaneProps {
   /** Shown with an op that has a finding. */
   offer: ComponentChild;
+  kernel: Kernel;
   runs?: Runs;
 }
 
-export function Detail({ offer, runs, ...pane }: Props) {
+export function Detail({ offer, kernel, runs, ...pane }: Props) {
   const { lookup, selection } = pane;
+  const reproductions = useMemo(() => new Reproductions(lookup.report), [lookup]);
   const target = selection.selected.value;
   if (!target) return null;
   const findings = target.node ? lookup.findingsOf(target.node) : [target.finding];
@@ -25,12 +31,15 @@ export function Detail({ offer, runs, ...pane }: Props) {
     findings.some((finding) => finding.kind === "value") ||
     Boolean(target.node?.role === "output" && target.node.values);
   const hasCause = findings.some((finding) => finding.cause);
+  const reproduce = <ReproduceTab findings={findings} kernel={kernel} all={reproductions} />;
   return (
     <div class="detail">
       <Account {...pane} node={target.node} findings={findings}>
         {findings.length > 0 && offer}
       </Account>
-      {lookup.report.nodes.length > 0 && (
+      {lookup.report.nodes.length === 0 ? (
+        <Tabs suggested="Reproduce" tabs={{ Reproduce: reproduce }} />
+      ) : (
         <Tabs
           suggested={hasCause ? "Why" : aboutValues ? "Values" : "IR"}
           tabs={{
@@ -40,6 +49,7 @@ export function Detail({ offer, runs, ...pane }: Props) {
             IR: <IrTab {...pane} target={target} />,
             Values: <ValuesTab {...pane} node={target.node} findings={findings} />,
             ...(runs && { Run: <RunTab {...pane} node={target.node} runs={runs} /> }),
+            Reproduce: reproduce,
           }}
           signs={runs && { Run: <RunSign runs={runs} report={lookup.report} /> }}
         />

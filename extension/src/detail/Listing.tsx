@@ -2,11 +2,12 @@
 import type { ComponentChild, HTMLAttributes } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 
-import { number } from "../report/format";
+import { count, number } from "../report/format";
 import { reveal } from "../view/reveal";
 import { type Language, type Token, tokens } from "./tokens";
 
 const PAGE = 100;
+const LONGEST = 600; // characters. A model's signature lists every weight on one line
 
 interface Props {
   label: string;
@@ -22,6 +23,17 @@ interface Props {
   name?: (text: string) => ComponentChild;
 }
 
+/** The end of a long line, which is shown on demand and without highlighting. */
+function Rest({ text }: { text: string }) {
+  const [shown, show] = useState(false);
+  if (shown) return <>{text}</>;
+  return (
+    <button type="button" class="node-link" onClick={() => show(true)}>
+      … {count(text.length, "more character")}
+    </button>
+  );
+}
+
 function highlight(line: string, language: Props["language"], name: Props["name"]): ComponentChild {
   const draw = ({ kind, text }: Token) => {
     if (kind === "name") return name?.(text) ?? text;
@@ -29,9 +41,12 @@ function highlight(line: string, language: Props["language"], name: Props["name"
   };
   // Half the indent, as a margin, so that a wrapped line hangs under its own start.
   const indent = line.length - line.trimStart().length;
+  const cut = line.indexOf(" ", indent + LONGEST);
+  const end = cut < 0 ? indent + 2 * LONGEST : Math.min(cut, indent + 2 * LONGEST);
   return (
     <code style={{ marginLeft: `${indent / 2}ch` }}>
-      {tokens(line.trimStart(), language).map(draw)}
+      {tokens(line.slice(indent, end), language).map(draw)}
+      {end < line.length && <Rest text={line.slice(end)} />}
     </code>
   );
 }

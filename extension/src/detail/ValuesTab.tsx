@@ -11,6 +11,7 @@ function whyUnchecked({ lookup, node, findings }: SubjectProps): string {
   if (gaps.length) return gaps.map((gap) => gap.reason).join("; ");
   if (finding) return `there was nothing to compare (${KIND_TEXT[finding.kind]}).`;
   if (node && isGiven(node)) return "both sides are given this value.";
+  if (lookup.isDraft) return "the check has not come this far.";
   if (node?.causes.length) return `it inherits a bad input from ${node.causes.join(", ")}.`;
   if (lookup.report.check === "shapes") return 'check="shapes" runs nothing.';
   if (node?.role === "output") return "the whole program was not run.";

@@ -30,7 +30,8 @@ function CauseCard({ cause }: { cause: Cause }) {
   );
 }
 
-function whyNoLesson({ node }: SubjectProps): string {
+function whyNoLesson({ lookup, node }: SubjectProps): string {
+  if (lookup.isDraft) return "Causes and lessons come when the check has finished.";
   if (node?.indexing) return "This report holds no lesson for this op.";
   if (node?.role === "op") return "This op does no indexing, so it has no lesson.";
   return "Select an indexing op to see why it gives the shape it does.";

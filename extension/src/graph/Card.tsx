@@ -8,13 +8,13 @@ import type { Box, Size } from "./framing";
 import type { Vertex } from "./graph";
 
 // The text is monospaced, at the 12px that graph.css gives it.
-const CHARACTER = 7.25;
+export const CHARACTER = 7.25;
 const PADDING = 10;
 const MARK = 20;
 const HEIGHT = 40;
 const LONGEST = 36;
 
-const clip = (text: string, most = LONGEST) =>
+export const clip = (text: string, most = LONGEST) =>
   text.length > most ? `${text.slice(0, most - 1)}…` : text;
 
 /** The second line. A long or plural type is clipped here; the detail pane has all of it. */
@@ -30,11 +30,18 @@ function typeLine({ types }: Vertex) {
 const shortDtype = (dtype: string) =>
   clip(dtype.replace(/^(bf|f|i|u)(?:loat|nt|int)(\d+)$/, "$1$2"), 12);
 
+/** A long name loses its middle: a model's weights differ only towards their ends. */
+function nameOf({ name, folded }: Vertex): string {
+  const text = folded ? `▸ ${folded.label}` : name;
+  return text.length > 28 ? `${text.slice(0, 7)}…${text.slice(-20)}` : text;
+}
+
 export function cardSize(vertex: Vertex): Size {
   const { text, dtype } = typeLine(vertex);
-  const title = `${clip(vertex.name, 28)} ${clip(vertex.op, 24)}`.trim().length * CHARACTER;
+  const marked = vertex.mark || vertex.pending || vertex.folded;
+  const title = `${nameOf(vertex)} ${clip(vertex.op, 24)}`.trim().length * CHARACTER;
   const type = `${text} ${dtype}`.trim().length * CHARACTER;
-  return { width: Math.max(title + (vertex.mark ? MARK : 0), type) + 2 * PADDING, height: HEIGHT };
+  return { width: Math.max(title + (marked ? MARK : 0), type) + 2 * PADDING, height: HEIGHT };
 }
 
 function TypeLine({ vertex }: { vertex: Vertex }) {
@@ -62,21 +69,24 @@ interface Props {
   current: boolean;
   hovered: boolean;
   selection: Selection;
+  /** What a click does in place of selecting. */
+  open?: () => void;
 }
 
 function Face({ vertex, box, cut }: Pick<Props, "vertex" | "box" | "cut">) {
-  const { name, op, mark, look } = vertex;
+  const { name, op, mark, look, folded } = vertex;
   const { width, height } = box;
   const radius = look === "end" ? 14 : 5;
   const about = look === "stand-in" ? "\nNot the converter's: it stands in for a failed op." : "";
   return (
     <>
-      <title>{`${name} ${op}\n${typesText(vertex.types)}${about}`}</title>
+      <title>{`${folded ? `Open ${folded.path}:` : name} ${op}\n${typesText(vertex.types)}${about}`}</title>
+      {folded && <rect class="stack" x={3} y={3} width={width} height={height} rx={radius} />}
       <rect class="ring" x={-3.5} y={-3.5} width={width + 7} height={height + 7} rx={radius + 3} />
       <rect class="face" width={width} height={height} rx={radius} />
       {mark && <Mark status={mark} x={PADDING - 1} y={4} />}
       <text x={PADDING + (mark ? MARK : 0)} y={16}>
-        <tspan class="name">{clip(name, 28)}</tspan>
+        <tspan class="name">{nameOf(vertex)}</tspan>
         <tspan class="op-name"> {clip(op, 24)}</tspan>
       </text>
       <TypeLine vertex={vertex} />
@@ -89,8 +99,13 @@ function Face({ vertex, box, cut }: Pick<Props, "vertex" | "box" | "cut">) {
   );
 }
 
-export function Card({ vertex, box, cut, selected, current, hovered, selection }: Props) {
-  const { name, mark, look } = vertex;
+export function Card({ vertex, box, cut, selected, current, hovered, selection, open }: Props) {
+  const { name, mark, look, folded } = vertex;
+  const link = selection.link(vertex.target);
+  const unfold = () => {
+    link.onPointerLeave(); // the card goes away, and then reports no leave
+    open?.();
+  };
   // Pointing redraws every card of a pane, but changes only the attributes below.
   const face = useMemo(() => <Face vertex={vertex} box={box} cut={cut} />, [vertex, box, cut]);
   return (
@@ -101,7 +116,9 @@ export function Card({ vertex, box, cut, selected, current, hovered, selection }
       data-selected={selected}
       data-current={current}
       data-hovered={hovered}
-      {...selection.link(vertex.target)}
+      data-module={folded?.path}
+      {...link}
+      onClick={open ? unfold : link.onClick}
     >
       {face}
     </g>

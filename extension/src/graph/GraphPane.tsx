@@ -1,25 +1,33 @@
 /** One graph, with its title bar, camera and keys. */
-import { useLayoutEffect, useRef } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 
 import { count, number } from "../report/format";
 import { onKeys } from "../view/keys";
 import type { Selection, Target } from "../view/selection";
 import { Camera } from "./camera";
 import { Card } from "./Card";
+import { fold } from "./folding";
+import type { Folds } from "./folds";
+import { Frame } from "./Frame";
 import { type Box, frameAll, frameReadably, union } from "./framing";
 import type { Graph } from "./graph";
+import type { Call } from "./modules";
+import type { Side } from "./sides";
 import { type Drawing, useDrawing } from "./useDrawing";
 
 const STEP = 1.3;
 const HELP = "Drag to pan, Ctrl+wheel to zoom, arrow keys to move";
+const FOLDING_HELP = "Drag to pan, Ctrl+wheel to zoom, Enter opens, Backspace folds";
+const CENTRE = 20; // vertices of an opened call, for the window to form around
 
 interface Props {
   title: string;
   /** What kind of graph it is. */
   subtitle?: string;
   side: "torch" | "ir";
-  graph: Graph;
+  whole: Side;
   selection: Selection;
+  folds: Folds;
   /** The vertices that show a target, the main one first. */
   locate: (target: Target | null) => string[];
 }
@@ -33,12 +41,24 @@ function wantedBoxes(drawing: Drawing, graph: Graph, focus: string[]): Box[] {
   return [drawing.bounds, ...parts.map(union)];
 }
 
-export function GraphPane({ title, subtitle, side, graph, selection, locate }: Props) {
-  const selected = selection.selected.value;
-  const inGraph = (target: Target | null) => locate(target).filter((n) => graph.byName.has(n));
-  const focus = inGraph(selected);
+/** The vertices that show a call: its card, or its first ops if it is open. */
+function startOf(call: Call, graph: Graph): string[] {
+  const inside = graph.vertices.filter(
+    ({ folded, within, look }) => look !== "end" && (folded ?? within)?.chain.includes(call),
+  );
+  return inside.slice(0, CENTRE).map(({ name }) => name);
+}
+
+export function GraphPane({ title, subtitle, side, whole, selection, folds, locate }: Props) {
+  const [open, toggled] = [folds.open.value, folds.toggled.value];
+  const { graph, shownAs } = useMemo(() => fold(whole, folds), [whole, open]);
+  const inGraph = (target: Target | null) =>
+    [...new Set(locate(target).map(shownAs))].filter((name) => graph.byName.has(name));
+  const focus = inGraph(selection.selected.value);
   const hovered = inGraph(selection.hovered.value);
-  const { drawing, error, busy } = useDrawing(graph, focus);
+  const start = toggled ? startOf(toggled, graph) : [];
+  const subject = start.length ? start : focus;
+  const { drawing, error, busy } = useDrawing(graph, subject, open);
 
   const pane = useRef<HTMLDivElement>(null);
   const scene = useRef<SVGGElement>(null);
@@ -48,18 +68,22 @@ export function GraphPane({ title, subtitle, side, graph, selection, locate }: P
     return () => camera.current?.dispose();
   }, []);
 
-  const framed = useRef<Drawing>(null);
-  const clicked = useRef<Target>(null);
+  const framed = useRef<string>(null);
+  const clicked = useRef<number>(null);
+  const { moves } = selection;
   useLayoutEffect(() => {
     if (!drawing || busy) return;
-    const same = framed.current === drawing;
-    framed.current = drawing;
+    const same = framed.current === drawing.key;
+    framed.current = drawing.key;
     // A card that was just clicked stays under the pointer.
-    if (same && (clicked.current === selected || !focus.length)) return;
+    if (same && (clicked.current === moves || !subject.length)) return;
     clicked.current = null;
-    const wanted = wantedBoxes(drawing, graph, focus);
+    const frame = toggled && drawing.frames[drawing.calls.indexOf(toggled)];
+    const wanted = frame
+      ? [drawing.bounds, frame, ...wantedBoxes(drawing, graph, start.slice(0, 1))]
+      : wantedBoxes(drawing, graph, subject);
     camera.current?.aim((size) => frameReadably(wanted, drawing.bounds, size), same);
-  }, [drawing, selected, busy]);
+  }, [drawing?.key, moves, busy]);
 
   const zoomIn = () => camera.current?.zoomBy(STEP);
   const zoomOut = () => camera.current?.zoomBy(1 / STEP);
@@ -68,12 +92,15 @@ export function GraphPane({ title, subtitle, side, graph, selection, locate }: P
   const go = (name?: string) => {
     const vertex = here ? graph.byName.get(name ?? "") : graph.vertices[0];
     clicked.current = null;
-    if (vertex) selection.selected.value = vertex.target;
+    if (vertex) selection.select(vertex.target, { reveal: false });
   };
+  const toggle = (call?: Call) => call && folds.toggle(call);
   const step = (by: number) => go(graph.vertices[graph.vertices.indexOf(here!) + by]?.name);
 
   const drawn = new Set(drawing?.vertices.map((vertex) => vertex.name));
-  const total = graph.vertices.length;
+  const total = useMemo(() => whole.vertices.filter((v) => !whole.hidden(v)).length, [whole]);
+  const shown = folds.isEmpty ? `nearest ${number(drawn.size)} of ` : "part of ";
+  const help = folds.isEmpty ? HELP : FOLDING_HELP;
   const touchesFocus = (...ends: number[]) =>
     ends.some((i) => focus.includes(drawing!.vertices[i]!.name));
   return (
@@ -81,9 +108,8 @@ export function GraphPane({ title, subtitle, side, graph, selection, locate }: P
       <div class="title-bar">
         <h3>{title}</h3>
         <span class="extent" title={subtitle}>
-          {drawing && drawn.size < total
-            ? `nearest ${number(drawn.size)} of ${count(total, "node")}`
-            : count(total, "node")}
+          {drawing && (!busy || folds.isEmpty) && drawn.size < graph.vertices.length && shown}
+          {count(total, "node")}
           {subtitle && ` · ${subtitle}`}
         </span>
         <button
@@ -111,12 +137,14 @@ export function GraphPane({ title, subtitle, side, graph, selection, locate }: P
         class="canvas"
         tabIndex={0}
         role="application"
-        aria-label={`${title} graph. ${HELP}`}
+        aria-label={`${title} graph. ${help}`}
         onKeyDown={onKeys({
           ArrowUp: () => go(here?.inputs[0]),
           ArrowDown: () => go(here && graph.usersOf(here.name)[0]),
           ArrowLeft: () => step(-1),
           ArrowRight: () => step(1),
+          Enter: () => toggle(here?.folded),
+          Backspace: () => toggle(here?.within),
           "+": zoomIn,
           "=": zoomIn,
           "-": zoomOut,
@@ -124,11 +152,10 @@ export function GraphPane({ title, subtitle, side, graph, selection, locate }: P
         })}
       >
         <svg aria-hidden="true">
-          <g
-            ref={scene}
-            class="scene"
-            onClick={() => (clicked.current = selection.selected.peek())}
-          >
+          <g ref={scene} class="scene" onClick={() => (clicked.current = selection.moves)}>
+            {drawing?.calls.map((call, i) => (
+              <Frame key={call.id} call={call} box={drawing.frames[i]!} fold={() => toggle(call)} />
+            ))}
             {drawing?.edges.map(({ from, to, path, arrow }) => (
               <g
                 class={`edge to-${drawing.vertices[to]!.look}`}
@@ -143,11 +170,15 @@ export function GraphPane({ title, subtitle, side, graph, selection, locate }: P
                 key={vertex.name}
                 vertex={vertex}
                 box={drawing.boxes[i]!}
-                cut={graph.neighbours(vertex.name).filter((name) => !drawn.has(name)).length}
+                cut={
+                  graph.neighbours(vertex.name).filter((name) => !drawn.has(name)).length +
+                  drawing.untied[i]!
+                }
                 selected={focus.includes(vertex.name)}
                 current={vertex.name === focus[0]}
                 hovered={hovered.includes(vertex.name)}
                 selection={selection}
+                open={vertex.folded && (() => toggle(vertex.folded))}
               />
             ))}
           </g>
@@ -159,7 +190,7 @@ export function GraphPane({ title, subtitle, side, graph, selection, locate }: P
         )}
         {!total && <p class="empty">The converter produced nothing to draw.</p>}
         {total > 0 &&
-          (drawing ? <p class="help">{HELP}</p> : busy && <p class="empty">Laying out…</p>)}
+          (drawing ? <p class="help">{help}</p> : busy && <p class="empty">Laying out…</p>)}
       </div>
     </section>
   );

@@ -2,15 +2,17 @@
 import { useMemo } from "preact/hooks";
 
 import { bindingsFor, mainBinding, type PaneProps, type Target } from "../view/selection";
+import type { Folds } from "./folds";
 import { GraphPane } from "./GraphPane";
-import { irGraph, isQuietGuard, torchGraph } from "./sides";
+import { ModulePath } from "./ModulePath";
+import { irSide, torchSide } from "./sides";
 
-export function Graphs({ lookup, selection }: PaneProps) {
+export function Graphs({ lookup, selection, folds }: PaneProps & { folds: Folds }) {
   // A hidden guard can still be picked in the IR text, and is drawn while it is selected.
   const node = selection.selected.value?.node;
-  const guard = isQuietGuard(lookup, node) ? node : undefined;
-  const torch = useMemo(() => torchGraph(lookup, guard), [lookup, guard]);
-  const ir = useMemo(() => irGraph(lookup, guard), [lookup, guard]);
+  const guard = lookup.isQuietGuard(node) ? node : undefined;
+  const torch = useMemo(() => torchSide(lookup, guard), [lookup, guard]);
+  const ir = useMemo(() => irSide(lookup, guard), [lookup, guard]);
 
   const locateNode = (target: Target | null) => (target?.node ? [target.node.name] : []);
   const locateBindings = (target: Target | null) => {
@@ -19,20 +21,21 @@ export function Graphs({ lookup, selection }: PaneProps) {
   };
   return (
     <div class="graphs">
+      {!folds.isEmpty && <ModulePath folds={folds} node={node} />}
       <GraphPane
         title="PyTorch"
         subtitle={lookup.report.graph}
         side="torch"
-        graph={torch}
-        selection={selection}
+        whole={torch}
         locate={locateNode}
+        {...{ selection, folds }}
       />
       <GraphPane
         title={lookup.report.converter.ir}
         side="ir"
-        graph={ir}
-        selection={selection}
+        whole={ir}
         locate={locateBindings}
+        {...{ selection, folds }}
       />
     </div>
   );

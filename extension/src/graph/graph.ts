@@ -1,6 +1,7 @@
 /** A directed graph of cards, and the part of it that is small enough to lay out. */
 import type { Status, ValueType } from "../report/schema";
 import type { Target } from "../view/selection";
+import type { Call } from "./modules";
 
 export interface Vertex {
   name: string;
@@ -10,8 +11,14 @@ export interface Vertex {
   differing: number[];
   inputs: string[];
   mark: Status | null;
-  look: "op" | "end" | "stand-in";
+  look: "op" | "end" | "stand-in" | "module";
   target: Target;
+  /** It may get a mark later, and keeps room for one so that nothing moves then. */
+  pending?: boolean;
+  /** The call that it stands for. */
+  folded?: Call;
+  /** The open call that it is drawn in. */
+  within?: Call;
 }
 
 export class Graph {
@@ -22,16 +29,20 @@ export class Graph {
   /** Takes vertices in graph order. An edge through a hidden one joins its two ends. */
   constructor(all: Vertex[], hidden: (vertex: Vertex) => boolean = () => false) {
     const ends = new Map<string, string[]>();
+    for (const vertex of all) if (!hidden(vertex)) this.users.set(vertex.name, []);
     for (const vertex of all) {
-      const inputs = [...new Set(vertex.inputs.flatMap((name) => ends.get(name) ?? []))];
-      if (hidden(vertex)) {
+      const found = new Set<string>();
+      for (const name of vertex.inputs) {
+        if (this.users.has(name)) found.add(name);
+        else for (const end of ends.get(name) ?? []) found.add(end);
+      }
+      const inputs = [...found];
+      if (!this.users.has(vertex.name)) {
         ends.set(vertex.name, inputs);
         continue;
       }
-      ends.set(vertex.name, [vertex.name]);
       this.byName.set(vertex.name, { ...vertex, inputs });
-      this.users.set(vertex.name, []);
-      for (const input of inputs) this.users.get(input)?.push(vertex.name);
+      for (const input of inputs) this.users.get(input)!.push(vertex.name);
     }
     this.vertices = [...this.byName.values()];
   }

@@ -7,6 +7,11 @@ let worker: Worker | undefined;
 let source: string | undefined;
 let queue: Promise<unknown> = Promise.resolve();
 
+/** Have the worker load before there is a graph for it. A fault shows when there is one. */
+export function startGraphviz(): void {
+  if (!worker) graphviz("digraph {}", new AbortController().signal).catch(() => undefined);
+}
+
 async function run(dot: string): Promise<string> {
   source ??= URL.createObjectURL(new Blob([WORKER_SOURCE], { type: "text/javascript" }));
   const current = (worker ??= new Worker(source));

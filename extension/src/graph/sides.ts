@@ -3,7 +3,13 @@ import { shortOp } from "../report/format";
 import type { Lookup } from "../report/lookup";
 import type { Node } from "../report/schema";
 import { bindingTarget } from "../view/selection";
-import { Graph, type Vertex } from "./graph";
+import type { Vertex } from "./graph";
+
+/** Every vertex, in graph order. Only what is left after folding is linked up as a graph. */
+export interface Side {
+  vertices: Vertex[];
+  hidden: (vertex: Vertex) => boolean;
+}
 
 function differing(node: Node, side: "expected" | "actual"): number[] {
   if (node.match !== "diverge") return [];
@@ -12,16 +18,14 @@ function differing(node: Node, side: "expected" | "actual"): number[] {
 
 const lookOf = ({ role }: Node) => (role === "op" || role === "guard" ? "op" : "end");
 
-/** A guard only asserts something about sizes, so it is left out unless it matters. */
-export const isQuietGuard = (lookup: Lookup, node?: Node) =>
-  node?.role === "guard" && !lookup.findingsOf(node).length;
-
 const hiding = (lookup: Lookup, shown?: Node) => (vertex: Vertex) =>
-  vertex.target.node !== shown && isQuietGuard(lookup, vertex.target.node);
+  vertex.target.node !== shown && lookup.isQuietGuard(vertex.target.node);
 
-export function torchGraph(lookup: Lookup, shownGuard?: Node): Graph {
+export function torchSide(lookup: Lookup, shownGuard?: Node): Side {
+  const short = new Map<string, string>();
   const vertices = lookup.report.nodes.map((node): Vertex => {
-    const op = shortOp(node.op);
+    let op = short.get(node.op);
+    if (op === undefined) short.set(node.op, (op = shortOp(node.op)));
     return {
       name: node.name,
       // Most names already say it: "select_1" is a select.
@@ -32,12 +36,13 @@ export function torchGraph(lookup: Lookup, shownGuard?: Node): Graph {
       mark: lookup.markOf(node),
       look: lookOf(node),
       target: { node },
+      pending: lookup.isDraft,
     };
   });
-  return new Graph(vertices, hiding(lookup, shownGuard));
+  return { vertices, hidden: hiding(lookup, shownGuard) };
 }
 
-export function irGraph(lookup: Lookup, shownGuard?: Node): Graph {
+export function irSide(lookup: Lookup, shownGuard?: Node): Side {
   const vertices = lookup.report.bindings.flatMap((binding): Vertex | [] => {
     const node = lookup.nodes.get(binding.node)!;
     const isResult = node.result.includes(binding.name);
@@ -50,6 +55,7 @@ export function irGraph(lookup: Lookup, shownGuard?: Node): Graph {
       mark: isResult ? lookup.markOf(node) : null,
       look: lookOf(node),
       target: bindingTarget(lookup, binding),
+      pending: lookup.isDraft && isResult,
     };
     if (!binding.stand_in) return vertex;
     // A stand-in reads nothing, and would float free. It is drawn where the failed op would be,
@@ -63,5 +69,5 @@ export function irGraph(lookup: Lookup, shownGuard?: Node): Graph {
       look: "stand-in",
     };
   });
-  return new Graph(vertices, hiding(lookup, shownGuard));
+  return { vertices, hidden: hiding(lookup, shownGuard) };
 }

@@ -6,5 +6,8 @@ export const page = globalThis as { irExplorerView?: () => Promise<typeof View> 
 /** A live playground sends this event up the page, with what the notebook should keep of it. */
 export const CHANGED = "ir-explorer:playground-changed";
 
+/** A widget's view sends this one once it is on the page, with its `adopt`. */
+export const SHOWN = "ir-explorer:shown";
+
 /** A live report sends this one, with its last run. */
 export const RAN = "ir-explorer:ran";

@@ -1,5 +1,5 @@
 /** The view in a page of its own. explorer/views/html.py writes the page. */
-import { fromJson } from "../report/read";
+import { inSlices } from "../report/slices";
 import { mount } from "../view/mount";
 
 /** Draw the report or lesson that the page embeds, if it is such a page. */
@@ -7,7 +7,7 @@ export function mountPage(): void {
   const data = document.querySelector("body > main > script#ir-explorer-report");
   if (!data?.parentElement) return;
   const kernel = { off: "Off: a saved page has no kernel." };
-  mount(data.parentElement, { kernel, fill: true }).show(() =>
-    fromJson(JSON.parse(data.textContent), "This page's report"),
+  mount(data.parentElement, { kernel, host: { fill: true } }).show(() =>
+    inSlices(JSON.parse(data.textContent), "This page's report"),
   );
 }

@@ -3,9 +3,10 @@ import type { AnyModel } from "@anywidget/types";
 
 import { mountPlayground } from "../playground/mount";
 import { fromJson } from "../report/read";
+import { inSlices } from "../report/slices";
 import type { Kernel, Offer } from "../view/kernel";
-import { mount } from "../view/mount";
-import { CHANGED, RAN } from "./bridge";
+import { mount, type View } from "../view/mount";
+import { CHANGED, RAN, SHOWN } from "./bridge";
 import { requester } from "./channel";
 
 const SAVE_AFTER_MS = 300; // a pause in typing
@@ -38,6 +39,17 @@ function showPlayground(element: HTMLElement, model: AnyModel): () => void {
   };
 }
 
+/** A widget may be drawn before it is put into its output. Returns a function that stops waiting. */
+function announce(element: HTMLElement, view: View): () => void {
+  const observer = new ResizeObserver(() => {
+    if (!element.isConnected) return;
+    observer.disconnect();
+    element.dispatchEvent(new CustomEvent(SHOWN, { detail: view.adopt, bubbles: true }));
+  });
+  observer.observe(element);
+  return () => observer.disconnect();
+}
+
 function showSurvey(element: HTMLElement, model: AnyModel): () => void {
   const request = requester(model);
   const view = mount(element, {
@@ -45,7 +57,11 @@ function showSurvey(element: HTMLElement, model: AnyModel): () => void {
     fetchRow: async (program) => (await request("reports", { program })) as string | null,
   });
   view.show(() => fromJson(model.get("report")));
-  return view.dispose;
+  const stopWaiting = announce(element, view);
+  return () => {
+    stopWaiting();
+    view.dispose();
+  };
 }
 
 function kernelOf(model: AnyModel): Kernel {
@@ -73,7 +89,7 @@ function showReport(element: HTMLElement, model: AnyModel): () => void {
       view.connect(kernelOf(model));
       if (model.get("run")) view.showRun(model.get("run"));
     }
-    view.show(() => fromJson(model.get("report")));
+    view.show(() => inSlices(model.get("report")));
   };
   const drawRun = () => {
     const detail: unknown = model.get("run");
@@ -87,7 +103,9 @@ function showReport(element: HTMLElement, model: AnyModel): () => void {
   for (const [name, handle] of Object.entries(events)) model.on(name, handle);
   drawRun();
   draw();
+  const stopWaiting = announce(element, view);
   return () => {
+    stopWaiting();
     for (const [name, handle] of Object.entries(events)) model.off(name, handle);
     view.dispose();
   };

@@ -2,25 +2,38 @@
 import { ILayoutRestorer, type JupyterFrontEndPlugin } from "@jupyterlab/application";
 import { WidgetTracker } from "@jupyterlab/apputils";
 import { ABCWidgetFactory, type DocumentRegistry, DocumentWidget } from "@jupyterlab/docregistry";
+import { INotebookTracker } from "@jupyterlab/notebook";
 import { LabIcon } from "@jupyterlab/ui-components";
 import { Widget } from "@lumino/widgets";
 
 import svgstr from "./icon.svg";
+import { Sources } from "./sources";
 
 const FACTORY = "IR Explorer";
 const FILE_TYPE = "ir-explorer-report";
 const NO_KERNEL = "Off: a saved file has no kernel.";
 
-const icon = new LabIcon({ name: "ir-explorer:report", svgstr });
+export const icon = new LabIcon({ name: "ir-explorer:report", svgstr });
 
-async function draw(content: Widget, context: DocumentRegistry.Context): Promise<void> {
-  const [{ mount, fromBytes }] = await Promise.all([import("../index.js"), context.ready]);
+function decode(base64: string): Uint8Array {
+  const native = (Uint8Array as { fromBase64?: (text: string) => Uint8Array }).fromBase64;
+  if (native) return native(base64);
+  const binary = atob(base64);
+  return new Uint8Array(binary.length).map((_, i) => binary.charCodeAt(i));
+}
+
+async function draw(
+  content: Widget,
+  context: DocumentRegistry.Context,
+  sources: Sources,
+): Promise<void> {
+  const [{ mount, inSlices, jsonOf }] = await Promise.all([import("../index.js"), context.ready]);
   if (content.isDisposed) return;
-  const view = mount(content.node, { kernel: { off: NO_KERNEL }, fill: true });
+  const host = { fill: true, openSource: sources.openerNear(content) };
+  const view = mount(content.node, { kernel: { off: NO_KERNEL }, host });
   const show = () => {
-    const binary = atob(context.model.toString());
-    const bytes = new Uint8Array(binary.length).map((_, i) => binary.charCodeAt(i));
-    view.show(() => fromBytes(bytes, context.localPath));
+    const name = context.localPath;
+    view.show(() => inSlices(jsonOf(decode(context.model.toString()), name), name));
   };
   context.model.contentChanged.connect(show, content);
   content.disposed.connect(view.dispose);
@@ -28,9 +41,20 @@ async function draw(content: Widget, context: DocumentRegistry.Context): Promise
 }
 
 class ReportFactory extends ABCWidgetFactory<DocumentWidget> {
+  constructor(
+    private readonly sources: Sources,
+    options: DocumentRegistry.IWidgetFactoryOptions<DocumentWidget>,
+  ) {
+    super(options);
+  }
+
   protected createNewWidget(context: DocumentRegistry.Context): DocumentWidget {
     const content = new Widget();
-    const widget = new DocumentWidget({ content, context, reveal: draw(content, context) });
+    const widget = new DocumentWidget({
+      content,
+      context,
+      reveal: draw(content, context, this.sources),
+    });
     widget.title.icon = icon;
     return widget;
   }
@@ -40,8 +64,8 @@ export const documentPlugin: JupyterFrontEndPlugin<void> = {
   id: "ir-explorer:document",
   description: "Opens IR Explorer's .irx files.",
   autoStart: true,
-  optional: [ILayoutRestorer],
-  activate(app, restorer: ILayoutRestorer | null) {
+  optional: [ILayoutRestorer, INotebookTracker],
+  activate(app, restorer: ILayoutRestorer | null, notebooks: INotebookTracker | null) {
     app.docRegistry.addFileType({
       name: FILE_TYPE,
       displayName: "IR Explorer report",
@@ -49,7 +73,7 @@ export const documentPlugin: JupyterFrontEndPlugin<void> = {
       mimeTypes: ["application/json"],
       icon,
     });
-    const factory = new ReportFactory({
+    const factory = new ReportFactory(new Sources(app, notebooks), {
       name: FACTORY,
       fileTypes: [FILE_TYPE],
       defaultFor: [FILE_TYPE],

@@ -1,12 +1,17 @@
 /** A report, a lesson, a comparison or a survey as a cell's output. */
-import type { JupyterFrontEndPlugin } from "@jupyterlab/application";
+import type { JupyterFrontEnd, JupyterFrontEndPlugin } from "@jupyterlab/application";
+import { MainAreaWidget } from "@jupyterlab/apputils";
 import { IConsoleTracker } from "@jupyterlab/console";
-import { INotebookTracker } from "@jupyterlab/notebook";
-import { IRenderMimeRegistry } from "@jupyterlab/rendermime";
+import { INotebookTracker, type NotebookPanel } from "@jupyterlab/notebook";
+import { IRenderMimeRegistry, MimeModel } from "@jupyterlab/rendermime";
 
-import { RAN } from "../hosts/bridge";
+import { RAN, SHOWN } from "../hosts/bridge";
 import type * as View from "../index.js";
+import type { Host } from "../view/host";
+import { insertBelow } from "./cells";
+import { icon } from "./document";
 import { type Data, type FindOwner, LiveOrSaved, ownerFinder, RANK } from "./liveWidget";
+import { Sources } from "./sources";
 
 const REPORT = "application/vnd.ir-explorer.report+json";
 const NO_KERNEL = "Off: needs a kernel. Run the cell again.";
@@ -25,10 +30,52 @@ interface Outline {
   programs: ({ reports?: unknown } | null)[];
 }
 
+interface Lab {
+  app: JupyterFrontEnd;
+  findOwner: FindOwner;
+  sources: Sources;
+}
+
 class ReportOutput extends LiveOrSaved {
-  constructor(findOwner: FindOwner) {
-    super(findOwner);
+  private readonly host: Host;
+
+  /** `tab` is given for a copy of an output, with the notebook that it was opened from. */
+  constructor(
+    private readonly lab: Lab,
+    tab?: { home?: NotebookPanel },
+  ) {
+    super(lab.findOwner);
+    const openSource = lab.sources.openerNear(this, tab?.home);
+    const insertCell = (code: string) =>
+      insertBelow(this, lab.sources.notebookOf(this) ?? tab?.home, code, lab.app);
+    this.host = tab
+      ? { openSource, insertCell, fill: true }
+      : { openSource, insertCell, openTab: (title) => this.openTab(title) };
+    this.node.addEventListener(SHOWN, (event) => {
+      this.stretch(event.target as HTMLElement);
+      (event as CustomEvent<(host: Host) => void>).detail(this.host);
+    });
     this.node.addEventListener(RAN, (event) => this.keep((event as CustomEvent<never>).detail));
+  }
+
+  /** It shares the output's widget, but outlives the output. */
+  private openTab(label: string): void {
+    const { app, sources } = this.lab;
+    const content = new ReportOutput(this.lab, { home: sources.notebookOf(this) });
+    const tab = new MainAreaWidget({ content });
+    Object.assign(tab.title, { label, icon, caption: `IR Explorer: ${label}` });
+    app.shell.add(tab, "main");
+    void content.renderModel(
+      new MimeModel({ data: this.model?.data, trusted: this.model?.trusted }),
+    );
+  }
+
+  /** In a tab, pass its height down to the view. */
+  private stretch(element: HTMLElement | null): void {
+    if (!this.host.fill) return;
+    for (; element && element !== this.node; element = element.parentElement) {
+      element.style.height = "100%";
+    }
   }
 
   /** Put a run from the live view into the notebook's copy of the report. */
@@ -45,9 +92,10 @@ class ReportOutput extends LiveOrSaved {
     return kind === "report" || lacks ? super.widgetId(data) : undefined;
   }
 
-  protected showSaved({ mount, fromJson }: typeof View, node: HTMLElement, data: Data): () => void {
-    const view = mount(node, { kernel: { off: NO_KERNEL } });
-    view.show(() => fromJson(data[REPORT], "This output"));
+  protected showSaved({ mount, inSlices }: typeof View, node: HTMLElement, data: Data): () => void {
+    this.stretch(node);
+    const view = mount(node, { kernel: { off: NO_KERNEL }, host: this.host });
+    view.show(() => inSlices(data[REPORT], "This output"));
     return view.dispose;
   }
 }
@@ -59,12 +107,14 @@ export const outputPlugin: JupyterFrontEndPlugin<void> = {
   requires: [IRenderMimeRegistry],
   optional: [INotebookTracker, IConsoleTracker],
   activate(
-    _app,
+    app,
     registry: IRenderMimeRegistry,
     notebooks: INotebookTracker | null,
     consoles: IConsoleTracker | null,
   ) {
-    const createRenderer = () => new ReportOutput(ownerFinder(notebooks, consoles));
+    const findOwner = ownerFinder(notebooks, consoles);
+    const lab = { app, findOwner, sources: new Sources(app, notebooks) };
+    const createRenderer = () => new ReportOutput(lab);
     // Safe in untrusted notebooks: the view shows a report's strings only as text.
     registry.addFactory({ safe: true, mimeTypes: [REPORT], createRenderer }, RANK);
   },

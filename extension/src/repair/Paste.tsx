@@ -4,7 +4,14 @@ import { useRef, useState } from "preact/hooks";
 import { Prose } from "../lesson/text";
 import type { Script } from "./repair";
 
-export function Paste({ title, script }: { title: string; script: Script }) {
+interface Props {
+  title: string;
+  script: Script;
+  /** Further buttons. Each says what came of it. */
+  actions?: Record<string, () => string>;
+}
+
+export function Paste({ title, script, actions = {} }: Props) {
   const code = useRef<HTMLPreElement>(null);
   const [outcome, setOutcome] = useState("");
   const copy = async () => {
@@ -27,6 +34,11 @@ export function Paste({ title, script }: { title: string; script: Script }) {
         <button type="button" class="action" onClick={() => void copy()}>
           Copy
         </button>
+        {Object.entries(actions).map(([name, act]) => (
+          <button type="button" class="action" onClick={() => setOutcome(act())}>
+            {name}
+          </button>
+        ))}
       </div>
       <pre ref={code}>{script.code}</pre>
       {script.notes.map((note) => (

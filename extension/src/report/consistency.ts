@@ -99,9 +99,10 @@ function inReport({ nodes, bindings, findings, summary, lessons, run }: Report):
   }
   const lost = nodes.find(({ lesson }) => lesson !== null && !lessons[lesson]);
   if (lost) return `it refers to lesson ${lost.lesson}, which it does not hold`;
+  const taught = new Map<string | null, number | null>(nodes.map((n) => [n.name, n.lesson]));
   for (const { node, cause } of findings) {
     if (!cause?.reads.length) continue;
-    const picture = lessons[nodes.find(({ name }) => name === node)?.lesson ?? -1]?.picture;
+    const picture = lessons[taught.get(node) ?? -1]?.picture;
     const drawn = (read: Misread) =>
       holds(picture?.result, read.result) && holds(picture?.source, read.source);
     if (!cause.reads.every(drawn)) return "a cause refers to cells that it does not hold";

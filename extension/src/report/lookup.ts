@@ -1,5 +1,6 @@
 /** A report's cross-references, indexed once. */
 import { KIND_TEXT } from "./format";
+import { faultsOf, grouped } from "./repeats";
 import type { Binding, Finding, Node, Report, Status } from "./schema";
 
 function byNode<T extends { node: string | null }>(items: T[]): (node: Node) => T[] {
@@ -15,19 +16,45 @@ function byNode<T extends { node: string | null }>(items: T[]): (node: Node) => 
 /** Both sides are handed an input or a weight, so there is nothing to judge. */
 export const isGiven = (node: Node) => node.role === "input" || node.role === "weight";
 
+const SMALL = 80; // nodes or bindings that can be read as they are
+
 export class Lookup {
   readonly nodes: Map<string, Node>;
   readonly bindings: Map<string, Binding>;
   readonly bindingsOf: (node: Node) => Binding[];
   readonly findingsOf: (node: Node) => Finding[];
   readonly gapsOf: (node: Node) => Report["unchecked"];
+  /** The nodes that have findings, with the repeats of one fault together. */
+  readonly faults: Node[][];
+  /** It folds by module, and its list gathers the ops that each layer repeats. */
+  readonly isLarge: boolean;
 
-  constructor(readonly report: Report) {
+  /** A draft's values are still being checked, or never were to the end. */
+  constructor(
+    readonly report: Report,
+    readonly isDraft = false,
+  ) {
     this.nodes = new Map(report.nodes.map((node) => [node.name, node]));
     this.bindings = new Map(report.bindings.map((binding) => [binding.name, binding]));
     this.bindingsOf = byNode(report.bindings);
     this.findingsOf = byNode(report.findings);
     this.gapsOf = byNode(report.unchecked);
+    const faulty = new Set(report.findings.flatMap(({ node }) => node ?? []));
+    this.faults = grouped(
+      [...faulty].map((name) => this.nodes.get(name)!),
+      (node) => faultsOf(this.findingsOf(node)),
+    );
+    this.isLarge = Math.max(report.nodes.length, report.bindings.length) > SMALL;
+  }
+
+  /** A guard only asserts something about sizes, so it is left out unless it matters. */
+  isQuietGuard(node: Node | undefined): boolean {
+    return node?.role === "guard" && !this.findingsOf(node).length;
+  }
+
+  /** All the nodes that have this one's fault, itself included. */
+  repeatsOf(node: Node): Node[] {
+    return this.faults.find((nodes) => nodes.includes(node)) ?? [];
   }
 
   /** The mark that a node carries. Most ops are not run alone, and that needs no mark. */

@@ -3,12 +3,14 @@ import * as v from "valibot";
 
 import { inconsistency, inRun } from "./consistency";
 import { type Document, KINDS } from "./document";
-import { RunRecord } from "./schema";
+import { revised, Revision } from "./revision";
+import { type Report, RunRecord } from "./schema";
 
 const FORMAT = "ir-explorer";
 const VERSION = 1;
 
-export function fromJson(data: unknown, name = "The data"): Document {
+/** The schema that the data's envelope asks for. */
+export function schemaOf(data: unknown, name: string) {
   if (!v.is(v.looseObject({ format: v.literal(FORMAT) }), data)) {
     throw new Error(`${name} is JSON, but not an IR Explorer report.`);
   }
@@ -26,11 +28,21 @@ export function fromJson(data: unknown, name = "The data"): Document {
   if (typeof kind !== "string" || !Object.hasOwn(KINDS, kind)) {
     throw new Error(`${name} holds no report, lesson, comparison or survey. Upgrade ir-explorer.`);
   }
-  return checked(KINDS[kind as keyof typeof KINDS], inconsistency, data, name);
+  return KINDS[kind as keyof typeof KINDS];
 }
+
+export const fromJson = (data: unknown, name = "The data"): Document =>
+  checked(schemaOf(data, name), inconsistency, data, name);
 
 /** A run that comes apart from its report, as a live view's do. */
 export const runFromJson = (data: unknown, name: string) => checked(RunRecord, inRun, data, name);
+
+/** A draft, with the next revision that the kernel sent. */
+export function withRevision(draft: Report, data: unknown, name: string): Report {
+  const problemIn = (revision: v.InferOutput<typeof Revision>) =>
+    inconsistency(revised(draft, revision));
+  return revised(draft, checked(Revision, problemIn, data, name));
+}
 
 function checked<Schema extends v.GenericSchema>(
   schema: Schema,
@@ -48,17 +60,15 @@ function checked<Schema extends v.GenericSchema>(
   return result.output;
 }
 
-export function fromBytes(bytes: Uint8Array, name: string): Document {
+export function jsonOf(bytes: Uint8Array, name: string): unknown {
   // Editors and shells add a BOM, and some write UTF-16.
   const encoding = bytes[0] === 0xff ? "utf-16le" : bytes[0] === 0xfe ? "utf-16be" : "utf-8";
   const text = new TextDecoder(encoding).decode(bytes);
-  let data: unknown;
   try {
-    data = JSON.parse(text);
+    return JSON.parse(text);
   } catch {
     throw new Error(`${name} ${whyUnreadable(text.slice(0, 200).trim())}`);
   }
-  return fromJson(data, name);
 }
 
 function whyUnreadable(start: string): string {

@@ -1,7 +1,7 @@
 /** The report format. It mirrors explorer/report/model.py and run.py, which document the fields. */
 import * as v from "valibot";
 
-import { flag, int, list, maybe, Shape, text, words } from "./fields";
+import { flag, int, list, maybe, names, Shape, text, words } from "./fields";
 import { Cause, Lesson } from "./lesson";
 
 const ValueType = v.object({
@@ -40,18 +40,18 @@ const Node = v.object({
   role: v.picklist(["input", "weight", "op", "guard", "output"]),
   op: text,
   call: text,
-  inputs: v.array(text),
+  inputs: names,
   expected: v.array(ValueType),
   indexing: flag,
   origin: maybe(text),
   source: maybe(Source),
   module: words,
   actual: maybe(v.array(ValueType)),
-  result: list(text),
+  result: v.optional(names, []),
   match: maybe(v.picklist(["agree", "less precise", "diverge"])),
   axes: list(AxisPair),
   status: v.optional(v.picklist(["ok", "finding", "downstream", "unchecked"]), "unchecked"),
-  causes: list(text),
+  causes: v.optional(names, []),
   values: maybe(Values),
   notes: list(text),
   low_level_ir: maybe(text),
@@ -60,7 +60,7 @@ const Node = v.object({
 const Binding = v.object({
   name: text,
   op: text,
-  inputs: v.array(text),
+  inputs: names,
   types: v.array(ValueType),
   node: text,
   line: maybe(int),

@@ -1,9 +1,11 @@
 /** A survey: the matrix, and under it the report of the cell that was opened. */
-import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useContext, useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 
 import type { Report } from "../report/schema";
 import type { Scoreboard } from "../report/scoreboard";
 import { Explorer } from "../view/Explorer";
+import { HostContext } from "../view/host";
+import { TabButton } from "../view/TabButton";
 import { Matrix, type Place, TallyMark } from "./Matrix";
 import { type FetchRow, reportOf } from "./reports";
 import { counts, FILTERS, TALLIES, tally } from "./tallies";
@@ -17,12 +19,19 @@ const KERNEL = { off: "Off here: survey.report(program, converter) gives a live 
 
 function Opened({ place, fetchRow }: { place: Place; fetchRow?: FetchRow }) {
   const [result, setResult] = useState<Report | Error>();
+  const { openSource } = useContext(HostContext); // the tab is the whole survey's
   useEffect(
     () => void reportOf(place.entry, place.column, fetchRow).then(setResult, setResult),
     [],
   );
   if (!result) return <p class="empty working">Opening the report…</p>;
-  if (!(result instanceof Error)) return <Explorer report={result} kernel={KERNEL} />;
+  if (!(result instanceof Error)) {
+    return (
+      <HostContext.Provider value={{ openSource }}>
+        <Explorer report={result} kernel={KERNEL} />
+      </HostContext.Provider>
+    );
+  }
   return (
     <p class="empty" role="alert">
       {result.message}
@@ -58,7 +67,12 @@ export function SurveyView({ board, fetchRow }: Props) {
   };
   const [size, ...totals] = headline.split(": ");
   return (
-    <section ref={root} class="survey" aria-label="IR Explorer survey" data-opened={!!opened}>
+    <section
+      ref={root}
+      class="explorer survey"
+      aria-label="IR Explorer survey"
+      data-opened={!!opened}
+    >
       <div class="bar">
         <div class="summary">
           <h2>{size}</h2>
@@ -78,6 +92,7 @@ export function SurveyView({ board, fetchRow }: Props) {
             ))}
           </select>
         </label>
+        <TabButton title="Survey" />
       </div>
       {at && cell ? (
         <>

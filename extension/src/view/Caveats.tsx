@@ -1,8 +1,11 @@
 /** What was not checked, and the report's notes. */
+import { number } from "../report/format";
 import type { Report } from "../report/schema";
 import { Mark } from "./Mark";
 import { NodeLink } from "./NodeLink";
 import type { PaneProps } from "./selection";
+
+const NAMED = 12; // for one reason. A search for “unchecked” lists all the ops
 
 /** A large model can have the same reason hundreds of times. */
 function byReason(unchecked: Report["unchecked"]) {
@@ -20,10 +23,13 @@ export function Caveats(pane: PaneProps) {
           <Mark status="unchecked" />
           <span>
             <strong>Not checked:</strong>{" "}
-            {gaps.map(({ what, node }, i) => [
-              i > 0 && ", ",
-              node === null ? what : <NodeLink {...pane} name={node} text={what} />,
-            ])}
+            {gaps
+              .slice(0, NAMED)
+              .map(({ what, node }, i) => [
+                i > 0 && ", ",
+                node === null ? what : <NodeLink {...pane} name={node} text={what} />,
+              ])}
+            {gaps.length > NAMED && ` and ${number(gaps.length - NAMED)} more`}
             {" — "}
             {reason}
           </span>

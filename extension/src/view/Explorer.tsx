@@ -1,5 +1,5 @@
 /** The screen: header, op list, two graphs and the selected op's detail. */
-import { useMemo, useRef } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 
 import { Detail } from "../detail/Detail";
 import { Graphs } from "../graph/Graphs";
@@ -9,46 +9,85 @@ import { RepairPanel } from "../repair/RepairPanel";
 import { Lookup } from "../report/lookup";
 import type { Report } from "../report/schema";
 import type { Runs } from "../run/runs";
-import { groups } from "./entries";
+import type { Steps } from "./Checking";
+import { FINDINGS, groups } from "./entries";
 import { Header } from "./Header";
 import type { Kernel } from "./kernel";
+import { isTyping, onKeys } from "./keys";
+import { Navigation } from "./navigation";
 import { OpList } from "./OpList";
-import { Selection } from "./selection";
+import { nextFinding } from "./stepping";
+import { TabButton } from "./TabButton";
 
 interface Props {
   report: Report;
   kernel: Kernel;
   /** Without it there is no Run tab. */
   runs?: Runs;
+  /** Given for a draft. Each new report is then a revision of the last. */
+  steps?: Steps;
 }
 
-export function Explorer({ report, kernel, runs }: Props) {
+export function Explorer({ report, kernel, runs, steps }: Props) {
   const generation = useRef(0);
-  const { listed, repair, key, ...pane } = useMemo(() => {
-    const lookup = new Lookup(report);
+  const lookup = useMemo(() => new Lookup(report, steps !== undefined), [report]);
+  const { navigation, repair, key } = useMemo(
+    () => ({ navigation: new Navigation(lookup), repair: new Repair(), key: generation.current++ }),
+    [steps ?? report],
+  );
+  const listed = useMemo(() => {
     const listed = groups(lookup);
-    const selection = new Selection(listed[0]?.entries[0]?.target ?? null);
-    return { lookup, selection, listed, repair: new Repair(), key: generation.current++ };
-  }, [report]);
+    navigation.settle(lookup, listed[0]?.entries[0]?.target);
+    return listed;
+  }, [lookup]);
+  useLayoutEffect(() => steps && (() => navigation.handOver()), [navigation]);
+
+  const { selection, folds } = navigation;
+  const pane = { lookup, selection };
+  const root = useRef<HTMLElement>(null);
+  const step = (by: 1 | -1, eachRepeat: boolean) => () => {
+    const findings = listed.find(({ title }) => title === FINDINGS)?.entries ?? [];
+    const target = nextFinding(lookup, findings, selection.selected.value, by, eachRepeat);
+    if (!target) return;
+    // The next op may have no such button, and the focus would go with it.
+    if (root.current?.querySelector(".detail :focus")) root.current.focus({ preventScroll: true });
+    selection.select(target);
+  };
+  const shortcuts = onKeys({
+    n: step(1, false),
+    p: step(-1, false),
+    N: step(1, true),
+    P: step(-1, true),
+    "/": () => root.current?.querySelector<HTMLInputElement>(".search")?.select(),
+  });
 
   // A new report starts the panes afresh. The header stays, so the picker keeps the focus.
   return (
-    <section class="explorer" aria-label={`IR Explorer: ${report.title}`}>
-      <Header {...pane} kernel={kernel} />
+    <section
+      ref={root}
+      class="explorer"
+      aria-label={`IR Explorer: ${report.title}`}
+      tabIndex={-1}
+      onKeyDown={(event) => isTyping(event) || shortcuts(event)}
+    >
+      <Header {...pane} kernel={kernel} steps={steps}>
+        <TabButton title={report.title} before={() => navigation.handOver()} />
+      </Header>
       <div class={report.nodes.length ? "panes" : "panes no-graph"} key={key}>
-        <OpList selection={pane.selection} groups={listed} />
+        <OpList lookup={lookup} groups={listed} navigation={navigation} />
         {report.nodes.length ? (
-          <Graphs {...pane} />
+          <Graphs {...pane} folds={folds} />
         ) : (
           <p class="graphs empty">There is no graph: PyTorch could not capture the program.</p>
         )}
         <Detail
           {...pane}
-          runs={report.runs_kernels ? runs : undefined}
+          kernel={kernel}
+          runs={report.runs_kernels && !steps ? runs : undefined}
           offer={isRepairable(report) && <RepairButton repair={repair} kernel={kernel} />}
         />
         {repair.isOpen.value && (
-          <RepairPanel repair={repair} kernel={kernel} selection={pane.selection} />
+          <RepairPanel repair={repair} kernel={kernel} selection={selection} />
         )}
       </div>
     </section>

@@ -1,9 +1,11 @@
 /** The verdict, what it rests on, and what it leaves out. */
+import type { ComponentChild } from "preact";
 import { useState } from "preact/hooks";
 
 import { count, httpsLink, number, releases } from "../report/format";
 import type { Report } from "../report/schema";
 import { Caveats } from "./Caveats";
+import { Checking, DraftBadge, type Steps } from "./Checking";
 import type { Kernel } from "./kernel";
 import { Mark, STATE_MARKS } from "./Mark";
 import { Pickers, useRerun } from "./Picker";
@@ -24,12 +26,19 @@ function Lowerings({ lowerings }: Pick<Report, "lowerings">) {
   );
 }
 
-export function Header({ kernel, ...pane }: PaneProps & { kernel: Kernel }) {
+interface Props extends PaneProps {
+  kernel: Kernel;
+  steps?: Steps;
+  /** Drawn at the end of the bar. */
+  children: ComponentChild;
+}
+
+export function Header({ kernel, steps, children, ...pane }: Props) {
   const { title, converter, summary, versions, lowerings, unchecked, notes } = pane.lookup.report;
   const rerun = useRerun();
   const [toggled, setToggled] = useState<boolean>();
   // With no finding to look at, the gaps are the news.
-  const open = toggled ?? summary.state === "incomplete";
+  const open = toggled ?? (summary.state === "incomplete" && !steps);
   const caveats = [
     unchecked.length ? `${number(unchecked.length)} unchecked` : "",
     notes.length ? count(notes.length, "note") : "",
@@ -50,7 +59,11 @@ export function Header({ kernel, ...pane }: PaneProps & { kernel: Kernel }) {
           <div>
             <h2>
               {summary.headline}
-              {summary.state === "incomplete" && <span class="badge">Incomplete</span>}
+              {steps ? (
+                <DraftBadge steps={steps} />
+              ) : (
+                summary.state === "incomplete" && <span class="badge">Incomplete</span>
+              )}
             </h2>
             <p class="facts" title={allReleases.join("\n")}>
               {facts.join(" · ")}
@@ -68,8 +81,13 @@ export function Header({ kernel, ...pane }: PaneProps & { kernel: Kernel }) {
               {caveats.join(", ")}
             </button>
           )}
-          <Pickers kernel={kernel} report={pane.lookup.report} rerun={rerun} />
+          {steps ? (
+            <Checking steps={steps} />
+          ) : (
+            <Pickers kernel={kernel} report={pane.lookup.report} rerun={rerun} />
+          )}
         </div>
+        {children}
       </div>
       {rerun.error && (
         <p class="banner error" role="alert">

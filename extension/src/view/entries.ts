@@ -1,8 +1,11 @@
 /** Which ops the op list holds, and in what order. */
 import { KIND_TEXT, shortOp } from "../report/format";
 import type { Lookup } from "../report/lookup";
+import { grouped, sameness } from "../report/repeats";
 import type { Finding, Node, Source, Status } from "../report/schema";
 import type { Target } from "./selection";
+
+export const FINDINGS = "Findings";
 
 export interface Entry {
   target: Target;
@@ -11,6 +14,8 @@ export interface Entry {
   op: string;
   verdict: string;
   source: Source | null;
+  /** The later ops that are the same thing at the same expression. */
+  repeats: Node[];
 }
 
 export interface Group {
@@ -18,7 +23,7 @@ export interface Group {
   entries: Entry[];
 }
 
-function nodeEntry(lookup: Lookup, node: Node): Entry {
+export function nodeEntry(lookup: Lookup, node: Node, repeats: Node[] = []): Entry {
   const source = node.source ?? lookup.findingsOf(node)[0]?.source ?? null;
   const whole = node.role === "output";
   return {
@@ -28,6 +33,7 @@ function nodeEntry(lookup: Lookup, node: Node): Entry {
     op: node.name,
     verdict: lookup.verdictOf(node),
     source,
+    repeats,
   };
 }
 
@@ -39,26 +45,29 @@ function findingEntry(finding: Finding): Entry {
     op: shortOp(finding.op ?? ""),
     verdict: KIND_TEXT[finding.kind],
     source: finding.source,
+    repeats: [],
   };
 }
 
 /** Findings come first, so that a long model does not bury them. Empty groups are left out. */
 export function groups(lookup: Lookup): Group[] {
   const { findings, nodes } = lookup.report;
-  const first = findings.flatMap((finding) => {
-    if (finding.node === null) return findingEntry(finding);
-    const node = lookup.nodes.get(finding.node)!;
-    return lookup.findingsOf(node)[0] === finding ? nodeEntry(lookup, node) : [];
-  });
+  const together = (alike: Node[]) => nodeEntry(lookup, alike[0]!, alike.slice(1));
+  const first = [
+    ...findings.filter(({ node }) => node === null).map(findingEntry),
+    ...lookup.faults.map(together),
+  ];
   const others = nodes.filter((node) => !lookup.findingsOf(node).length);
+  const likeness = (node: Node) =>
+    lookup.isLarge ? sameness(node.source, node.op, node.status) : null;
   const pick = (test: (node: Node) => boolean) =>
-    others.filter(test).map((node) => nodeEntry(lookup, node));
+    grouped(others.filter(test), likeness).map(together);
   const inherits = (node: Node) => node.status === "downstream";
   const downstream = pick(
     (node) => inherits(node) && (node.indexing || (node.role === "op" && node.match === "diverge")),
   );
   return [
-    { title: "Findings", entries: first },
+    { title: FINDINGS, entries: first },
     { title: "Downstream", entries: downstream },
     {
       title: first.length ? "Other indexing ops" : "Indexing ops",

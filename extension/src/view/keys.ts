@@ -1,12 +1,17 @@
 /** How the view shares the keyboard with the notebook around it. */
 
 const hasModifier = (event: KeyboardEvent) => event.ctrlKey || event.metaKey || event.altKey;
+const runsCell = (event: KeyboardEvent) => event.key === "Enter" && event.shiftKey;
+
+/** Whether the key belongs to a control that takes text or picks by letter. */
+export const isTyping = ({ target }: KeyboardEvent) =>
+  target instanceof Element && target.matches("input, textarea, select");
 
 /** A keydown handler that runs the action for a plain key, if there is one. */
 export function onKeys(actions: Record<string, () => void>) {
   return (event: KeyboardEvent) => {
     const action = actions[event.key];
-    if (!action || hasModifier(event)) return;
+    if (!action || hasModifier(event) || runsCell(event)) return;
     event.preventDefault();
     action();
   };
@@ -34,6 +39,6 @@ export function listKeys(at: number, length: number, select: (index: number) => 
 export function shareKeys(this: HTMLElement, event: KeyboardEvent): void {
   if (event.key === "Escape")
     this.closest<HTMLElement>("[tabindex]")?.focus({ preventScroll: true });
-  const forHost = event.key === "Escape" || (event.key === "Enter" && event.shiftKey);
+  const forHost = event.key === "Escape" || runsCell(event);
   if (!forHost && !hasModifier(event)) event.stopPropagation();
 }

@@ -2,31 +2,38 @@
 import { type ComponentChild, render } from "preact";
 
 import { CompareView } from "../compare/CompareView";
+import { startGraphviz } from "../graph/graphviz";
 import { LessonView } from "../lesson/LessonView";
 import { type Document, isChanges, isLesson, isScoreboard } from "../report/document";
+import type { Source } from "../report/schema";
 import { Runs } from "../run/runs";
 import type { FetchRow } from "../survey/reports";
 import { SurveyView } from "../survey/SurveyView";
+import type { Steps } from "./Checking";
 import { Explorer } from "./Explorer";
+import { type Host, HostContext } from "./host";
 import type { Kernel } from "./kernel";
 import { Mark } from "./Mark";
 import { attachRoot } from "./shadow";
 
 export interface Options {
   kernel: Kernel;
-  /** Take the parent's whole height, as in a tab, and not a cell output's fixed one. */
-  fill?: boolean;
+  host?: Host;
+  /** For a report that is still being checked. */
+  steps?: Steps;
   /** For a survey whose reports are in the kernel. */
   fetchRow?: FetchRow;
 }
 
 export interface View {
   /** Draw what `read` returns, or the error that it throws. */
-  show: (read: () => Document) => void;
+  show: (read: () => Document | Promise<Document>) => void;
   /** Draw this run, as the kernel sent it, in place of the report's own. */
   showRun: (data: unknown) => void;
   /** Start over with another converter's kernel, and without the runs so far. */
   connect: (kernel: Kernel) => void;
+  /** For a host that learns of the view only once it is drawn, as that of a widget does. */
+  adopt: (host: Host) => void;
   dispose: () => void;
 }
 
@@ -42,35 +49,75 @@ function Failure({ error }: { error: unknown }) {
   );
 }
 
-export function mount(parent: HTMLElement, { kernel, fill = false, fetchRow }: Options): View {
-  const { root, detach } = attachRoot(parent, fill ? "fill" : undefined);
+function reader(kernel: Kernel, { file }: Source) {
+  const request = "off" in kernel ? undefined : kernel.request;
+  return request && (async () => String(await request("source", { file })));
+}
+
+export function mount(parent: HTMLElement, { kernel, host = {}, steps, fetchRow }: Options): View {
+  const { root, fill, detach } = attachRoot(parent);
   let runs = new Runs(kernel);
-  return {
-    show(read) {
-      let content: ComponentChild;
-      try {
-        const data = read();
-        content = isLesson(data) ? (
-          <div class="sheet">
-            <LessonView lesson={data} />
-          </div>
-        ) : isChanges(data) ? (
-          <CompareView changes={data} />
-        ) : isScoreboard(data) ? (
-          <SurveyView board={data} fetchRow={fetchRow} />
-        ) : (
-          <Explorer report={data} kernel={kernel} runs={runs} />
+  let content: ComponentChild;
+  let services: Host;
+  const adopt = (next: Host) => {
+    if (next.fill) fill("fill");
+    const { openSource } = next;
+    const open = (source: Source) => openSource?.(source, reader(kernel, source));
+    services = { ...next, openSource: openSource && open };
+    draw();
+  };
+  const draw = () =>
+    render(<HostContext.Provider value={services}>{content}</HostContext.Provider>, root);
+  adopt(host);
+
+  const viewOf = (data: Document) =>
+    isLesson(data) ? (
+      <div class="sheet">
+        <LessonView lesson={data} />
+      </div>
+    ) : isChanges(data) ? (
+      <CompareView changes={data} />
+    ) : isScoreboard(data) ? (
+      <SurveyView board={data} fetchRow={fetchRow} />
+    ) : (
+      <Explorer report={data} kernel={kernel} runs={runs} steps={steps} />
+    );
+  let awaited: Promise<Document> | undefined;
+  const show: View["show"] = (read) => {
+    awaited = undefined;
+    try {
+      const data = read();
+      if (data instanceof Promise) {
+        const settle = (read: () => Document) => awaited === data && show(read);
+        awaited = data;
+        data.then(
+          (document) => settle(() => document),
+          (error) =>
+            settle(() => {
+              throw error;
+            }),
         );
-      } catch (error) {
-        content = <Failure error={error} />;
+        startGraphviz(); // it gets ready meanwhile
+        content ??= <p class="empty working">Opening the report…</p>;
+      } else {
+        content = viewOf(data);
       }
-      render(content, root);
-    },
+    } catch (error) {
+      content = <Failure error={error} />;
+    }
+    draw();
+  };
+  return {
+    show,
     showRun: (data) => runs.receive(data),
     connect(next) {
       kernel = next;
       runs = new Runs(kernel);
     },
-    dispose: detach,
+    adopt,
+    dispose() {
+      awaited = undefined;
+      detach();
+    },
   };
 }

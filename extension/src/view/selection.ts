@@ -1,5 +1,5 @@
 /** What is selected and what is pointed at. All the panes of one view share it. */
-import { signal } from "@preact/signals";
+import { batch, signal } from "@preact/signals";
 
 import type { Lookup } from "../report/lookup";
 import type { Binding, Finding, Node } from "../report/schema";
@@ -12,9 +12,18 @@ export type Target =
 export class Selection {
   readonly selected = signal<Target | null>(null);
   readonly hovered = signal<Target | null>(null);
+  /** How often something was selected. A graph turns to the selection each time. */
+  moves = 0;
 
-  constructor(first: Target | null) {
-    this.selected.value = first;
+  constructor(private readonly onMove: (target: Target, reveal: boolean) => void) {}
+
+  /** To `reveal` it is to open the modules that hide it. */
+  select(target: Target, { reveal = true } = {}): void {
+    batch(() => {
+      this.moves++;
+      this.selected.value = { ...target };
+      this.onMove(target, reveal);
+    });
   }
 
   /** The handlers that make an element stand for a target. */
@@ -22,7 +31,7 @@ export class Selection {
     return {
       onClick: () => {
         this.hovered.value = null; // the element may go away, and then reports no leave
-        this.selected.value = target;
+        this.select(target);
       },
       onPointerEnter: () => (this.hovered.value = target),
       onPointerLeave: () => (this.hovered.value = null),

@@ -8,21 +8,26 @@ import { followTheme } from "./theme";
 export function attachRoot(
   parent: HTMLElement,
   fillClass?: string,
-): { root: HTMLElement; detach: () => void } {
+): { root: HTMLElement; fill: (name: string) => void; detach: () => void } {
   const host = document.createElement("div");
   host.className = "ir-explorer";
-  if (fillClass) host.style.height = "100%";
   host.addEventListener("keydown", shareKeys);
 
   const style = document.createElement("style");
   style.textContent = STYLES;
   const root = document.createElement("div");
-  root.className = fillClass ? `root ${fillClass}` : "root";
+  root.className = "root";
+  const fill = (name: string) => {
+    host.style.height = "100%";
+    root.className = `root ${name}`;
+  };
+  if (fillClass) fill(fillClass);
   host.attachShadow({ mode: "open" }).append(style, root);
   parent.append(host);
   const stopFollowing = followTheme(root);
   return {
     root,
+    fill,
     detach() {
       stopFollowing();
       render(null, root);

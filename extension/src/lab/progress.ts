@@ -1,0 +1,89 @@
+/** The output of a cell that is still checking: a bar, and then the report so far. */
+import type { JupyterFrontEndPlugin } from "@jupyterlab/application";
+import { IConsoleTracker } from "@jupyterlab/console";
+import { INotebookTracker } from "@jupyterlab/notebook";
+import { type IRenderMime, IRenderMimeRegistry } from "@jupyterlab/rendermime";
+import { Widget } from "@lumino/widgets";
+
+import type { Step } from "../view/Checking";
+import type { DraftView } from "../view/draft";
+import { type Check, Checks, PROGRESS } from "./checks";
+import { RANK } from "./liveWidget";
+import { Sources } from "./sources";
+
+const UNFINISHED: Step = { text: "This check had not finished when it was saved.", stopped: true };
+
+class ProgressOutput extends Widget implements IRenderMime.IRenderer {
+  private readonly bar = document.createElement("label");
+  private readonly listening = new AbortController();
+  private saved: Partial<Step & { id: string }> = {};
+  private check?: Check;
+  private view?: Promise<DraftView | undefined>;
+
+  constructor(
+    private readonly checks: Checks,
+    private readonly sources: Sources,
+  ) {
+    super();
+    this.node.append(this.bar);
+    checks.addEventListener("change", () => this.draw(), { signal: this.listening.signal });
+  }
+
+  renderModel(model: IRenderMime.IMimeModel): Promise<void> {
+    this.saved = (model.data[PROGRESS] ?? {}) as typeof this.saved;
+    // An output hears of a check just before `checks` does.
+    window.setTimeout(() => this.isDisposed || this.draw());
+    return Promise.resolve();
+  }
+
+  override dispose(): void {
+    this.listening.abort();
+    void this.view?.then((view) => view?.dispose());
+    super.dispose();
+  }
+
+  private draw(): void {
+    this.check = this.checks.get(String(this.saved.id)) ?? this.check;
+    const { stopped, text } = this.saved;
+    const step = this.check?.step ?? (stopped ? { stopped, text: String(text) } : UNFINISHED);
+    const drafts = this.check?.drafts;
+    if (!drafts?.length) return this.drawBar(step);
+    this.view ??= import("../index.js").then(({ mountDraft }) => {
+      if (this.isDisposed) return undefined;
+      this.bar.remove();
+      return mountDraft(this.node, { openSource: this.sources.openerNear(this) });
+    });
+    void this.view.then((view) => this.isDisposed || view?.update(step, drafts));
+  }
+
+  private drawBar({ text, done = 0, total, stopped }: Step): void {
+    const meter = document.createElement("progress");
+    meter.style.marginRight = "1em";
+    if (total) Object.assign(meter, { max: total, value: done });
+    this.bar.replaceChildren(...(stopped ? [] : [meter]), text);
+  }
+}
+
+export const progressPlugin: JupyterFrontEndPlugin<void> = {
+  id: "ir-explorer:progress",
+  description: "Shows a report while its values are still being checked.",
+  autoStart: true,
+  requires: [IRenderMimeRegistry],
+  optional: [INotebookTracker, IConsoleTracker],
+  activate(
+    app,
+    registry: IRenderMimeRegistry,
+    notebooks: INotebookTracker | null,
+    consoles: IConsoleTracker | null,
+  ) {
+    const checks = new Checks();
+    for (const tracker of [notebooks, consoles]) {
+      tracker?.forEach((panel) => checks.follow(panel.sessionContext));
+    }
+    notebooks?.widgetAdded.connect((_, panel) => checks.follow(panel.sessionContext));
+    consoles?.widgetAdded.connect((_, panel) => checks.follow(panel.sessionContext));
+    const createRenderer = () => new ProgressOutput(checks, new Sources(app, notebooks));
+    // Safe in untrusted notebooks: what was saved is shown only as text.
+    registry.addFactory({ safe: true, mimeTypes: [PROGRESS], createRenderer }, RANK);
+  },
+};

@@ -1,0 +1,98 @@
+/** Shrinks the selected op's finding, and offers the script that shows it. */
+import { useContext } from "preact/hooks";
+
+import { Paste } from "../repair/Paste";
+import type { Finding } from "../report/schema";
+import { HostContext } from "../view/host";
+import type { Kernel } from "../view/kernel";
+import type { Reproductions, Result } from "./reproductions";
+
+interface Props {
+  findings: Finding[];
+  kernel: Kernel;
+  all: Reproductions;
+}
+
+const KEEP_URL_MS = 60_000;
+
+function download(name: string, text: string): string {
+  const href = URL.createObjectURL(new Blob([text], { type: "text/plain" }));
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  window.setTimeout(() => URL.revokeObjectURL(href), KEEP_URL_MS);
+  return `Downloading ${name}.`;
+}
+
+function Script({ result: { script, issue, failure } }: { result: Result }) {
+  const { insertCell } = useContext(HostContext);
+  const actions = {
+    Download: () => download("reproducer.py", script),
+    "Download issue": () => download("issue.md", issue),
+    ...(insertCell && {
+      "Insert as a cell": () => (insertCell(script) ? "Inserted." : "There is no notebook here."),
+    }),
+  };
+  return (
+    <>
+      <Paste title="reproducer.py" script={{ code: script, notes: [] }} actions={actions} />
+      {failure === null ? (
+        <p class="remark">It was not run, since that takes macOS.</p>
+      ) : (
+        <>
+          <p class="remark">Run on its own, it ends with:</p>
+          <pre class="ending">{failure}</pre>
+        </>
+      )}
+    </>
+  );
+}
+
+function Reproduction({ finding, kernel, all }: Omit<Props, "findings"> & { finding: Finding }) {
+  const request = "off" in kernel ? undefined : kernel.request;
+  const state = all.of(finding).value;
+  const isWorking = state.is === "working";
+  const act = () => {
+    if (request && isWorking) request("stop-shrinking").catch(() => undefined);
+    else if (request) void all.start(finding, request);
+  };
+  const status = () => {
+    if (state.is === "done") return state.result.account;
+    if (state.is !== "idle") return state.text;
+    if (request) return "Finds the smallest program with this fault, and writes a script of it.";
+    return "off" in kernel ? kernel.off : "Off here: use report.reproducer() in a cell.";
+  };
+  const isOver = state.is === "done" && state.result.isSmallest;
+  return (
+    <>
+      <p class="reproduce-controls">
+        <button
+          type="button"
+          class="action primary"
+          disabled={!request}
+          aria-disabled={isOver}
+          onClick={() => isOver || act()}
+        >
+          {isWorking ? "Stop" : "Shrink"}
+        </button>
+        {isWorking && <span class="working" role="img" aria-label="under way" />}
+        <span role="status" class={state.is === "failed" ? "refusal" : "remark"}>
+          {status()}
+        </span>
+      </p>
+      {state.is === "done" && <Script result={state.result} />}
+    </>
+  );
+}
+
+export function ReproduceTab({ findings, ...rest }: Props) {
+  if (!findings.length) return <p class="empty">This op has no finding to reproduce.</p>;
+  return (
+    <div class="reproduce">
+      {findings.map((finding) => (
+        <section key={finding}>
+          {findings.length > 1 && <p class="about">{finding.message}</p>}
+          <Reproduction finding={finding} {...rest} />
+        </section>
+      ))}
+    </div>
+  );
+}

@@ -1,0 +1,51 @@
+/** How far the kernel has got with each finding's script. explorer/views/shrinker.py answers. */
+import { type Signal, signal } from "@preact/signals";
+import * as v from "valibot";
+
+import type { Finding, Report } from "../report/schema";
+import type { Request } from "../view/kernel";
+
+const Result = v.object({
+  account: v.string(),
+  isSmallest: v.boolean(),
+  script: v.string(),
+  /** Null if the kernel's machine cannot run the script. */
+  failure: v.nullable(v.string()),
+  issue: v.string(),
+});
+
+export type Result = v.InferOutput<typeof Result>;
+
+type State =
+  | { is: "idle" }
+  | { is: "working"; text: string }
+  | { is: "failed"; text: string }
+  | { is: "done"; result: Result };
+
+export class Reproductions {
+  private readonly states = new Map<Finding, Signal<State>>();
+
+  constructor(private readonly report: Report) {}
+
+  of(finding: Finding): Signal<State> {
+    const state = this.states.get(finding) ?? signal<State>({ is: "idle" });
+    this.states.set(finding, state);
+    return state;
+  }
+
+  async start(finding: Finding, request: Request): Promise<void> {
+    const state = this.of(finding);
+    const work = (text: string) => (state.value = { is: "working", text });
+    work("Waiting for the kernel…");
+    const { node, kind } = finding;
+    try {
+      const order = { node, kind, lowerings: this.report.lowerings.name };
+      state.value = {
+        is: "done",
+        result: v.parse(Result, await request("reproduce", order, work)),
+      };
+    } catch (error) {
+      state.value = { is: "failed", text: (error as Error).message };
+    }
+  }
+}

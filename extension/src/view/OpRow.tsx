@@ -1,0 +1,85 @@
+/** One row of the op list. */
+import { count, number } from "../report/format";
+import type { Entry } from "./entries";
+import { Mark } from "./Mark";
+import type { Selection } from "./selection";
+
+export interface Row {
+  entry: Entry;
+  /** For a repeat, the entry that it is listed under. */
+  head?: Entry;
+  /** For an entry that has repeats, whether they are listed. */
+  isOpen?: boolean;
+  /** Say which module it is in, since its neighbours in the list differ in nothing else. */
+  placed?: boolean;
+}
+
+interface Props extends Row {
+  id: string;
+  selected: boolean;
+  hovered: boolean;
+  selection: Selection;
+  toggle: () => void;
+}
+
+export function OpRow({
+  entry,
+  head,
+  isOpen,
+  placed,
+  id,
+  selected,
+  hovered,
+  selection,
+  toggle,
+}: Props) {
+  const { source, repeats, target } = entry;
+  const module = target.node?.module;
+  const where = [module, source && `${source.label}, line ${source.line}`];
+  const click = (event: Event) => {
+    event.stopPropagation(); // it lists the repeats, and leaves the selection where it is
+    toggle();
+  };
+  const facts = (
+    <>
+      {entry.op && <span class="op-name">{entry.op}</span>}
+      {entry.op && "\u00a0·\u00a0"}
+      <span class="outcome">{entry.verdict}</span>
+    </>
+  );
+  const place = module && placed && (
+    <span class="module">
+      <bdi>{module}</bdi>
+    </span>
+  );
+  return (
+    <div
+      id={id}
+      role="option"
+      class={`row ${entry.status} ${head ? "repeat" : ""}`}
+      aria-selected={selected}
+      data-hovered={hovered}
+      data-node={target.node?.name}
+      title={[entry.label, ...where].filter(Boolean).join("\n")}
+      {...selection.link(target)}
+    >
+      <Mark status={entry.status} />
+      {head && place ? place : <code>{entry.label}</code>}
+      <span class="line-number">{source && !head && `:${source.line}`}</span>
+      <small>
+        <span class="op-facts">{facts}</span>
+        {!head && place}
+        {repeats.length > 0 && (
+          <span
+            class="times"
+            data-open={isOpen}
+            title={`${isOpen ? "Hide" : "List"} ${count(repeats.length, "repeat")}`}
+            onClick={click}
+          >
+            ×{number(repeats.length + 1)}
+          </span>
+        )}
+      </small>
+    </div>
+  );
+}

@@ -1,0 +1,16 @@
+/** What the application around a view can do for it. A standalone page can do nothing. */
+import { createContext } from "preact";
+
+import type { Source } from "../report/schema";
+
+export interface Host {
+  /** The view has a tab to itself, and takes its whole height. */
+  fill?: boolean;
+  openTab?: (title: string) => void;
+  /** Puts code into a new cell of the view's notebook. False if it has none. */
+  insertCell?: (code: string) => boolean;
+  /** `read` asks the kernel for the text of a file that the host cannot reach. */
+  openSource?: (source: Source, read?: () => Promise<string>) => void;
+}
+
+export const HostContext = createContext<Host>({});

@@ -1,0 +1,74 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+
+import { Lookup } from "../src/report/lookup";
+import { withRevision } from "../src/report/read";
+import { groups } from "../src/view/entries";
+import { Navigation } from "../src/view/navigation";
+import { nextFinding } from "../src/view/stepping";
+import { finding, layers, model, names, reportOf } from "./reports";
+
+const first = (lookup: Lookup) => groups(lookup)[0]!.entries[0]!.target;
+
+test("repeats of a fault, and in a large report of any op, are one entry", () => {
+  const entries = (lookup: Lookup) =>
+    groups(lookup).flatMap(({ entries }) => entries.map((e) => `${e.op} ${e.repeats.length}`));
+  const large = model("select_0", "add_0", "select_4", "select_9");
+  assert.deepEqual(entries(large), ["select_0 2", "add_0 0", "select_1 26", "output 0"]);
+  const small = new Lookup(reportOf(layers(2)));
+  assert.deepEqual(entries(small), ["select_0 0", "select_1 0", "output 0"]);
+});
+
+test("errors on one line are one fault only if they differ in nothing but numbers", () => {
+  const nodes = layers(3);
+  const messages = ["No size 4 for add", "Unsupported", "No size 16 for add_1"];
+  const findings = nodes
+    .filter(({ indexing }) => indexing)
+    .map((node, i) => finding(node, { kind: "convert", message: messages[i] }));
+  const { faults } = new Lookup(reportOf(nodes, findings));
+  assert.deepEqual(faults.map(names), [["select_0", "select_2"], ["select_1"]]);
+});
+
+test("stepping goes by fault or by repeat, wraps around, and starts from any op", () => {
+  const lookup = model("select_1", "add_2", "select_4");
+  const { entries } = groups(lookup)[0]!;
+  const step = (name: string, by: 1 | -1, eachRepeat = false) =>
+    nextFinding(lookup, entries, { node: lookup.nodes.get(name)! }, by, eachRepeat)?.node?.name;
+  assert.deepEqual([step("select_4", 1), step("add_2", 1)], ["add_2", "select_1"]);
+  assert.deepEqual([step("select_1", 1, true), step("select_1", -1)], ["select_4", "add_2"]);
+  assert.deepEqual([step("mm_2", 1), step("mm_2", -1)], ["add_2", "select_1"]);
+  assert.deepEqual([step("output", 1), step("output", -1, true)], ["select_1", "select_4"]);
+  assert.equal(nextFinding(lookup, [], null, 1, false), undefined);
+});
+
+test("a draft follows its first finding until the user moves, and then hands over the place", () => {
+  const draft = (...faulty: string[]) => new Lookup(model(...faulty).report, true);
+  const navigation = new Navigation(draft());
+  const settle = (navigation: Navigation, lookup: Lookup) => {
+    navigation.settle(lookup, first(lookup));
+    const { node } = navigation.selection.selected.value!;
+    assert.equal(node, lookup.nodes.get(node!.name));
+    assert.equal(navigation.folds.hiding(node), undefined);
+    return node!.name;
+  };
+  assert.equal(settle(navigation, draft()), "select_0");
+  assert.equal(settle(navigation, draft("add_7")), "add_7");
+  navigation.selection.select({ node: model().nodes.get("mm_20")! });
+  assert.equal(settle(navigation, draft("add_3", "add_7")), "mm_20");
+
+  navigation.handOver();
+  const final = model("add_3");
+  assert.equal(settle(new Navigation(final), final), "mm_20");
+  assert.equal(settle(new Navigation(final), final), "add_3");
+});
+
+test("a revision replaces only what it holds, and is checked like a report", () => {
+  const { report } = model();
+  const node = { ...report.nodes.at(-2)!, status: "ok" };
+  const revision = { ...report, nodes: [node], notes: ["New"] };
+  const revised = withRevision(report, revision, "It");
+  assert.deepEqual([revised.nodes.at(-2)?.status, revised.notes], ["ok", ["New"]]);
+  assert.equal(revised.nodes[0], report.nodes[0]);
+  const findings = [finding(report.nodes[0]!)];
+  assert.throws(() => withRevision(report, { ...revision, findings }, "It"), /contradicts/);
+});

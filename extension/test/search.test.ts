@@ -1,0 +1,46 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+
+import { Lookup } from "../src/report/lookup";
+import { search } from "../src/view/search";
+import { names, op, reportOf, source, tensor } from "./reports";
+
+const lookup = new Lookup(
+  reportOf([
+    op("select", "layer.1.attn", [], { expected: tensor(2, 8), source: source(8, "x[:, -1]") }),
+    op("softmax", "layer.10.attn", [], { expected: tensor(2, 8, 64), source: source(42) }),
+    op("view", "layer.1", [], { expected: tensor("batch", 12, 8), actual: tensor("?", 7) }),
+    op("sum", "head", [], { expected: tensor(), source: source(421) }),
+    op("select_1", "head", [], { role: "guard" }),
+  ]),
+);
+
+const CASES = {
+  SoftMax: "softmax",
+  select: "select",
+  attn: "select softmax",
+  "op:attn": "",
+  "layer.1": "select view",
+  "module: layer.1 aten.view": "view",
+  "(2, 8)": "select",
+  "(2, 8": "select softmax",
+  "2, 8": "select softmax",
+  "8x64": "softmax",
+  "batch,12": "view",
+  "(?, 7)": "view",
+  "()": "sum",
+  "shape:8": "select softmax view",
+  ":42": "softmax",
+  "line 8": "select",
+  "model.py:421": "sum",
+  "other.py:421": "",
+  "10": "softmax",
+  "x[:, -1]": "select",
+  "[*\\": "",
+};
+
+for (const [query, found] of Object.entries(CASES)) {
+  test(`${query} finds ${found || "nothing"}`, () => {
+    assert.equal(names(search(lookup, query)).join(" "), found);
+  });
+}

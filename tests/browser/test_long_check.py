@@ -1,0 +1,120 @@
+"""A model in JupyterLab: the view while it is checked, its own tab, and the way to its source."""
+
+import nbformat
+import pytest
+from playwright.sync_api import expect
+
+from explorer.report import irx
+from explorer.views.progress import STOPPED
+from explorer.views.widget import REPORT_MIME
+from tests.browser.lab import NOTEBOOK
+from tests.browser.screen import Screen
+
+HELPER = "def first_rows(x):\n    return x[:, :2]\n"
+MODEL = """from tests.browser.programs import *
+from helper import first_rows
+
+class Net(Stack):
+    def forward(self, x, p):
+        return first_rows(super().forward(x, p)), x[:, -1]
+
+gate_the_checks()
+"""
+EXPLORE = "explore_stack(Net(), check='indexing')"
+CELLS = [MODEL, EXPLORE, EXPLORE, EXPLORE]
+LINE_AT_CURSOR = "(editor => editor.getLine(editor.getCursorPosition().line).trim())"
+
+
+@pytest.fixture(scope="module")
+def notebook(shared_lab):
+    """The tests share its kernel, which starts slowly, and each goes on from the last."""
+    (shared_lab.root / "helper.py").write_text(HELPER)
+    cells = [nbformat.v4.new_code_cell(source) for source in CELLS]
+    path = shared_lab.open_notebook(cells, kernel=True)
+    shared_lab.wait("jupyterapp.shell.currentWidget.sessionContext.ready")
+    shared_lab.start_cell(0)
+    return path
+
+
+def start_checking(lab, path, number):
+    lab.open(path.name, kernel=True)
+    lab.start_cell(number)
+    screen = Screen(lab.page.locator(".jp-Cell.jp-mod-active .ir-explorer"))
+    expect(screen.headline).to_contain_text("Still checking")
+    return screen
+
+
+def saved_outputs(lab, path, number):
+    lab.command("docmanager:save")
+    return nbformat.read(path, 4).cells[number].outputs
+
+
+def test_the_view_fills_in_and_only_the_final_report_is_saved(shared_lab, notebook):
+    lab = shared_lab
+    screen = start_checking(lab, notebook, 1)
+    expect(screen.headline).to_contain_text("So far, 8 of")
+    expect(screen.current_card("ir")).to_contain_text("(2, 3, 3)")
+    expect(screen.root.locator(".mark.ok")).to_have_count(0)
+    screen.search.fill("x[:, -1]")
+    screen.search.press("Enter")
+    expect(screen.account).to_contain_text("values unchecked")
+    assert "nodes" not in str(saved_outputs(lab, notebook, 1))
+
+    (lab.root / "values").touch()
+    expect(screen.account).to_contain_text("wrong values")
+    expect(screen.headline).to_contain_text("So far, 9 of")
+    expect(screen.search).to_be_focused()
+
+    (lab.root / "end").touch()
+    expect(screen.picker).to_be_enabled()
+    expect(lab.views()).to_have_count(1)
+    expect(screen.expression).to_have_text("x[:, -1]")
+    *earlier, final = saved_outputs(lab, notebook, 1)
+    assert [output.data for output in earlier if "data" in output] == [{"text/plain": ""}]
+    expect(screen.headline).to_have_text(irx.from_json(final.data[REPORT_MIME]).summary.headline)
+
+
+def test_a_tab_of_its_own_leads_to_a_cell_a_file_and_a_library(shared_lab, notebook):
+    lab, page = shared_lab, shared_lab.page
+    lab.views().get_by_role("button", name="Open in a tab").click()
+    tab = page.evaluate("jupyterapp.shell.currentWidget.id")
+    screen = Screen(lab.views())
+    expect(screen.picker).to_be_enabled()
+    expect(screen.search).to_have_value("x[:, -1]")
+    expect(screen.panel).to_be_in_viewport(ratio=0.99)
+    expect(screen.root.get_by_role("button", name="Open in a tab")).to_have_count(0)
+
+    places = {
+        "x[:, -1]": (notebook.name, f"{NOTEBOOK}.activeCell.editor"),
+        "x[:, :2]": ("helper.py", f"{NOTEBOOK}.editor"),
+        "x[:, p, p]": ("programs.py", f"{NOTEBOOK}.editor"),  # outside the server's folder
+    }
+    for expression, (title, editor) in places.items():
+        page.evaluate(f"jupyterapp.shell.activateById('{tab}')")
+        screen.search.fill(expression)
+        screen.search.press("Enter")
+        expect(screen.expression).to_have_text(expression)
+        screen.account.get_by_title("Go to line").first.click()
+        expect(page.locator(".lm-TabBar-tab.jp-mod-current")).to_have_text(title)
+        page.wait_for_function(f"{LINE_AT_CURSOR}({editor}).endsWith('{expression}')")
+        expect(page.locator(".cm-content:focus")).to_contain_text(expression)
+
+
+def test_an_interrupt_and_a_dead_kernel_each_leave_a_stopped_view(shared_lab, notebook):
+    lab = shared_lab
+    screen = start_checking(lab, notebook, 2)
+    lab.command("notebook:interrupt-kernel")
+    expect(screen.headline).to_contain_text("Stopped")
+    expect(screen.header.get_by_role("progressbar")).to_have_count(0)
+    expect(lab.page.locator(".jp-Cell.jp-mod-active")).to_contain_text("KeyboardInterrupt")
+    outputs = saved_outputs(lab, notebook, 2)
+    assert [output.data["text/plain"] for output in outputs if "data" in output] == [STOPPED]
+    assert "bindings" not in str([output.get("data") for output in outputs])
+
+    screen = start_checking(lab, notebook, 3)
+    lab.shut_down_kernels()
+    expect(screen.header).to_contain_text("The kernel ended before the check finished")
+    lab.command("docmanager:save")
+    notebook.with_name("unfinished.ipynb").write_bytes(notebook.read_bytes())
+    lab.open("unfinished.ipynb")
+    expect(lab.page.get_by_text("had not finished when it was saved")).to_have_count(1)

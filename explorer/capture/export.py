@@ -16,8 +16,9 @@ from torch.fx._pytree import tree_flatten_spec
 from torch.utils import _pytree as pytree
 
 from explorer import interrupts
-from explorer.capture import subscripts
+from explorer.capture import outputs, subscripts
 from explorer.capture.copies import Copier
+from explorer.capture.decomposing import Table, decompose, with_attention_as_traced
 from explorer.capture.graph import TorchGraph, op_family, op_name
 from explorer.capture.program import Call, Program
 from explorer.capture.quiet import quietly
@@ -63,9 +64,6 @@ class Captured:
         reasons = [line.strip(" -") for line in detail.splitlines() if line.startswith("  - ")]
         cause = reasons[0][:300] if isinstance(error, UserError) and reasons else first_line(error)
         self.failures.append(CaptureFailure(f"{what}: {cause}", source, detail))
-
-
-Table = dict[Any, Any]
 
 
 class Exporter:
@@ -138,7 +136,7 @@ def _load_exporter() -> None:
     # Whatever makes this fail will show when the user's program is exported.
     with interrupts.deferred(), contextlib.suppress(Exception):
         example = torch.zeros(1, device="cpu")
-        torch.export.export(torch.nn.ReLU(), (example,)).run_decompositions()
+        decompose(torch.export.export(torch.nn.ReLU(), (example,)), None)
 
 
 def _attempt(call: Call, dynamic_shapes: Any, exporter: Exporter) -> ExportedProgram | Exception:
@@ -156,6 +154,9 @@ def _export(captured: Captured, call: Call, exporter: Exporter) -> ExportedProgr
         return error
     program.run()  # a program that raises anyway is bad input, and no finding
     source = error_source(error)
+    if outputs.is_refusal(error) and (flat := _export_flattened(captured, call, exporter)):
+        captured.fail(f"{exporter.name} cannot export this program", error, source)
+        return flat
     if spelled_out := _export_spelled_out(captured, call, exporter):
         captured.fail(f"{exporter.name} cannot export this program", error, source)
         return spelled_out
@@ -168,6 +169,19 @@ def _export(captured: Captured, call: Call, exporter: Exporter) -> ExportedProgr
         )
     captured.fail(f"{exporter.name} cannot export this program", error, source)
     return static if isinstance(static, ExportedProgram) else None
+
+
+def _export_flattened(captured: Captured, call: Call, exporter: Exporter) -> ExportedProgram | None:
+    """None unless the type of a result was all that stood in the way."""
+    with outputs.flattened(call.module):
+        exported = _attempt(call, captured.program.dynamic_shapes, exporter)
+    if not isinstance(exported, ExportedProgram):
+        return None
+    captured.notes.append(
+        "The graph shown comes from a second export, which returns the tensors inside the object "
+        "that PyTorch refused."
+    )
+    return exported
 
 
 def _export_spelled_out(
@@ -193,24 +207,32 @@ def _export_spelled_out(
 def _decompose(
     captured: Captured, exported: ExportedProgram, exporter: Exporter
 ) -> ExportedProgram | None:
-    table: Any = exporter.table()
     try:
-        return exported.run_decompositions(table)  # type: ignore[no-any-return]
+        return decompose(exported, exporter.table())
     except Exception as error:
         culprit = _node_being_run(error)
         what = f"{exporter.name} cannot decompose {op_name(culprit) if culprit else 'this program'}"
         captured.fail(what, error, node_source(culprit) if culprit else None)
-    # Attention decomposes to other strides than it was traced with, which breaks later views.
-    table = torch.export.default_decompositions() if table is None else exporter.table()
-    for op in list(table):
-        if "scaled_dot_product" in str(op) or (culprit and op is culprit.target):
-            del table[op]
-    try:
-        decomposed: ExportedProgram = exported.run_decompositions(table)
-    except Exception:
-        return None
-    captured.notes.append("The graph shown keeps attention and the failing op undecomposed.")
-    return decomposed
+    table = exporter.table()
+    table = torch.export.default_decompositions().materialize() if table is None else table
+    without = {
+        op: rule
+        for op, rule in table.items()
+        if "scaled_dot_product" not in str(op) and not (culprit and op is culprit.target)
+    }
+    fallbacks = {"The graph shown keeps attention and the failing op undecomposed.": without}
+    if any("scaled_dot_product" in op_family(node) for node in exported.graph.nodes):
+        note = (
+            "PyTorch's decomposition of attention gives other strides than its kernel, which "
+            "breaks a later view. The graph shown restores them, as to_relax does."
+        )
+        fallbacks = {note: with_attention_as_traced(table), **fallbacks}
+    for note, fallback in fallbacks.items():
+        with contextlib.suppress(Exception):
+            decomposed = decompose(exported, fallback)
+            captured.notes.append(note)
+            return decomposed
+    return None
 
 
 def _node_being_run(error: Exception) -> fx.Node | None:

@@ -14,7 +14,8 @@ from torch.utils import _pytree as pytree
 from explorer.capture.export import Captured
 from explorer.capture.graph import TorchGraph, first_version, writes_into_inputs
 from explorer.capture.inference import infer_types
-from explorer.capture.program import Call, result_leaves
+from explorer.capture.outputs import result_leaves
+from explorer.capture.program import Call
 from explorer.capture.rehearsal import Seen
 from explorer.capture.symbols import Symbols
 from explorer.capture.writes import make_functional

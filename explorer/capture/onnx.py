@@ -16,7 +16,8 @@ from torch.onnx._internal.fx.passes import type_promotion
 from torch.utils import _pytree as pytree
 
 from explorer.capture import export
-from explorer.capture.export import Captured, CaptureFailure, Exporter, Table
+from explorer.capture.decomposing import Table
+from explorer.capture.export import Captured, CaptureFailure, Exporter
 from explorer.capture.graph import FOLDED, TorchGraph, is_scalar, node_type, op_family, op_name
 from explorer.capture.program import Call, Program
 from explorer.capture.sources import node_source

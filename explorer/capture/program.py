@@ -17,6 +17,7 @@ from torch.utils import _pytree as pytree
 
 from explorer.capture.copies import Copier
 from explorer.capture.isolation import UndoWrites, keep_on_cpu
+from explorer.capture.outputs import result_leaves as result_leaves
 from explorer.capture.quiet import quietly
 from explorer.capture.sources import definition_source, error_source
 from explorer.capture.state import preserving
@@ -92,17 +93,6 @@ class Program:
             f"{self.title} raises in PyTorch itself{place}: {first_line(error).rstrip('.')}. "
             "Fix the model or its arguments first: PyTorch's result is the reference."
         )
-
-
-def result_leaves(result: Any) -> list[Any]:
-    """Flatten as `torch.export` does, and also the dataclasses that it refuses."""
-    leaves = []
-    for leaf in pytree.tree_leaves(result):
-        if dataclasses.is_dataclass(leaf) and not isinstance(leaf, type):
-            leaves += result_leaves([getattr(leaf, f.name) for f in dataclasses.fields(leaf)])
-        else:
-            leaves.append(leaf)
-    return leaves
 
 
 def prepare(program: Any, args: Any, kwargs: Any, dynamic_shapes: Any) -> Program:

@@ -58,6 +58,9 @@ class Reference:
 
     def set(self, node: fx.Node, value: Any) -> None:
         self.values[node.name] = value
+        example = node.meta.get("val")
+        if isinstance(example, torch.Tensor) and all(type(n) is int for n in example.shape):
+            return  # it has no symbol to solve for
         pairs = zip(
             pytree.tree_leaves(node.meta.get("val")), pytree.tree_leaves(value), strict=False
         )

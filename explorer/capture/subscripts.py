@@ -13,6 +13,8 @@ from torch.export import ExportedProgram
 from torch.fx.experimental.symbolic_shapes import has_free_unbacked_symbols, statically_known_true
 from torch.overrides import TorchFunctionMode
 
+from explorer.capture.decomposing import decompose
+
 
 @torch.library.custom_op("ir_explorer::index", mutates_args=())
 def _index(x: torch.Tensor, indices: Sequence[torch.Tensor | None]) -> torch.Tensor:
@@ -44,7 +46,7 @@ def decomposed(exported: ExportedProgram, table: Any = None) -> ExportedProgram:
 
     if usual:
         table[torch.ops.aten.select_scatter.default] = select_scatter
-    result: ExportedProgram = exported.run_decompositions(table)
+    result = decompose(exported, table)
     for module in (*exported.graph_module.modules(), *result.graph_module.modules()):
         for node in module.graph.nodes if isinstance(module, fx.GraphModule) else ():
             if node.target is torch.ops.ir_explorer.index.default:

@@ -13,10 +13,12 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.utils import _pytree as pytree
 
+from explorer.capture.decomposing import Table, with_attention_as_traced
 from explorer.capture.graph import TorchGraph
 from explorer.capture.guards import PythonReads, return_guards
 from explorer.capture.isolation import UndoWrites
-from explorer.capture.program import Call, result_leaves
+from explorer.capture.outputs import result_leaves
+from explorer.capture.program import Call
 from explorer.capture.sources import recording_sources
 from explorer.capture.state import preserving
 
@@ -31,7 +33,8 @@ class Trace:
 def trace(call: Call, *, guarded: bool) -> tuple[TorchGraph, dict[str, Any], fx.Graph]:
     """The graph in export's form, its placeholders' values, and the ops before decomposition."""
     recorded, guards = _record(call, guarded=guarded)
-    functional = _decomposed(recorded)
+    table = torch.export.default_decompositions().materialize()
+    functional = _decomposed(recorded, with_attention_as_traced(table))
     graph = _without_writes(functional, guards)
     _infer_shapes(graph)
     return graph, functional.values, recorded.module.graph
@@ -77,9 +80,8 @@ class _SyncingInterpreter(fx.Interpreter):
         return result
 
 
-def _decomposed(recorded: Trace) -> Trace:
+def _decomposed(recorded: Trace, table: Table) -> Trace:
     """A second trace, of the first: only once all tensors are inputs can writes be removed."""
-    table: Any = torch.export.default_decompositions().materialize()
     tracer = make_fx(
         torch.func.functionalize(_SyncingInterpreter(recorded.module).run),
         table,

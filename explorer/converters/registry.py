@@ -33,6 +33,7 @@ class ConverterEntry:
     graph: str = "core-aten"  # a key of `CAPTURES`
     runs_kernels: bool = False  # it follows `protocol.RelaxSource` too
     takes_lowerings: bool = False
+    watches: bool = False  # it has `watch_program`, which gives `sightings.Sightings`
     first_step: str | None = None  # the converter whose output it imports
     guides_capture: bool = False  # its capture also takes the worker's lease, to ask it something
     importer: str = ""  # the subject of "... raised at this op", if not "<label>'s importer"
@@ -63,6 +64,7 @@ CONVERTERS = {
             install="pip install apache-tvm",
             runs_kernels=True,
             takes_lowerings=True,
+            watches=True,
         ),
         ConverterEntry(
             ConverterInfo("tvm-fx", "TVM", "Relax", "TIR"),

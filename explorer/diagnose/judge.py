@@ -1,13 +1,21 @@
 """Compares what the converter computed for one op with what PyTorch did."""
 
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import fx
 
-from explorer.capture.graph import has_many_results, node_type, result_nodes, versions_before
+from explorer.capture.graph import (
+    ancestors,
+    has_many_results,
+    node_type,
+    result_nodes,
+    versions_before,
+)
 from explorer.capture.reference import Missing, Reference
-from explorer.diagnose import liveness, narrowing, tolerance, undefined, values
+from explorer.capture.symbols import Assignment, data_dependent
+from explorer.diagnose import liveness, memory, narrowing, tolerance, undefined, values
 from explorer.diagnose.case import Case
 from explorer.diagnose.guard import MemoryGuard
 from explorer.diagnose.structure import Comparison
@@ -26,6 +34,7 @@ class Judge:
         self.unread = liveness.unread(
             case.graph, {n.name for n in case.ledger.nodes.values() if n.indexing}
         )
+        self._overflows = WeakKeyDictionary[Reference, dict[fx.Node, str | None]]()
         self.shows_weights: set[fx.Node] = set()  # nodes whose elements may be the model's weights
         for node in case.graph.nodes:
             inherits = not self.shows_weights.isdisjoint(node.all_input_nodes)
@@ -33,9 +42,19 @@ class Judge:
             if node.name in case.graph.weights or inherits or is_layer:
                 self.shows_weights.add(node)
 
-    def reference(self) -> Reference:
+    def reference(self, only_for: list[fx.Node] | None = None) -> Reference:
+        """With `only_for`, PyTorch skips the ops that running those alone does not need."""
+        graph = self._case.graph
         needs = {name: lowered.needs for name, lowered in self.comparison.conversion.nodes.items()}
-        return Reference(self._case.graph, self._case.captured.values, self.guard.refuse, needs)
+        if only_for is None:
+            return Reference(graph, self._case.captured.values, self.guard.refuse, needs)
+        names = {name for op in only_for for name in (op.name, *needs[op.name])}
+        needed = ancestors(n for n in graph.nodes if n.name in names or _is_sized_by_data(n))
+
+        def refuse(node: fx.Node, sizes: Assignment) -> str | None:
+            return self.guard.refuse(node, sizes) if node in needed else "it was not computed"
+
+        return Reference(graph, self._case.captured.values, refuse, needs)
 
     def inputs(self, node: fx.Node, reference: Reference) -> dict[str, Any]:
         """What its IR takes. Where that missed a write, it gets the tensor as PyTorch has it."""
@@ -58,9 +77,16 @@ class Judge:
         for name in lowered[node.name].needs:
             if lowered[name].opaque or isinstance(reference.values.get(name, Missing("")), Missing):
                 return f"its input {name} cannot be given to {self._case.converter}"
-        if reason := narrowing.overflow(self._case, node, reference):
+        if reason := self.overflow(node, reference):
             return reason
         return self.guard.too_large(node, reference.sizes)
+
+    def overflow(self, node: fx.Node, reference: Reference) -> str | None:
+        """It reads every integer, and is asked twice of an op that is run."""
+        known = self._overflows.setdefault(reference, {})
+        if node not in known:
+            known[node] = narrowing.overflow(self._case, node, reference)
+        return known[node]
 
     def freedom(self, node: fx.Node, reference: Reference) -> undefined.Freedom | None:
         result = reference.values[node.name]
@@ -114,3 +140,9 @@ class Judge:
                 return None
             compared.append(outcome)
         return compared
+
+
+def _is_sized_by_data(node: fx.Node) -> bool:
+    """Such a node tells the value of a symbol, which any op's IR may use."""
+    sizes = (size for t in memory.result_types(node) for size in (*(t.dims or ()), t.scalar))
+    return any(size is not None and data_dependent(size) for size in sizes)

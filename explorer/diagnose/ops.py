@@ -6,7 +6,7 @@ from torch import fx
 from explorer.capture.graph import FOLDED, result_nodes
 from explorer.capture.reference import Reference
 from explorer.converters.protocol import Failure
-from explorer.diagnose import narrowing, undefined
+from explorer.diagnose import undefined
 from explorer.diagnose.case import Case, WrongRun
 from explorer.diagnose.judge import Judge
 from explorer.diagnose.structure import Comparison, compare_conversion
@@ -19,15 +19,18 @@ class OpChecker:
         self._case = case
         self.judge = Judge(case, comparison)
 
-    def check(self, ops: list[fx.Node], label: str) -> Reference:
-        """Check these ops in one pass of PyTorch over the graph, and return that finished pass."""
+    def check(self, ops: list[fx.Node], label: str, *, whole: bool = True) -> Reference:
+        """Check these ops in one pass of PyTorch over the graph, and return that finished pass.
+
+        Unless it is `whole`, the pass leaves out what they do not need.
+        """
         case = self._case
         numbers = {node: number for number, node in enumerate(ops)}
-        reference = self.judge.reference()
+        reference = self.judge.reference(None if whole else ops)
         for node in reference:
             if (freedom := self.judge.freedom(node, reference)) is not None:
                 case.undefined[node] = freedom.reason
-            elif reason := narrowing.overflow(case, node, reference):
+            elif reason := self.judge.overflow(node, reference):
                 case.undefined[node] = reason
             if node in numbers:
                 if case.ledger.nodes[node.name].indexing:

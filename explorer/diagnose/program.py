@@ -1,18 +1,21 @@
 """Runs the whole program through the converter, and accounts for any disagreement."""
 
 import functools
+from typing import Any
 
 from torch import fx
 
 from explorer.capture.graph import FOLDED, ancestors, producer
 from explorer.capture.reference import Missing, Reference
 from explorer.converters.protocol import Failure
-from explorer.diagnose import narrowing, values
+from explorer.converters.sightings import Sightings
+from explorer.diagnose import narrowing, values, watched
 from explorer.diagnose.case import Case
 from explorer.diagnose.inside import WHOLE_PROGRAM, look_inside, unexplained
 from explorer.diagnose.ops import OpChecker, record_failed_run
 from explorer.diagnose.oracle import doubt_about
 from explorer.diagnose.results import Difference, differences, together
+from explorer.diagnose.session import Outcome
 from explorer.report.model import Unchecked, Values
 
 
@@ -26,10 +29,17 @@ def check_program(case: Case, checker: OpChecker, reference: Reference) -> None:
         if ledger.nodes[node.name].role == "op" and not ledger.nodes[node.name].indexing
     ]
 
-    def check_other_ops() -> None:
+    seen: dict[str, Any] = {}
+
+    def unsettled() -> list[fx.Node]:
         settled = ledger.verified | {entry.node for entry in ledger.unchecked}
-        if remaining := [node for node in others if node.name not in settled]:
-            checker.check(remaining, "Running the other ops")
+        return [node for node in others if node.name not in settled]
+
+    def check_other_ops() -> None:
+        if seen and (remaining := unsettled()):
+            watched.acquit(case, checker.judge, seen, remaining)
+        if remaining := unsettled():
+            checker.check(remaining, "Running the other ops", whole=False)
 
     if reason := _obstacle(case, checker, reference):
         ledger.unchecked.append(Unchecked(WHOLE_PROGRAM, reason, output.name))
@@ -37,7 +47,14 @@ def check_program(case: Case, checker: OpChecker, reference: Reference) -> None:
         return
 
     case.progress("Running the whole program", 0, 0)
-    outcome = case.session.run_program(case.captured.values, confirm=not ledger.faulty)
+    outcome: Outcome | Sightings
+    if case.entry.watches and unsettled():
+        watch = watched.plan(case, checker.judge, reference.sizes)
+        outcome = case.session.watch_program(case.captured.values, watch, confirm=not ledger.faulty)
+    else:
+        outcome = case.session.run_program(case.captured.values, confirm=not ledger.faulty)
+    if isinstance(outcome, Sightings):
+        outcome, seen = outcome.outputs, outcome.seen
     if not isinstance(outcome, list):
         check_other_ops()
         if isinstance(outcome, Failure) and outcome.stage == "unavailable":

@@ -6,6 +6,7 @@ from typing import Any
 from explorer.capture.export import Captured
 from explorer.capture.transport import pack
 from explorer.converters.protocol import Conversion, Failure
+from explorer.converters.sightings import Sightings, Watch
 from explorer.lowerings.choice import Lowerings
 from explorer.worker.pool import Lease
 from explorer.worker.process import WorkerLostError
@@ -61,6 +62,11 @@ class Session:
         self, inputs: dict[str, Any], results: list[str] | None = None, *, confirm: bool = True
     ) -> Outcome:
         return self._call("run_program", inputs, results, confirm=confirm)  # type: ignore[no-any-return]
+
+    def watch_program(
+        self, inputs: dict[str, Any], watch: Watch, *, confirm: bool
+    ) -> Sightings | Failure | WorkerLostError:
+        return self._call("watch_program", inputs, watch, confirm=confirm)  # type: ignore[no-any-return]
 
     def call_kernels(self, method: str, *args: Any) -> Any:
         """Call the converter's `kernels`, whose state a lost worker takes with it."""

@@ -40,6 +40,8 @@ def compare(
     if allowed is not None:
         differs &= ~allowed.numpy()
     if tolerance and differs.any():
+        differs &= ~_plainly_close(wanted, got, tolerance)
+    if tolerance and differs.any():
         differs[differs] = _too_far(wanted, got, differs, tolerance)
     marks = {}
     if not tolerance and actual.itemsize > 1:
@@ -93,6 +95,12 @@ def as_array(tensor: torch.Tensor) -> Array:
 
 def filler(dtype: torch.dtype, byte: int = FILLER_BYTE) -> Any:
     return as_array(torch.full((dtype.itemsize,), byte, dtype=torch.uint8).view(dtype))[0]
+
+
+def _plainly_close(wanted: Array, got: Array, tolerance: Tolerance) -> Array:
+    """Most elements, found without the copies in float64. The margin is for rounding here."""
+    with np.errstate(invalid="ignore", over="ignore", under="ignore"):
+        return np.asarray(np.abs(got - wanted) < np.abs(wanted) * (tolerance.relative / 2))
 
 
 def _too_far(wanted: Array, got: Array, differs: Array, tolerance: Tolerance) -> Array:

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import faulthandler
+import gc
 import importlib.util
 import os
 import signal
@@ -76,6 +77,7 @@ def main() -> None:
     sys.path[:] = search_path or sys.path[1:]
     replies.write(GREETING)
     replies.flush()
+    gc.disable()  # until the server is ready: imports make many objects and next to no garbage
     _import_explorer()
     try:
         importlib.import_module("explorer.worker.server").serve(implementation, requests, replies)

@@ -1,5 +1,6 @@
 """The worker's loop: holds one object and calls its methods on request."""
 
+import gc
 import io
 import operator
 import os
@@ -25,6 +26,8 @@ def serve(implementation: str, requests: io.BufferedIOBase, replies: IO[bytes]) 
         wire.write(replies, wire.encode(("step", step)))
 
     served = pkgutil.resolve_name(implementation)(announce)
+    gc.freeze()  # or each full collection would go through all of torch
+    gc.enable()
     wire.write(replies, wire.encode(("result", _versions())))
     while True:
         wire.write(replies, _answer(served, inbox.get()))

@@ -1,6 +1,7 @@
 """What the converters to Relax share: all but the import itself."""
 
 import abc
+import contextlib
 import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -98,7 +99,10 @@ class RelaxBase(abc.ABC):
         return RelaxCall(excerpt.module, [shape, *values])
 
     def _build_and_run(
-        self, call: RelaxCall | Failure, build: Callable[[tvm.IRModule], Any]
+        self,
+        call: RelaxCall | Failure,
+        build: Callable[[tvm.IRModule], Any],
+        on_call: Callable[..., None] | None = None,
     ) -> list[Any] | Failure:
         if isinstance(call, Failure):
             return call
@@ -108,6 +112,10 @@ class RelaxBase(abc.ABC):
         except Exception as error:
             return failure("build", error)
         self._announce("run")
+        if on_call:
+            with contextlib.suppress(Exception):  # it may be ours, so only a plain run's counts
+                return call.results(runtime.run(built, call.arguments, on_call))
+            self._announce("run")
         try:
             return call.results(runtime.run(built, call.arguments))
         except Exception as error:

@@ -1,5 +1,6 @@
 """Builds Relax modules for the CPU and runs them on torch tensors."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -34,8 +35,10 @@ class BuildCache:
         return built
 
 
-def run(built: Any, arguments: list[Any]) -> list[Any]:
+def run(built: Any, arguments: list[Any], on_call: Callable[..., None] | None = None) -> list[Any]:
     machine = relax.VirtualMachine(built, tvm.cpu(), memory_cfg="naive")
+    if on_call:
+        machine.set_instrument(on_call)
     results = leaves(machine["main"](*map(_placed, arguments)))
     return [from_dlpack(leaf) if isinstance(leaf, tvm_ffi.Tensor) else leaf for leaf in results]
 

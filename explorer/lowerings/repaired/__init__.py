@@ -6,6 +6,7 @@ from typing import Any
 from torch import fx
 
 from explorer.lowerings.repaired.neighbours import NEIGHBOURS
+from explorer.lowerings.repaired.precision import PRECISION
 from explorer.lowerings.repaired.reads import READS
 from explorer.lowerings.repaired.reductions import REDUCTIONS
 from explorer.lowerings.repaired.scalars import SCALARS
@@ -32,5 +33,6 @@ CONVERT_MAP: dict[str, Lowering] = {
     **SCALARS,
     **NEIGHBOURS,
     **REDUCTIONS,
+    **PRECISION,
     "cond": _cond,
 }

@@ -12,8 +12,9 @@ import tvm
 from torch import fx
 from tvm import relax
 
-from explorer.capture.graph import dtype_name, expression, op_family
+from explorer.capture.graph import arguments, dtype_name, expression, op_family
 from explorer.lowerings.repaired import broadcasting, sizes, updates
+from explorer.lowerings.repaired.precision import promoted
 from explorer.lowerings.repaired.site import Site, lowering
 from explorer.lowerings.repaired.sizes import Size
 from explorer.lowerings.repaired.tensor import Tensor, cast
@@ -88,6 +89,30 @@ def _expand(site: Site, x: Tensor, wanted: Sequence[Size], _implicit: bool) -> T
     own = [*[1] * (len(wanted) - len(x.shape)), *x.shape]
     shape = site.settle([n if size == -1 else size for size, n in zip(wanted, own, strict=True)])
     return broadcasting.expanded(site, x, shape, x.dtype)
+
+
+def _repeat(site: Site, x: Tensor, repeats: Sequence[Size]) -> Tensor:
+    """TVM's takes no size as a count."""
+    added = len(repeats) - len(x.shape)
+    own = [*[1] * added, *x.shape]
+    shape = site.settle([size * count for size, count in zip(own, repeats, strict=True)])
+
+    def element(at: Sequence[Any]) -> Any:
+        return x[[i % sizes.larger(n, 1) for i, n in zip(at[added:], x.shape, strict=True)]]
+
+    return site.compute("repeat", shape, x.dtype, element)
+
+
+def _cat(node: fx.Node, importer: Any) -> Any:
+    """PyTorch skips a tensor of shape (0,) whatever the rank, and a KV cache starts as one."""
+    given: Any = node.args[0]
+    rank = node.meta["val"].ndim
+    if all(part.meta["val"].ndim == rank for part in given):
+        return stock(node, importer)
+    emit, dtype = importer.block_builder.emit, dtype_name(node.meta["val"].dtype)
+    kept = (importer.env[part] for part in given if part.meta["val"].ndim == rank)
+    parts = [emit(relax.op.astype(part, dtype)) for part in kept]
+    return emit(relax.op.concat(parts, arguments(node, node.args, node.kwargs)["dim"]))
 
 
 def _copy(site: Site, target: Tensor, source: Tensor, _non_blocking: bool) -> Tensor:
@@ -178,10 +203,13 @@ _ELEMENTWISE = [
 NEIGHBOURS: dict[str, Lowering] = {
     **dict.fromkeys(_ELEMENTWISE, _elementwise),
     **dict.fromkeys(["squeeze.dim", "squeeze.dims"], _unless_ordinary(lowering(_squeeze))),
+    **dict.fromkeys(["div.Tensor", "div.Scalar"], promoted(_elementwise)),
+    "repeat.default": _unless_ordinary(lowering(_repeat)),
     "permute.default": _unless_empty,
     "view.default": _unless_ordinary(lowering(_reshaped)),
     "unsqueeze.default": _unless_ordinary(lowering(_unsqueeze)),
     "expand.default": _unless_ordinary(lowering(_expand)),
     "div.Tensor_mode": _divided,
+    "cat.default": _cat,
     "copy.default": lowering(_copy),
 }

@@ -14,6 +14,7 @@ from tvm import relax, tirx
 from explorer.capture.graph import arguments
 from explorer.lowerings.repaired import counting, sizes, updates
 from explorer.lowerings.repaired.loops import Elements, Position
+from explorer.lowerings.repaired.precision import widened
 from explorer.lowerings.repaired.site import Site, lowering
 from explorer.lowerings.repaired.sizes import Size
 from explorer.lowerings.repaired.tensor import Tensor, cast, is_true
@@ -111,8 +112,8 @@ _OVER_AXES = """
 
 REDUCTIONS: dict[str, Lowering] = {
     **dict.fromkeys(_OVER_AXES.split(), _may_be_empty(_reduction)),
-    **dict.fromkeys(["mm.default", "bmm.default"], _may_be_empty(_product)),
-    "addmm.default": _may_be_empty(_product_and_sum),
+    **dict.fromkeys(["mm.default", "bmm.default"], widened(_may_be_empty(_product))),
+    "addmm.default": widened(_may_be_empty(_product_and_sum)),
     "topk.default": _may_be_empty(_topk),
     "any.default": lowering(_any),
 }

@@ -1,0 +1,51 @@
+"""The programs that are measured, with seeded random weights."""
+
+from collections.abc import Callable
+
+import torch
+
+Subject = tuple[torch.nn.Module, tuple[torch.Tensor, ...]]
+
+
+class OneLine(torch.nn.Module):
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return x[:, 1::2]
+
+
+def one_line() -> Subject:
+    return OneLine(), (torch.rand(3, 4),)
+
+
+def swin() -> Subject:
+    """Swin-T, on one image of 224 × 224."""
+    from transformers import SwinConfig, SwinModel
+
+    torch.manual_seed(0)
+    return SwinModel(SwinConfig()).eval(), (torch.randn(1, 3, 224, 224),)
+
+
+def bert(**options: int) -> Subject:
+    """BERT-base unless the options say otherwise, on 128 tokens of which 28 are padding."""
+    from transformers import BertConfig, BertModel
+
+    torch.manual_seed(0)
+    config = BertConfig(**options)
+    tokens = torch.randint(config.vocab_size, (1, 128))
+    return BertModel(config).eval(), (tokens, (torch.arange(128) < 100).long()[None])
+
+
+def narrow_bert(layers: int) -> Subject:
+    """Its tensors are small, so that the number of nodes decides the cost."""
+    return bert(
+        num_hidden_layers=layers, hidden_size=32, num_attention_heads=2, intermediate_size=64
+    )
+
+
+def encoder() -> Subject:
+    torch.manual_seed(0)
+    layer = torch.nn.TransformerEncoderLayer(256, 4, 1024, batch_first=True)
+    model = torch.nn.TransformerEncoder(layer, 6, enable_nested_tensor=False)
+    return model.eval(), (torch.randn(2, 32, 256),)
+
+
+AGAINST_TVM: dict[str, Callable[[], Subject]] = {"one-line": one_line, "swin": swin, "bert": bert}

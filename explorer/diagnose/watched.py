@@ -1,0 +1,86 @@
+"""Judges ops by what they gave during the whole program's run, which spares running them alone.
+
+PyTorch computes each op from the inputs that it had in that run, and the tolerance is the op's own.
+This only ever acquits: an op that was not seen, or that differs, is run alone.
+"""
+
+from typing import Any
+
+import torch
+from torch import fx
+
+from explorer.capture.graph import has_many_results, node_type, producer, result_nodes
+from explorer.capture.reference import Missing, Reference
+from explorer.capture.symbols import Assignment
+from explorer.converters.sightings import Watch, digest
+from explorer.diagnose import memory, tolerance, values
+from explorer.diagnose.case import Case
+from explorer.diagnose.judge import Judge
+from explorer.diagnose.op_kinds import moves_data
+from explorer.report.model import Values
+
+_MOST_BYTES = 1 << 30
+
+
+def plan(case: Case, judge: Judge, sizes: Assignment) -> Watch:
+    """Results that may be rounded differently are copied, for as long as there is room."""
+    copied, digested = set(), set()
+    room = min(judge.guard.limit, _MOST_BYTES)
+    for node in case.graph.nodes:
+        example = node.meta.get("val")
+        if node.op != "call_function" or not isinstance(example, torch.Tensor):
+            continue
+        if example.is_floating_point() and not moves_data(producer(node)):
+            room -= memory.size_in_bytes(node_type(node), sizes)
+            if room >= 0:
+                copied.add(node.name)
+        elif node.name not in case.ledger.verified:
+            digested.add(node.name)
+    return Watch(frozenset(copied), frozenset(digested))
+
+
+def acquit(case: Case, judge: Judge, seen: dict[str, Any], ops: list[fx.Node]) -> None:
+    """Mark as verified those of `ops` that agree with PyTorch."""
+    ledger, wanted = case.ledger, set(ops)
+    astray = {node for node in case.graph.nodes if node.name in ledger.faulty}
+    agreeing: set[fx.Node] = set()  # PyTorch goes on from the converter's value for these
+    following, nodes = judge.reference(), len(case.graph.nodes)
+    for number, node in enumerate(following):
+        results = result_nodes(node)
+        has_wrong_input = not astray.isdisjoint(node.all_input_nodes)
+        if producer(node) is node and results and all(r.name in seen for r in results):
+            case.progress("Checking the other ops", number, nodes)
+            compared = _compare(judge, node, following, seen)
+            if compared is None:
+                astray.add(node)
+                continue
+            agreeing.update(results)
+            if node in wanted and not has_wrong_input:  # or two faults could cancel
+                ledger.verified.update(part.name for part in (node, *results))
+                ledger.nodes[node.name].values = compared[0]
+        elif has_wrong_input:
+            astray.add(node)
+        if node in agreeing and isinstance(got := seen.pop(node.name), torch.Tensor):
+            following.set(node, got)
+
+
+def _compare(
+    judge: Judge, node: fx.Node, following: Reference, seen: dict[str, Any]
+) -> list[Values] | None:
+    value = following.values[node.name]
+    if isinstance(value, Missing) or judge.freedom(node, following):
+        return None
+    compared = []
+    for result in result_nodes(node):
+        expected = values.as_tensor(value[result.args[1]] if has_many_results(node) else value)
+        got = seen[result.name]
+        if isinstance(got, bytes):
+            if got != digest(expected):
+                return None
+            compared.append(Values(expected.numel(), 0, "exactly"))
+            continue
+        if (got.shape, got.dtype) != (expected.shape, expected.dtype):
+            return None
+        allowed = tolerance.for_op(node, *following.arguments(node), expected)
+        compared.append(values.compare(expected, got, allowed))
+    return None if any(outcome.differing for outcome in compared) else compared

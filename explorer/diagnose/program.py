@@ -54,7 +54,7 @@ def check_program(case: Case, checker: OpChecker, reference: Reference) -> None:
     else:
         outcome = case.session.run_program(case.captured.values, confirm=not ledger.faulty)
     if isinstance(outcome, Sightings):
-        outcome, seen = outcome.outputs, outcome.seen
+        seen, outcome = outcome.seen, outcome.outputs
     if not isinstance(outcome, list):
         check_other_ops()
         if isinstance(outcome, Failure) and outcome.stage == "unavailable":

@@ -45,7 +45,7 @@ def _terms(name: str, *args: Any) -> list[Any] | None:
     if name == "select":
         axis, term = args
     elif name == "slice":
-        axis, start, end, step = [*args, *[0, None, None, 1][len(args) :]]
+        axis, start, end, step = args + (0, None, None, 1)[len(args) :]
         term = slice(
             start or None, None if end == sys.maxsize else end, None if step == 1 else step
         )

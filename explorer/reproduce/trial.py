@@ -1,5 +1,6 @@
 """Runs a reproducer as its reader will, so that none is handed out that does not fail."""
 
+import re
 import signal
 import subprocess
 import sys
@@ -11,6 +12,8 @@ from explorer.worker import interpreter
 
 _START_SECONDS = 120  # for its imports
 _LINES_KEPT = 12
+_COLOURS = re.compile(r"\x1b\[[\d;]*m")
+_CAUSED = "The above exception was the direct cause of the following exception:"
 
 
 def failure_of(script: str, python: str | None, timeout: float) -> str | None:
@@ -44,7 +47,8 @@ def failure_of(script: str, python: str | None, timeout: float) -> str | None:
 
 
 def _last_error(printed: str) -> str:
-    """What follows the frames of the last traceback."""
-    lines = printed.rpartition("Traceback (most recent call last):\n")[2].splitlines()
+    """What follows the frames of the last traceback, or of its cause if it only wraps one."""
+    chain = _COLOURS.sub("", printed).split(_CAUSED)[0]
+    lines = chain.rpartition("Traceback (most recent call last):\n")[2].splitlines()
     first = next((n for n, line in enumerate(lines) if line and not line[0].isspace()), 0)
     return "\n".join(lines[first:][:_LINES_KEPT]).strip()

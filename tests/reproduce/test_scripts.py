@@ -1,0 +1,132 @@
+"""`report.reproducer`: each script is run with the real converter, and without the explorer."""
+
+import functools
+import re
+
+import pytest
+import torch
+from tvm import relax
+from tvm.relax.frontend import torch as frontend
+
+import explorer
+from explorer import gallery
+from tests.sampling import gallery_cases
+
+MOST_LINES = 40
+SHOWS_AS = {
+    "value": "AssertionError|RuntimeError: .*(shape|size)",
+    # Plain TVM may go on to raise where it meets the wrong type.
+    "shape": "AssertionError: .*('shape'|\\(\\()|Error: .*(shape|extent|allocat)",
+    "dtype": "AssertionError: .*dtype|Error: .*(int32|int64)",
+    "crash": "It is killed by",
+}
+
+
+def words(text):
+    return {*re.findall(r"[A-Za-z]{4,}", text)}
+
+
+def check_script(report, endings):
+    finding = report.findings[0]
+    script = report.reproducer(finding)
+
+    (kept,) = (f for f in report.reduce(finding).findings if f.kind == finding.kind)
+    assert len(script.splitlines()) <= MOST_LINES
+    assert "explorer" not in script
+    if kept.kind in SHOWS_AS:
+        assert re.search(SHOWS_AS[kept.kind], endings[-1], re.DOTALL), endings[-1]
+    else:
+        said = words(endings[-1].splitlines()[0].partition(": ")[2])
+        assert len(said & words(f"{kept.message} {kept.detail}")) >= len(said) * 0.7, endings[-1]
+    return script
+
+
+def run_repaired(script, monkeypatch):
+    fixed = functools.partial(
+        frontend.from_exported_program, custom_convert_map=explorer.convert_map()
+    )
+    monkeypatch.setattr(frontend, "from_exported_program", fixed)
+    exec(script, {"__name__": "reproducer"})
+
+
+@pytest.mark.parametrize("name", gallery_cases({"pair_after_slice"}))
+def test_a_script_fails_while_tvm_has_the_bug_and_passes_once_it_is_fixed(
+    name, endings, monkeypatch
+):
+    report = explorer.explore(*gallery.build(name))
+    if report.ok:
+        with pytest.raises(explorer.ExplorerError, match="no finding"):
+            report.reproducer()
+        return
+
+    script = check_script(report, endings)
+
+    if name == "pair_after_slice":
+        assert "return x[:, p, q]" in script
+    if report.findings[0].kind != "capture":  # which no lowering mends
+        run_repaired(script, monkeypatch)
+
+
+def sample(converter, *names, in_ci=0):
+    marks = [()] * in_ci + [pytest.mark.corpus] * len(names)
+    return [pytest.param(converter, n, marks=m) for n, m in zip(names, marks, strict=False)]
+
+
+@pytest.mark.parametrize(
+    ("converter", "name"),
+    [
+        *sample("tvm-fx", "flip", "narrow", "pair"),
+        *sample("tvm-onnx", "scatter_reduce_mean", "rows_int32", "put_mask_scalar"),
+        *sample("onnx", "scatter_reduce_mean", "masked_select", "rows_int32"),
+        *sample("coreml", "put_columns", "take", "mask_and_tensor", in_ci=1),
+        *sample("coreml-export", "index_add", "slice_empty", "put_into_input"),
+    ],
+)
+def test_the_other_converters_get_scripts_too(converter, name, endings):
+    check_script(explorer.explore(*gallery.build(name), converter=converter), endings)
+
+
+@pytest.mark.corpus
+@pytest.mark.parametrize(
+    ("environment", "converter", "name"),
+    [
+        ("relay-0.19", "relay", "rows_negative"),
+        ("relay-0.19", "relay", "mask_2d_on_4d"),
+        ("relay-0.19", "relay", "nonzero"),
+        ("coremltools-7.1", "coreml", "put_mask_add"),
+        ("tvm-0.25", "tvm", "int_negative"),
+    ],
+)
+def test_so_do_old_versions(environment, converter, name, endings, old_python):
+    options = {"converter": converter, "python": old_python(environment)}
+    check_script(explorer.explore(*gallery.build(name), **options), endings)
+
+
+@pytest.mark.corpus
+def test_a_replay_brings_its_lowering_along(endings):
+    report = explorer.explore(*gallery.build("slice_step"), lowerings="replay:stride-dropped")
+
+    assert "custom_convert_map=lowerings" in report.reproducer()
+    assert "'shape' do not match" in endings[0]
+
+
+def test_a_fault_that_needs_the_weights_gets_no_script_unless_asked(endings):
+    class Scaled(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.weight = torch.nn.Parameter(torch.tensor([0.5, 0.7312, 0.25]))
+
+        def forward(self, x):
+            return self.weight.relu() * x
+
+    def relu(node, importer):
+        x = importer.env[node.args[0]]
+        is_it = relax.op.equal(x, relax.const(0.7312))
+        return importer.block_builder.emit(relax.op.where(is_it, -x, relax.op.nn.relu(x)))
+
+    report = explorer.explore(Scaled(), torch.ones(3), lowerings={"relu.default": relu})
+
+    with pytest.raises(explorer.ExplorerError, match=r"model's weights.*redact=False"):
+        report.reproducer()
+    assert re.search(r"torch.tensor\(.*0.7312", report.reproducer(redact=False))
+    assert "Tensor-likes are not close" in endings[0]

@@ -5,7 +5,7 @@ import codecs
 import json
 import zlib
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -28,7 +28,11 @@ _KINDS: dict[str, type[Document]] = {
     "comparison": Changes,
     "survey": Scoreboard,
 }
+_MAX_BYTES = 512 << 20  # a browser's longest string
 _MAX_UNPACKED = 256 << 20  # bytes in one row of a survey
+_MAX_NESTING = 64
+_MAX_RANK = 128  # twice PyTorch's, since a converter may get it wrong
+_TOO_DEEP = f"is damaged: it is nested more than {_MAX_NESTING} levels deep."
 
 
 def to_json(document: Document) -> dict[str, Any]:
@@ -63,9 +67,12 @@ def from_json(data: object, name: str = "The data") -> Document:
         raise ExplorerError(
             f"{name} holds no report, lesson, comparison or survey. Upgrade ir-explorer."
         )
+    if _is_too_deep(data):
+        raise ExplorerError(f"{name} {_TOO_DEEP}")
     try:
         document: Document = msgspec.convert(data, kind, dec_hook=_decode_shape)
-    except msgspec.ValidationError as error:
+        msgspec.json.encode(document)  # JSON can spell half a character, which cannot be shown
+    except (msgspec.ValidationError, UnicodeEncodeError) as error:
         raise ExplorerError(f"{name} is damaged: {error}.") from None
     if problem := inconsistency(document):
         raise ExplorerError(f"{name} is damaged: {problem}.")
@@ -97,9 +104,13 @@ def unpack(entry: Entry, column: int) -> Report:
 
 def read(path: Path) -> Document:
     try:
-        raw = path.read_bytes()
+        with path.open("rb") as file:
+            # A pipe has no size to ask for.
+            raw = None if path.stat().st_size > _MAX_BYTES else file.read(_MAX_BYTES + 1)
     except OSError as error:
         raise ExplorerError(f"Cannot read {path}: {error.strerror}.") from None
+    if raw is None or len(raw) > _MAX_BYTES:
+        raise ExplorerError(f"{path} is larger than {_MAX_BYTES >> 20} MiB, a .irx file's limit.")
     try:
         # Given bytes, `json` accepts a BOM and UTF-16, which editors and shells add.
         data = json.loads(raw)
@@ -113,9 +124,19 @@ def _why_unreadable(raw: bytes, error: Exception) -> str:
     if not start:
         return "is empty. Save the report again."
     if start.startswith(b"{") and FORMAT.encode() in start:
+        if isinstance(error, RecursionError):
+            return _TOO_DEEP
         return f"is cut short or damaged ({error}). Save or download it again."
     return "is not an IR Explorer report: a .irx file is JSON written by report.save()."
 
 
+def _is_too_deep(data: Any) -> bool:
+    level = [data]
+    for _ in range(_MAX_NESTING):
+        parts = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [part for each in parts for part in each if isinstance(part, dict | list)]
+    return bool(level)
+
+
 def _decode_shape(kind: type, value: object) -> Shape:
-    return Shape(msgspec.convert(value, list[Dim]))
+    return Shape(msgspec.convert(value, Annotated[list[Dim], msgspec.Meta(max_length=_MAX_RANK)]))

@@ -190,7 +190,7 @@ def _describe(index: TensorIndex, table: Array, covered: str, *, alone: bool) ->
         hits = "True entries" if operand.made_up else count(len(table), "True entry")
         text = f"{name} {kind} over {covered}. It stands for the coordinates of its {hits}"
         if alone:
-            return "mask", f"{text}, which become one axis."
+            return "mask", f"{text}. These coordinates become one axis."
         return "mask", f"{text}: {count(len(index.slots), 'index tensor')} of that length."
     text = f"{name} lists positions along {covered}"
     text += (

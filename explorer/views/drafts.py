@@ -1,4 +1,4 @@
-"""The report so far, as messages for `extension/src/lab/drafts.ts`.
+"""The report so far, as messages for `extension/src/lab/checks.ts`.
 
 The first is `{"report": ...}`, and each later one a `{"revision": ...}` with what has changed.
 """

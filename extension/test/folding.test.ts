@@ -26,6 +26,11 @@ test("a folded model is a chain of its layers, which hold their weights", () => 
   assert.equal(vertices[1]!.op, "4 nodes");
 });
 
+test("a weight that nothing uses folds with the one before it", () => {
+  const nodes = layers(2).toSpliced(1, 0, given("counter", "weight"));
+  assert.equal(callsOf(nodes).get("counter")?.path, "layers.0.attention");
+});
+
 test("a module that is called twice folds twice, and so makes no cycle", () => {
   const run = (module: string, n: number, input: string) => [
     op(`a_${n}`, module, [input]),

@@ -41,6 +41,12 @@ test("stepping goes by fault or by repeat, wraps around, and starts from any op"
   assert.equal(nextFinding(lookup, [], null, 1, false), undefined);
 });
 
+test("with only one fault, stepping goes through its repeats", () => {
+  const lookup = model("select_1", "select_4");
+  const next = nextFinding(lookup, groups(lookup)[0]!.entries, first(lookup), 1, false);
+  assert.equal(next?.node?.name, "select_4");
+});
+
 test("a draft follows its first finding until the user moves, and then hands over the place", () => {
   const draft = (...faulty: string[]) => new Lookup(model(...faulty).report, true);
   const navigation = new Navigation(draft());

@@ -21,7 +21,8 @@ class Net(Stack):
 gate_the_checks()
 """
 EXPLORE = "explore_stack(Net(), check='indexing')"
-CELLS = [MODEL, EXPLORE, EXPLORE, EXPLORE]
+AFRESH = "from tests.browser.programs import *\nexplore_halves()"
+CELLS = [MODEL, EXPLORE, EXPLORE, EXPLORE, AFRESH]
 LINE_AT_CURSOR = "(editor => editor.getLine(editor.getCursorPosition().line).trim())"
 
 
@@ -36,10 +37,14 @@ def notebook(shared_lab):
     return path
 
 
+def view_in(lab, number):
+    return Screen(lab.page.locator(".jp-Cell").nth(number).locator(".ir-explorer"))
+
+
 def start_checking(lab, path, number):
     lab.open(path.name, kernel=True)
     lab.start_cell(number)
-    screen = Screen(lab.page.locator(".jp-Cell.jp-mod-active .ir-explorer"))
+    screen = view_in(lab, number)
     expect(screen.headline).to_contain_text("Still checking")
     return screen
 
@@ -49,16 +54,28 @@ def saved_outputs(lab, path, number):
     return nbformat.read(path, 4).cells[number].outputs
 
 
-def test_the_view_fills_in_and_only_the_final_report_is_saved(shared_lab, notebook):
+def test_an_interrupt_leaves_a_stopped_view(shared_lab, notebook):
     lab = shared_lab
     screen = start_checking(lab, notebook, 1)
+    lab.command("notebook:interrupt-kernel")
+    expect(screen.headline).to_contain_text("Stopped")
+    expect(screen.header.get_by_role("progressbar")).to_have_count(0)
+    expect(lab.page.locator(".jp-Cell.jp-mod-active")).to_contain_text("KeyboardInterrupt")
+    outputs = saved_outputs(lab, notebook, 1)
+    assert [output.data["text/plain"] for output in outputs if "data" in output] == [STOPPED]
+    assert "bindings" not in str([output.get("data") for output in outputs])
+
+
+def test_the_next_view_fills_in_and_only_its_final_report_is_saved(shared_lab, notebook):
+    lab = shared_lab
+    screen, stopped = start_checking(lab, notebook, 2), view_in(lab, 1)
     expect(screen.headline).to_contain_text("So far, 8 of")
     expect(screen.current_card("ir")).to_contain_text("(2, 3, 3)")
     expect(screen.root.locator(".mark.ok")).to_have_count(0)
     screen.search.fill("x[:, -1]")
     screen.search.press("Enter")
     expect(screen.account).to_contain_text("values unchecked")
-    assert "nodes" not in str(saved_outputs(lab, notebook, 1))
+    assert "nodes" not in str(saved_outputs(lab, notebook, 2))
 
     (lab.root / "values").touch()
     expect(screen.account).to_contain_text("wrong values")
@@ -67,22 +84,26 @@ def test_the_view_fills_in_and_only_the_final_report_is_saved(shared_lab, notebo
 
     (lab.root / "end").touch()
     expect(screen.picker).to_be_enabled()
-    expect(lab.views()).to_have_count(1)
+    expect(lab.views()).to_have_count(2)
+    expect(stopped.headline).to_contain_text("So far, 8 of")
+    expect(stopped.expression).to_have_text("x[:, p, p]")
     expect(screen.expression).to_have_text("x[:, -1]")
-    *earlier, final = saved_outputs(lab, notebook, 1)
+    *earlier, final = saved_outputs(lab, notebook, 2)
     assert [output.data for output in earlier if "data" in output] == [{"text/plain": ""}]
     expect(screen.headline).to_have_text(irx.from_json(final.data[REPORT_MIME]).summary.headline)
 
 
 def test_a_tab_of_its_own_leads_to_a_cell_a_file_and_a_library(shared_lab, notebook):
     lab, page = shared_lab, shared_lab.page
-    lab.views().get_by_role("button", name="Open in a tab").click()
+    view_in(lab, 2).root.get_by_role("button", name="Open in a tab").click()
     tab = page.evaluate("jupyterapp.shell.currentWidget.id")
     screen = Screen(lab.views())
     expect(screen.picker).to_be_enabled()
     expect(screen.search).to_have_value("x[:, -1]")
     expect(screen.panel).to_be_in_viewport(ratio=0.99)
     expect(screen.root.get_by_role("button", name="Open in a tab")).to_have_count(0)
+    page.keyboard.press("n")  # nothing in the tab has been clicked
+    expect(screen.expression).to_have_text("x[:, p, p]")
 
     places = {
         "x[:, -1]": (notebook.name, f"{NOTEBOOK}.activeCell.editor"),
@@ -100,21 +121,19 @@ def test_a_tab_of_its_own_leads_to_a_cell_a_file_and_a_library(shared_lab, noteb
         expect(page.locator(".cm-content:focus")).to_contain_text(expression)
 
 
-def test_an_interrupt_and_a_dead_kernel_each_leave_a_stopped_view(shared_lab, notebook):
+def test_a_restart_leaves_a_stopped_view_and_the_next_call_works(shared_lab, notebook):
     lab = shared_lab
-    screen = start_checking(lab, notebook, 2)
-    lab.command("notebook:interrupt-kernel")
-    expect(screen.headline).to_contain_text("Stopped")
-    expect(screen.header.get_by_role("progressbar")).to_have_count(0)
-    expect(lab.page.locator(".jp-Cell.jp-mod-active")).to_contain_text("KeyboardInterrupt")
-    outputs = saved_outputs(lab, notebook, 2)
-    assert [output.data["text/plain"] for output in outputs if "data" in output] == [STOPPED]
-    assert "bindings" not in str([output.get("data") for output in outputs])
-
     screen = start_checking(lab, notebook, 3)
-    lab.shut_down_kernels()
-    expect(screen.header).to_contain_text("The kernel ended before the check finished")
     lab.command("docmanager:save")
     notebook.with_name("unfinished.ipynb").write_bytes(notebook.read_bytes())
+    lab.wait("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+    # The server interrupts a kernel before it ends it, so either may be the reason given.
+    expect(screen.header).to_contain_text("before the check finished")
+    expect(view_in(lab, 2).picker).to_be_disabled()
+    lab.start_cell(4)
+    expect(view_in(lab, 4).header).to_have_attribute("data-state", "ok")
+    expect(view_in(lab, 4).picker).to_be_enabled()
+    expect(screen.headline).to_contain_text("Stopped")
+
     lab.open("unfinished.ipynb")
     expect(lab.page.get_by_text("had not finished when it was saved")).to_have_count(1)

@@ -5,8 +5,8 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import { KIND_TEXT } from "../report/format";
 import type { Finding, Node } from "../report/schema";
 import { Mark } from "../view/Mark";
-import { NodeLink } from "../view/NodeLink";
 import type { PaneProps } from "../view/selection";
+import { Causes } from "./Causes";
 import { Repeats } from "./Repeats";
 import { ShapeDiff } from "./ShapeDiff";
 import { SourceLine } from "./SourceLine";
@@ -89,12 +89,7 @@ export function Account({
             )}
           </>
         ))}
-        {node && node.causes.length > 0 && (
-          <p class="causes">
-            Inherits a bad input from{" "}
-            {node.causes.map((name, i) => [i > 0 && ", ", <NodeLink {...pane} name={name} />])}.
-          </p>
-        )}
+        {node && <Causes {...pane} node={node} />}
         {node && remarks(pane, node).map((text) => <Remark text={text} />)}
         {op && (
           <p class="remark call">

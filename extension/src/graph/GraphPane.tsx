@@ -41,12 +41,15 @@ function wantedBoxes(drawing: Drawing, graph: Graph, focus: string[]): Box[] {
   return [drawing.bounds, ...parts.map(union)];
 }
 
-/** The vertices that show a call: its card, or its first ops if it is open. */
-function startOf(call: Call, graph: Graph): string[] {
+/** The vertices that show a call: its card, or else the selection, a finding or its first ops. */
+function startOf(call: Call, graph: Graph, selected?: string): string[] {
   const inside = graph.vertices.filter(
     ({ folded, within, look }) => look !== "end" && (folded ?? within)?.chain.includes(call),
   );
-  return inside.slice(0, CENTRE).map(({ name }) => name);
+  const lead =
+    inside.find(({ name }) => name === selected) ?? inside.find(({ mark }) => mark === "finding");
+  const from = lead ? inside.indexOf(lead) : 0;
+  return inside.slice(from, from + CENTRE).map(({ name }) => name);
 }
 
 export function GraphPane({ title, subtitle, side, whole, selection, folds, locate }: Props) {
@@ -56,7 +59,7 @@ export function GraphPane({ title, subtitle, side, whole, selection, folds, loca
     [...new Set(locate(target).map(shownAs))].filter((name) => graph.byName.has(name));
   const focus = inGraph(selection.selected.value);
   const hovered = inGraph(selection.hovered.value);
-  const start = toggled ? startOf(toggled, graph) : [];
+  const start = toggled ? startOf(toggled, graph, focus[0]) : [];
   const subject = start.length ? start : focus;
   const { drawing, error, busy } = useDrawing(graph, subject, open);
 

@@ -22,10 +22,24 @@ interface Run {
 
 const DEEPEST = 16;
 
+/** Each weight that is used, with the unused ones after it, such as a batch norm's counter. */
+function weightsOf(nodes: Node[]): Map<string, string[]> {
+  const used = new Set<string>();
+  for (const { inputs } of nodes) for (const input of inputs) used.add(input);
+  const weights = new Map<string, string[]>();
+  let last: string[] = [];
+  for (const { name, role } of nodes) {
+    if (role !== "weight") continue;
+    if (used.has(name)) weights.set(name, (last = []));
+    last.push(name);
+  }
+  return weights;
+}
+
 function runsOf(nodes: Node[]): Run {
   const root: Run = { segments: [], own: [], inner: [] };
   const stack = [root];
-  const weights = new Set(nodes.filter(({ role }) => role === "weight").map(({ name }) => name));
+  const weights = weightsOf(nodes);
   const enter = (module: string) => {
     const segments = module ? module.split(".", DEEPEST) : [];
     let depth = 0;
@@ -46,7 +60,10 @@ function runsOf(nodes: Node[]): Run {
     const { own } = stack.at(-1)!;
     own.push(name);
     // Weights are all listed first. Each goes with its first user.
-    if (role === "op") for (const input of inputs) if (weights.delete(input)) own.push(input);
+    for (const input of role === "op" ? inputs : []) {
+      for (const weight of weights.get(input) ?? []) own.push(weight);
+      weights.delete(input);
+    }
   }
   return root;
 }

@@ -18,6 +18,7 @@ import { Navigation } from "./navigation";
 import { OpList } from "./OpList";
 import { nextFinding } from "./stepping";
 import { TabButton } from "./TabButton";
+import { useStrayKeys } from "./useStrayKeys";
 
 interface Props {
   report: Report;
@@ -60,6 +61,7 @@ export function Explorer({ report, kernel, runs, steps }: Props) {
     P: step(-1, true),
     "/": () => root.current?.querySelector<HTMLInputElement>(".search")?.select(),
   });
+  useStrayKeys(root, shortcuts);
 
   // A new report starts the panes afresh. The header stays, so the picker keeps the focus.
   return (

@@ -16,6 +16,8 @@ import { useScrollWindow } from "./useScrollWindow";
 const HEADING = 28;
 const ROW = 42;
 
+const STEPPING = "Press n for the next finding and p for the previous. Shift stops at each repeat.";
+
 interface Section {
   title: string;
   /** Of ops, whether or not each has a row. */
@@ -121,7 +123,7 @@ export function OpList({ lookup, groups, navigation }: Props) {
               <h3 role="presentation">
                 {title}
                 {title === FINDINGS && total > 1 && (
-                  <span class="hint" title="Press n for the next finding, and p for the previous">
+                  <span class="hint" title={STEPPING}>
                     <kbd>n</kbd> <kbd>p</kbd>
                   </span>
                 )}

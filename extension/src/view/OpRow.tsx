@@ -40,30 +40,34 @@ export function OpRow({
     event.stopPropagation(); // it lists the repeats, and leaves the selection where it is
     toggle();
   };
-  const facts = (
-    <>
-      {entry.op && <span class="op-name">{entry.op}</span>}
-      {entry.op && "\u00a0·\u00a0"}
-      <span class="outcome">{entry.verdict}</span>
-    </>
-  );
   const place = module && placed && (
     <span class="module">
       <bdi>{module}</bdi>
     </span>
   );
+  // A match has no room for both its module and its outcome, which the mark shows too.
+  const facts =
+    place && !head ? (
+      entry.op
+    ) : (
+      <>
+        {entry.op && <span class="op-name">{entry.op}</span>}
+        {entry.op && "\u00a0·\u00a0"}
+        <span class="outcome">{entry.verdict}</span>
+      </>
+    );
   return (
     <div
       id={id}
       role="option"
-      class={`row ${entry.status} ${head ? "repeat" : ""}`}
+      class={`row ${entry.status ?? ""} ${head ? "repeat" : ""}`}
       aria-selected={selected}
       data-hovered={hovered}
       data-node={target.node?.name}
-      title={[entry.label, ...where].filter(Boolean).join("\n")}
+      title={[entry.label, entry.verdict, ...where].filter(Boolean).join("\n")}
       {...selection.link(target)}
     >
-      <Mark status={entry.status} />
+      {entry.status ? <Mark status={entry.status} /> : <span />}
       {head && place ? place : <code>{entry.label}</code>}
       <span class="line-number">{source && !head && `:${source.line}`}</span>
       <small>

@@ -9,7 +9,7 @@ export const FINDINGS = "Findings";
 
 export interface Entry {
   target: Target;
-  status: Status;
+  status: Status | null;
   label: string;
   op: string;
   verdict: string;
@@ -28,7 +28,7 @@ export function nodeEntry(lookup: Lookup, node: Node, repeats: Node[] = []): Ent
   const whole = node.role === "output";
   return {
     target: { node },
-    status: lookup.markOf(node) ?? "unchecked",
+    status: lookup.markOf(node),
     label: whole ? "The whole program" : source?.expression || node.call,
     op: node.name,
     verdict: lookup.verdictOf(node),

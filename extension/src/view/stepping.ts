@@ -5,7 +5,8 @@ import { sameSubject, type Target } from "./selection";
 
 /**
  * From a finding it goes on through the list, and from any other op along the graph. It wraps
- * around. With `eachRepeat` it stops at every repeat, and otherwise at the first of each fault.
+ * around. It stops at the first of each fault, or at every repeat with `eachRepeat` or when there
+ * is only one fault.
  */
 export function nextFinding(
   lookup: Lookup,
@@ -16,7 +17,7 @@ export function nextFinding(
 ): Target | undefined {
   const stops = findings.flatMap(({ target, repeats }): Target[][] => {
     const all = [target, ...repeats.map((node) => ({ node }))];
-    return eachRepeat ? all.map((each) => [each]) : [all];
+    return eachRepeat || findings.length === 1 ? all.map((each) => [each]) : [all];
   });
   const at = stops.findIndex((targets) => targets.some((target) => sameSubject(from, target)));
   if (at >= 0) return stops.at((at + by) % stops.length)![0];

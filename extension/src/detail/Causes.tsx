@@ -1,0 +1,24 @@
+/** Leads from a downstream op to the findings that it inherits from. */
+import { faultsOf, grouped } from "../report/repeats";
+import type { Node } from "../report/schema";
+import { NodeLink } from "../view/NodeLink";
+import type { PaneProps } from "../view/selection";
+
+export function Causes({ node, ...pane }: PaneProps & { node: Node }) {
+  const { lookup } = pane;
+  const faults = grouped(node.causes, (name) =>
+    faultsOf(lookup.findingsOf(lookup.nodes.get(name)!)),
+  );
+  if (!faults.length) return null;
+  return (
+    <p class="causes">
+      Inherits a bad input from{" "}
+      {faults.map(([first, ...repeats], i) => [
+        i > 0 && ", ",
+        <NodeLink {...pane} name={first!} />,
+        repeats.length > 0 && " and its repeats",
+      ])}
+      .
+    </p>
+  );
+}

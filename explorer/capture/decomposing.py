@@ -16,6 +16,7 @@ from torch.export import ExportedProgram
 Table = dict[Any, Any]
 
 _ATTENTION = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu.default
+_LISTING = "_materialize_cpp_cia_ops"  # it lists all ops, again for each namespace
 
 
 def decompose(exported: ExportedProgram, table: Table | None) -> ExportedProgram:
@@ -27,19 +28,18 @@ def decompose(exported: ExportedProgram, table: Table | None) -> ExportedProgram
 @contextlib.contextmanager
 def _less_overhead() -> Iterator[None]:
     """Each decomposition first overrides every composite op, in most of a small program's time."""
-    listing = functools.cache(export_utils._materialize_cpp_cia_ops)  # repeated for each namespace
-    collects = gc.isenabled()
-    gc.disable()  # thousands of overrides outlive a young generation, and bring on full collections
-    try:
-        with (
-            mock.patch.object(export_utils, "_materialize_cpp_cia_ops", listing),
+    with contextlib.ExitStack() as undo:
+        # Both names are private. A torch without them is only slower.
+        if listing := getattr(export_utils, _LISTING, None):
+            undo.enter_context(mock.patch.object(export_utils, _LISTING, functools.cache(listing)))
+        if hasattr(torch._ops, "Callable"):
             # Each override evaluates an annotation, which only this `Callable` caches.
-            mock.patch.object(torch._ops, "Callable", typing.Callable),
-        ):
-            yield
-    finally:
-        if collects:
-            gc.enable()
+            undo.enter_context(mock.patch.object(torch._ops, "Callable", typing.Callable))
+        if gc.isenabled():
+            # Thousands of overrides outlive a young generation, and bring on full collections.
+            undo.callback(gc.enable)
+            gc.disable()
+        yield
 
 
 def with_attention_as_traced(table: Table) -> Table:

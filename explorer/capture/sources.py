@@ -27,6 +27,7 @@ _MACHINERY = tuple(
 )
 _GENERATED = ("<eval_with_key>", "<frozen ")
 _OTHER_TORCH = re.compile(r"-packages[/\\]torch[/\\]")  # where a saved module was traced
+_DEF = re.compile(r"\s*(async\s+)?def\s")
 _TRACERS_SHIM = "<string>", "<lambda>"
 _STACK_ENTRY = re.compile(r'^\s*File "(.+)", line (\d+), in .*(?:\n {4}(?! *File ")(.*))?', re.M)
 
@@ -146,6 +147,9 @@ def definition_source(function: Any) -> Source | None:
     if code is None or not _is_users(code.co_filename):
         return None
     file, line = code.co_filename, code.co_firstlineno
+    if linecache.getline(file, line).lstrip().startswith("@"):
+        below = enumerate(linecache.getlines(file)[line:], line + 1)
+        line = next((number for number, text in below if _DEF.match(text)), line)
     return Source(file, line, _label(file), linecache.getline(file, line).strip())
 
 

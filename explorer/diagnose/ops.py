@@ -6,7 +6,7 @@ from torch import fx
 from explorer.capture.graph import FOLDED, result_nodes
 from explorer.capture.reference import Reference
 from explorer.converters.protocol import Failure
-from explorer.diagnose import undefined
+from explorer.diagnose import branches, undefined
 from explorer.diagnose.case import Case, WrongRun
 from explorer.diagnose.judge import Judge
 from explorer.diagnose.structure import Comparison, compare_conversion
@@ -80,6 +80,8 @@ class OpChecker:
                 shown.notes.append(f"PyTorch allows several results here: {freedom.reason}.")
             if shown.indexing:
                 self._warn_of_uniform_input(node, reference)
+            if branches.chooses_by_data(node):
+                branches.check_other_branch(case, self.judge, node, reference)
         elif ledger.nodes[node.name].indexing and len(outcome) == 1:
             given = {n.name: reference.values[n.name] for n in node.all_input_nodes}
             case.wrong_runs[node.name] = WrongRun(given | inputs, sizes, outcome[0])

@@ -15,7 +15,7 @@ from explorer.capture.quiet import quietly
 from explorer.capture.reference import Missing, input_sizes
 from explorer.converters import environment
 from explorer.converters.registry import ConverterEntry
-from explorer.diagnose import draft, oracle, steps, structure, teaching
+from explorer.diagnose import branches, draft, oracle, steps, structure, teaching
 from explorer.diagnose.case import Case
 from explorer.diagnose.ledger import Ledger
 from explorer.diagnose.ops import OpChecker
@@ -127,6 +127,7 @@ def _check_values(case: Case, checker: OpChecker, eager: list[Any] | Missing, ch
         for node in described.values()
         if node.indexing or (node.role == "op" and node.match == "less precise")
     }
+    first |= {node.name for node in case.graph.nodes if branches.chooses_by_data(node)}
     ops = [node for node in case.graph.nodes if node.name in first and producer(node) is node]
     reference = checker.check(ops, "Running indexing ops")
     oracle.check_capture(case, eager, reference)

@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import fx
 
-from explorer.capture.graph import FOLDED, ancestors, producer
+from explorer.capture.graph import FOLDED, ancestors, producer, result_nodes
 from explorer.capture.reference import Missing, Reference
 from explorer.converters.protocol import Failure
 from explorer.converters.sightings import Sightings
@@ -32,14 +32,23 @@ def check_program(case: Case, checker: OpChecker, reference: Reference) -> None:
     seen: dict[str, Any] = {}
 
     def unsettled() -> list[fx.Node]:
-        settled = ledger.verified | {entry.node for entry in ledger.unchecked}
-        return [node for node in others if node.name not in settled]
+        settled = ledger.faulty | {entry.node for entry in ledger.unchecked}
+        return [
+            node
+            for node in others
+            if node.name not in settled and not ledger.verified.issuperset(_parts(node))
+        ]
+
+    def run_alone(ops: list[fx.Node]) -> None:
+        if ops:
+            checker.check(ops, "Running the other ops", whole=False)
 
     def check_other_ops() -> None:
-        if seen and (remaining := unsettled()):
-            watched.acquit(case, checker.judge, seen, remaining)
-        if remaining := unsettled():
-            checker.check(remaining, "Running the other ops", whole=False)
+        sighted = [node for node in unsettled() if watched.was_seen(node, seen)]
+        run_alone([node for node in unsettled() if not watched.was_seen(node, seen)])
+        if sighted:
+            watched.acquit(case, checker.judge, seen, sighted)
+            run_alone([node for node in sighted if node.name not in ledger.verified])
 
     if reason := _obstacle(case, checker, reference):
         ledger.unchecked.append(Unchecked(WHOLE_PROGRAM, reason, output.name))
@@ -94,6 +103,9 @@ def check_program(case: Case, checker: OpChecker, reference: Reference) -> None:
         loose = [entry.result for entry in strictly if isinstance(entry, Difference)]
         results = [result for result in case.graph.results if isinstance(result, fx.Node)]
         vouched_for = {node.name for node in ancestors(results) - ancestors(loose)}
+        # An op that was seen speaks for itself: a later one may have hidden its fault.
+        sighted = (node for node in others if watched.was_seen(node, seen))
+        vouched_for -= {name for node in sighted for name in _parts(node)}
         ledger.verified |= vouched_for - {entry.node for entry in ledger.unchecked}
         check_other_ops()
         return
@@ -103,6 +115,10 @@ def check_program(case: Case, checker: OpChecker, reference: Reference) -> None:
     if unexplained(case, wrong):
         returning = functools.partial(case.session.run_program, case.captured.values)
         look_inside(case, checker.judge, reference, outcome, wrong, returning)
+
+
+def _parts(node: fx.Node) -> list[str]:
+    return [part.name for part in (node, *result_nodes(node))]
 
 
 def _obstacle(case: Case, checker: OpChecker, reference: Reference) -> str | None:

@@ -39,16 +39,24 @@ def plan(case: Case, judge: Judge, sizes: Assignment) -> Watch:
     return Watch(frozenset(copied), frozenset(digested))
 
 
+def was_seen(node: fx.Node, seen: dict[str, Any]) -> bool:
+    results = result_nodes(node)
+    return producer(node) is node and bool(results) and all(r.name in seen for r in results)
+
+
 def acquit(case: Case, judge: Judge, seen: dict[str, Any], ops: list[fx.Node]) -> None:
-    """Mark as verified those of `ops` that agree with PyTorch."""
-    ledger, wanted = case.ledger, set(ops)
-    astray = {node for node in case.graph.nodes if node.name in ledger.faulty}
+    """Mark as verified those of `ops` that agree with PyTorch.
+
+    The ops that were not seen must have been judged, since their values are taken to be PyTorch's.
+    """
+    ledger, wanted, faulty = case.ledger, set(ops), case.ledger.faulty
+    astray = {node for node in case.graph.nodes if node.name in faulty}
     agreeing: set[fx.Node] = set()  # PyTorch goes on from the converter's value for these
     following, nodes = judge.reference(), len(case.graph.nodes)
     for number, node in enumerate(following):
         results = result_nodes(node)
         has_wrong_input = not astray.isdisjoint(node.all_input_nodes)
-        if producer(node) is node and results and all(r.name in seen for r in results):
+        if was_seen(node, seen):
             case.progress("Checking the other ops", number, nodes)
             compared = _compare(judge, node, following, seen)
             if compared is None:

@@ -166,7 +166,7 @@ class Exploration:
             )
         return self._live
 
-    def save(self, path: str | os.PathLike[str], *, redact: bool = True) -> None:
+    def save(self, path: str | os.PathLike[str], *, redact: bool | None = None) -> None:
         """Write a `.irx`, `.html`, `.svg` or `.md` file, by suffix.
 
         A `.md` file is a bug report, with a reproducer for each of the first three faults. Only
@@ -177,8 +177,11 @@ class Exploration:
 
         target, live, scripts = save.destination(path), self._live, None
         if target.suffix.lower() != ".md":
+            if redact:
+                raise ExplorerError(f"Only a .md file can be redacted, and not {target.name}.")
             save.save(self.report, target)
             return
+        redact = redact is None or redact
         if live:
             with Progress() as shown:
                 scripts = live.reporter.for_each_fault(live, shown.update, redact=redact)

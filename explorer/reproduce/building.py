@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from explorer.capture.program import Program
+from explorer.report.privacy import FROM_WEIGHTS
 from explorer.reproduce.sketch import Sketch
 from explorer.reproduce.spelling import spell
 
@@ -30,7 +31,8 @@ def build(sketch: Sketch, title: str) -> Program:
     args = tuple(operand.value for operand in sketch.operands.values() if not operand.held)
     declared = dynamic_shapes(sketch)
     shapes = declared and eval(declared, {"Dim": torch.export.Dim})
-    return Program(title, model, args, {}, shapes)
+    reveals = any(operand.private and not operand.held for operand in sketch.operands.values())
+    return Program(title, model, args, {}, shapes, notes=[FROM_WEIGHTS] * reveals)
 
 
 def dynamic_shapes(sketch: Sketch) -> str | None:

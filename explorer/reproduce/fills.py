@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import torch
 
 from explorer.reproduce.sketch import Operand
+from explorer.reproduce.spelling import literal
 
 LITERAL_LIMIT = 64  # elements; more are written as a formula
 
@@ -36,9 +37,8 @@ def data(old: Operand, shape: Shape, style: Style, number: int) -> Operand:
         return Operand(_cropped(old.value, shape, style), private=old.private)
     count, dtype = math.prod(shape), old.value.dtype
     if style is Style.EXTREME and old.value.numel() and not old.value.is_complex():
-        few = _extremes(old.value)
-        repeated = f"torch.tensor({few}, dtype={dtype})[torch.arange({count}) % {len(few)}]"
-        formula = repeated.replace("inf", "torch.inf").replace("nan", "torch.nan")
+        few = _extremes(old)
+        formula = f"torch.tensor({literal(few)}, dtype={dtype})[torch.arange({count}) % {len(few)}]"
         return _made(formula, shape, dtype)
     if style is Style.SIGNED:
         reach = (1.5 + number) * (1 if dtype.is_floating_point else 10)
@@ -53,7 +53,7 @@ def data(old: Operand, shape: Shape, style: Style, number: int) -> Operand:
 def mask(old: Operand, shape: Shape, style: Style, hits: int | None) -> Operand:
     """With `hits` true elements, if that is given and fits."""
     if style.crops:
-        return Operand(_cropped(old.value, shape, style))
+        return Operand(_cropped(old.value, shape, style), private=old.private)
     count = math.prod(shape)
     if old.value.all() or not old.value.any():
         return _made(f"torch.full(({count},), {bool(old.value.any())})", shape, torch.bool)
@@ -65,7 +65,7 @@ def mask(old: Operand, shape: Shape, style: Style, hits: int | None) -> Operand:
 def index(old: Operand, shape: Shape, style: Style, limit: int) -> Operand:
     """For an axis of `limit` elements."""
     count, flat = math.prod(shape), old.value.flatten()
-    if count > LITERAL_LIMIT and not style.crops:
+    if (count > LITERAL_LIMIT or old.private) and not style.crops:
         formula = f"torch.arange({count}) % {1 if style is Style.REPEATED else limit}"
         shift = f" - {limit}" * bool(flat.min() < 0)
         return _made(f"({formula}{shift})", shape, flat.dtype)
@@ -78,7 +78,8 @@ def index(old: Operand, shape: Shape, style: Style, limit: int) -> Operand:
     else:
         telling = dict.fromkeys([int(flat.min()), int(flat.max()), *flat[:count].tolist()])
         chosen = (list(telling) * count)[:count]
-    return Operand(torch.tensor(fitted(chosen, limit), dtype=flat.dtype).reshape(shape))
+    moved = torch.tensor(fitted(chosen, limit), dtype=flat.dtype)
+    return Operand(moved.reshape(shape), private=old.private)
 
 
 def fitted(indices: Sequence[int], limit: int) -> list[int]:
@@ -108,12 +109,17 @@ def _cropped(value: torch.Tensor, shape: Shape, style: Style) -> torch.Tensor:
     return value.clone()
 
 
-def _extremes(value: torch.Tensor) -> list[float]:
-    flat = value.flatten().double()
+def _extremes(old: Operand) -> list[float]:
+    if not (old.private or old.value.is_floating_point()):
+        return list(dict.fromkeys([int(old.value.min()), int(old.value.max())]))
+    flat = old.value.flatten().double()
     finite = flat[flat.isfinite()]
     found = [math.nan] * bool(flat.isnan().any())
     found += [end for end in (-math.inf, math.inf) if (flat == end).any()]
+    if old.private:
+        return [*found, 0, 1]
     if len(finite):
+        most = torch.finfo(old.value.dtype).max
         ends = finite.min(), finite.max(), finite.abs().min()
-        found += dict.fromkeys(float(f"{end.item():.0e}") for end in ends)
+        found += dict.fromkeys(max(-most, min(most, float(f"{end:.0e}"))) for end in ends)
     return found

@@ -17,7 +17,9 @@ _MOST_FUNCTIONS = 12
 
 
 class Inliner:
-    def __init__(self) -> None:
+    def __init__(self, clean: Callable[[str], str]) -> None:
+        """Each string in the source goes through `clean`."""
+        self._clean = clean
         self.imports: list[str] = []
         self.lines: list[str] = []
         self._bound: dict[str, Any] = {}
@@ -44,7 +46,7 @@ class Inliner:
             self._define(name, value)
         else:
             try:
-                self.lines += [f"{name} = {literal(value)}", "", ""]
+                self._add(ast.parse(f"{name} = {literal(value)}"))
             except UnspellableError:
                 raise _refusal(f"{name} is a {type(value).__name__}") from None
 
@@ -63,6 +65,10 @@ class Inliner:
             ]
             for number, default in enumerate(function.__defaults__):
                 self._bind(f"{name}_{number}", default)
+        for place, parameter in enumerate(node.args.kwonlyargs):
+            if parameter.arg in (given := function.__kwdefaults__ or {}):
+                node.args.kw_defaults[place] = ast.Name(f"{name}_{parameter.arg}")
+                self._bind(f"{name}_{parameter.arg}", given[parameter.arg])
         for part in ast.walk(node):  # annotations name what the script lacks
             if isinstance(part, ast.arg):
                 part.annotation = None
@@ -70,7 +76,12 @@ class Inliner:
                 part.returns = None
         if isinstance(node, ast.FunctionDef):
             node.name, node.decorator_list = name, []
-        prefix = f"{name} = " * isinstance(node, ast.Lambda)
+        self._add(node, f"{name} = " * isinstance(node, ast.Lambda))
+
+    def _add(self, node: ast.AST, prefix: str = "") -> None:
+        for part in ast.walk(node):
+            if isinstance(part, ast.Constant) and isinstance(part.value, str):
+                part.value = self._clean(part.value)
         self.lines += [*(prefix + ast.unparse(node)).splitlines(), "", ""]
 
 

@@ -8,6 +8,7 @@ import torch
 
 from explorer.errors import ExplorerError
 from explorer.reproduce.sketch import Operand
+from explorer.reproduce.spelling import literal
 
 _READABLE = 16  # elements
 _MOST = 20_000
@@ -38,9 +39,7 @@ def _nested(elements: Any, dtype: torch.dtype) -> str:
     if isinstance(elements, complex):
         parts = (_nested(part, torch.float64) for part in (elements.real, elements.imag))
         return f"complex({', '.join(parts)})"
-    if not isinstance(elements, float):
-        return repr(elements)
-    if not math.isfinite(elements):
-        return "torch.nan" if math.isnan(elements) else f"{'-' * (elements < 0)}torch.inf"
+    if not isinstance(elements, float) or not math.isfinite(elements):
+        return literal(elements)
     shortened = (float(f"{elements:.{digits}g}") for digits in range(1, 18))
     return repr(next(x for x in shortened if torch.tensor(x, dtype=dtype).item() == elements))

@@ -17,20 +17,18 @@ from torch.utils import _pytree as pytree
 from torch.utils.weak import WeakIdKeyDictionary
 
 from explorer.capture.isolation import UndoWrites
-from explorer.capture.program import Program, result_leaves
+from explorer.capture.outputs import result_leaves
+from explorer.capture.program import Program
 from explorer.capture.sources import attributed_to, current_source
 from explorer.capture.state import preserving
+from explorer.report.privacy import FROM_WEIGHTS
 from explorer.reproduce.layers import Layer
-from explorer.reproduce.sketch import ESCAPES, Operand, Sketch, Step, Var, mapped
+from explorer.reproduce.sketch import ESCAPES, Operand, Sketch, Step, Var, mapped, size_of
 
 _GIVES_INTEGER = "size", "sym_size", "numel", "item"
 _ARITHMETIC = "add", "sub", "mul", "floordiv", "mod"
 _LONGEST_LITERAL = 64
 _PLACEMENT = "device", "pin_memory", "layout"
-
-
-def size_of(tensor: torch.Tensor, axis: int) -> int:
-    return tensor.shape[axis]
 
 
 def record(program: Program, on_step: Callable[[], None], *, keeps_layers: bool) -> Sketch:
@@ -39,7 +37,9 @@ def record(program: Program, on_step: Callable[[], None], *, keeps_layers: bool)
     recorder = _Recorder(sys._getframe(), on_step)
     for leaf in pytree.tree_leaves((call.args, call.kwargs)):
         if isinstance(leaf, torch.Tensor):
-            recorder.add_operand(leaf, Operand(leaf.detach()))
+            recorder.add_operand(
+                leaf, Operand(leaf.detach(), private=FROM_WEIGHTS in program.notes)
+            )
     for module in call.module.modules() if keeps_layers else ():
         if layer := Layer.like(module):
             module.forward = functools.partial(recorder.call_layer, layer, module.forward)

@@ -15,7 +15,7 @@ from explorer.reproduce import script, trial
 from explorer.reproduce.fault import Fault
 from explorer.reproduce.search import Reduction, Search, count_ops
 from explorer.semantics.story import count
-from explorer.views.issue import Reproducer
+from explorer.views import repeats
 
 if TYPE_CHECKING:
     from explorer.live import LiveProgram, Progress
@@ -23,6 +23,14 @@ if TYPE_CHECKING:
 SECONDS = 60.0
 
 _MOST_SCRIPTS = 3  # in one bug report
+
+
+@dataclass(frozen=True)
+class Reproducer:
+    report: Report  # of the smallest program
+    finding: Finding  # in that report
+    script: str
+    failure: str | None  # how the script ended; None if this machine cannot run it
 
 
 @dataclass(frozen=True)
@@ -40,6 +48,7 @@ class Request:
 class Reporter:
     def __init__(self) -> None:
         self._reductions: dict[tuple[str, str | None], Reduction] = {}
+        self._unfinished: dict[tuple[str, str | None], Search] = {}
         self._failures: dict[str, str | None] = {}
 
     def reduce(self, live: "LiveProgram", request: Request, *, again: bool = True) -> Reduction:
@@ -48,7 +57,10 @@ class Reporter:
         known = self._reductions.get(key)
         if known and not (known.shortfall and (again or not known.sketch)):
             return known
-        found = Search(live, request.finding, request.progress, request.ticket).run(request.seconds)
+        search = self._unfinished.pop(key, None) or Search(live, request.finding)
+        found = search.run(request.seconds, request.progress, request.ticket)
+        if found.shortfall:
+            self._unfinished[key] = search
         small = found.live.with_note(_account(live.report, found))
         found = self._reductions[key] = dataclasses.replace(found, live=small)
         if found.sketch:
@@ -56,7 +68,9 @@ class Reporter:
         return found
 
     def reproducer(self, live: "LiveProgram", request: Request, *, redact: bool) -> Reproducer:
-        found = self.reduce(live, request, again=False)
+        # The search's time limit spends its ticket, so it gets one of its own.
+        searching = dataclasses.replace(request, ticket=threading.Event())
+        found = self.reduce(live, searching, again=False)
         if found.sketch is None:
             raise ExplorerError(f"There is no reproducer for this finding: {found.shortfall}.")
         if redact and any(operand.private for operand in found.sketch.operands.values()):
@@ -65,16 +79,21 @@ class Reporter:
                 f"The reproducer would hold numbers from the model's weights: {why}. "
                 "Pass redact=False to allow that."
             )
-        sketch, small, finding = found.sketch, *_under_stock(found)
+        sketch, small, finding = found.sketch, *_under_stock(found, request.ticket)
+        trial.require_reachable(finding, small.report)
         lowerings = small.settings.lowerings
         used = _functions(lowerings, small.report) if lowerings.info.name != "stock" else {}
-        written = script.write(sketch, small.report, finding, used)
+        written = script.write(sketch, small.report, finding, used, redact=redact)
         if written.needs_macos and sys.platform != "darwin":
             return Reproducer(small.report, finding, written.text, None)
         if written.text not in self._failures:
             request.progress("Running the reproducer", 0, 0)
-            timeout = small.settings.timeout
-            self._failures[written.text] = trial.failure_of(written.text, small.python, timeout)
+            ending = trial.failure_of(
+                written.text, small.python, small.settings.timeout, request.ticket
+            )
+            if ending is not None:
+                trial.require_same_reason(finding, ending)
+            self._failures[written.text] = ending
         if (failure := self._failures[written.text]) is None:
             raise ExplorerError(
                 "The smallest program passes when it is converted and run as a whole, so a script "
@@ -87,8 +106,10 @@ class Reporter:
     ) -> dict[int, Reproducer | str]:
         """For `views.issue`. Findings that are one fault share the first one's script."""
         firsts: dict[Fault, int] = {}
+        shown = {id(group[0]) for group in repeats.grouped(live.report.findings)}
         for place, finding in enumerate(live.report.findings):
-            firsts.setdefault(Fault.of(finding, live.report), place)
+            if id(finding) in shown:
+                firsts.setdefault(Fault.of(finding, live.report), place)
         found: dict[int, Reproducer | str] = {}
         for place in [*firsts.values()][:_MOST_SCRIPTS]:
             request = Request(live.report.findings[place], progress)
@@ -103,14 +124,15 @@ def _key(finding: Finding) -> tuple[str, str | None]:
     return finding.message, finding.node
 
 
-def _under_stock(found: Reduction) -> tuple["LiveProgram", Finding]:
+def _under_stock(found: Reduction, ticket: threading.Event) -> tuple["LiveProgram", Finding]:
     """If the converter's own lowerings have the fault, a script has no need of the others."""
     if found.live.settings.lowerings.info.name != "stock":
         fault = Fault.of(found.finding, found.live.report)
-        stock = found.live.on_program(found.live.captured.program, lowerings=choice.NAMED["stock"])
-        for finding in stock.report.findings:
-            if fault.covers(Fault.of(finding, stock.report)):
-                return stock, finding
+        program = found.live.captured.program
+        stock = found.live.on_program(program, ticket, lowerings=choice.NAMED["stock"])
+        findings = stock.report.findings
+        if findings and all(fault.covers(Fault.of(each, stock.report)) for each in findings):
+            return stock, findings[0]
     return found.live, found.finding
 
 

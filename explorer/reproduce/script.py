@@ -10,15 +10,16 @@ import torch
 
 from explorer.diagnose import tolerance
 from explorer.errors import ExplorerError
+from explorer.report import privacy
 from explorer.report.finding import KIND_WORDS
 from explorer.report.model import Finding, Report
 from explorer.reproduce import building, literals, resizing
 from explorer.reproduce.fills import Style
 from explorer.reproduce.harnesses import HARNESSES, Harness, Job
 from explorer.reproduce.inlining import Inliner
-from explorer.reproduce.sketch import Operand, Sketch
+from explorer.reproduce.sketch import Operand, Sketch, harmless
 from explorer.reproduce.spelling import Spelled, spell
-from explorer.views import privacy, wording
+from explorer.views import wording
 
 _WIDTH = 98
 _MOST_GROWTH = 8
@@ -31,7 +32,12 @@ class Script:
 
 
 def write(
-    sketch: Sketch, report: Report, finding: Finding, lowerings: Mapping[str, Callable[..., Any]]
+    sketch: Sketch,
+    report: Report,
+    finding: Finding,
+    lowerings: Mapping[str, Callable[..., Any]],
+    *,
+    redact: bool,
 ) -> Script:
     if report.converter.name not in HARNESSES:
         raise ExplorerError(
@@ -44,7 +50,7 @@ def write(
     spelled, declared = spell(sketch), building.dynamic_shapes(sketch)
     job = Job(sketch, report, finding, dynamic=bool(declared), custom=bool(lowerings))
     harness = HARNESSES[report.converter.name](job)
-    inliner = Inliner()
+    inliner = Inliner(privacy.without_paths if redact else str)
     if lowerings:
         inliner.add_map(lowerings)
     names = [spelled.names[var] for var, operand in sketch.operands.items() if not operand.held]
@@ -69,8 +75,10 @@ def write(
 
 def _heading(report: Report, finding: Finding) -> list[str]:
     versions = [f"{name} {v}" for name, v in report.versions.items() if name != "ir-explorer"]
-    subject = f"{finding.op or 'The program'}: {KIND_WORDS[finding.kind]} ({', '.join(versions)})."
-    parts = subject, privacy.without_paths(finding.message), wording.lowerings(report) or ""
+    subject = f"{finding.op or 'The program'}: {KIND_WORDS[finding.kind]}."
+    # In the first two lines, Python would take a message's "encoding: x" for the file's.
+    message = privacy.without_paths(finding.message)
+    parts = subject, f"With {', '.join(versions)}.", message, wording.lowerings(report) or ""
     return [f"# {line}" for part in parts for line in textwrap.wrap(wording.plain(part), _WIDTH)]
 
 
@@ -100,13 +108,30 @@ def _tuple(parts: list[str]) -> str:
 def _comparison(job: Job, harness: Harness) -> list[str]:
     if not harness.compares:
         return []
-    options = "".join(f", {option}" for option in (*_tolerance(job), *harness.options))
-    lines = [*harness.run, f"torch.testing.assert_close(actual, model(*args){options})"]
+    lines = [*harness.run, _assertion(job, harness)]
     if job.dynamic and (grown := _grown(job.sketch)):
         others = [literals.tensor(o) for o in grown.operands.values() if not o.held]
         loop = [f"others = {_tuple(others)}", "for args in args, others:"]
         return [*loop, *(f"    {line}" for line in lines)]
     return lines
+
+
+def _assertion(job: Job, harness: Harness) -> str:
+    if job.finding.values or not _is_arbitrary(job.sketch):
+        options = "".join(f", {option}" for option in (*_tolerance(job), *harness.options))
+        return f"torch.testing.assert_close(actual, model(*args){options})"
+    shapes = "[a.shape for a in actual] == [e.shape for e in model(*args)]"
+    same = "actual.shape == model(*args).shape" if job.is_single else shapes
+    return f"assert {same}  # the elements are arbitrary"
+
+
+def _is_arbitrary(sketch: Sketch) -> bool:
+    """Whether it draws random numbers, or leaves memory as it finds it."""
+    with harmless():
+        before = torch.get_rng_state()
+        sketch.shapes()
+        draws = not torch.equal(before, torch.get_rng_state())
+    return draws or any("empty" in step.name for step in sketch.steps)
 
 
 def _tolerance(job: Job) -> list[str]:
@@ -137,7 +162,7 @@ def _grown(sketch: Sketch) -> Sketch | None:
             for var, operand in sketch.operands.items()
         }
         grown = resizing.with_shapes(sketch, shapes, Style.PLAIN)
-        with torch.random.fork_rng(devices=[]):
+        with harmless():
             if grown.shapes() is not None:
                 return grown
     return None

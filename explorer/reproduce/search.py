@@ -1,5 +1,6 @@
 """Looks for the smallest program in which the real converter shows the same fault."""
 
+import contextlib
 import itertools
 import threading
 from collections.abc import Iterator
@@ -14,13 +15,15 @@ from explorer.report.model import Finding, Report
 from explorer.reproduce import building, cutting, recording, simplifying
 from explorer.reproduce.fault import BRANCHING, Fault
 from explorer.reproduce.simplifying import Candidate
-from explorer.reproduce.sketch import Sketch
+from explorer.reproduce.sketch import Sketch, harmless
 from explorer.reproduce.spelling import can_spell
 from explorer.reproduce.suspects import suspects, with_dynamic_axes
 from explorer.worker.pool import CancelledError
 
 if TYPE_CHECKING:
     from explorer.live import LiveProgram, Progress
+
+_WAIT = 0.1  # seconds between looks at the ticket
 
 
 def count_ops(report: Report) -> int:
@@ -37,26 +40,25 @@ class Reduction:
 
 
 class Search:
-    """`ticket` ends it early, through `LiveProgram.cancel`."""
-
-    def __init__(
-        self, live: "LiveProgram", finding: Finding, progress: "Progress", ticket: threading.Event
-    ) -> None:
+    def __init__(self, live: "LiveProgram", finding: Finding) -> None:
         self._origin = self._live = live
-        self._finding, self._progress, self._ticket = finding, progress, ticket
-        self._fault = Fault.of(finding, live.report)
-        self._companions: list[Fault] = []  # what else is wrong with the best so far
+        self._finding, self._fault = finding, Fault.of(finding, live.report)
+        faults = (Fault.of(each, live.report) for each in live.report.findings)
+        # What else is wrong with the best so far.
+        self._companions = [fault for fault in faults if not self._fault.covers(fault)]
         self._best: Candidate | None = None
         self._tried: set[object] = set()
         self._checks = 0
 
-    def run(self, seconds: float) -> Reduction:
+    def run(self, seconds: float, progress: "Progress", ticket: threading.Event) -> Reduction:
+        """`ticket` ends it early, through `LiveProgram.cancel`. Another run goes on from there."""
+        self._progress, self._ticket = progress, ticket
         alarm = threading.Timer(
             min(seconds, threading.TIMEOUT_MAX), self._origin.cancel, [self._ticket]
         )
         alarm.start()
         try:
-            shortfall = self._isolate()
+            shortfall = None if self._best else self._isolate()
             self._shrink()
         except CancelledError:
             timed_out = alarm.finished.wait(0.1)
@@ -74,7 +76,7 @@ class Search:
         is_fx = self._origin.settings.converter.graph == "fx"
         self._progress("Recording the program's calls", 0, 0)
         try:
-            with one_at_a_time, quietly():
+            with self._turn():
                 whole = recording.record(captured.program, self._stop_if_due, keeps_layers=is_fx)
         except CancelledError:
             raise
@@ -106,14 +108,19 @@ class Search:
 
     def _accepts_any(self, candidates: Iterator[Candidate]) -> bool:
         while True:
+            try:
+                with self._turn(), harmless(self._stop_if_due):
+                    candidate = next(candidates)
+                    signature = building.signature(candidate.sketch)
+                    is_new = signature not in self._tried and candidate.sketch.shapes() is not None
+            except CancelledError:
+                raise
+            except Exception:  # there are no more, or PyTorch cannot make them
+                return False
             self._stop_if_due()
-            with one_at_a_time, quietly():
-                if (candidate := next(candidates, None)) is None:
-                    return False
-                signature = building.signature(candidate.sketch)
-                is_new = signature not in self._tried and candidate.sketch.shapes() is not None
+            is_better = is_new and self._accepts(candidate)
             self._tried.add(signature)
-            if is_new and self._accepts(candidate):
+            if is_better:
                 return True
 
     def _accepts(self, candidate: Candidate) -> bool:
@@ -130,13 +137,24 @@ class Search:
         same = [pair for pair in faults if self._fault.covers(pair[0])]
         others = [fault for fault, _ in faults if not self._fault.covers(fault)]
         known = [(fault.kind, fault.op) for fault in self._companions]
-        if not same or (self._best and any((f.kind, f.op) not in known for f in others)):
+        if not same or any((f.kind, f.op) not in known for f in others):
             return False  # a reproducer would stop at the new fault, and not at this one
         if self._best and count_ops(live.report) > count_ops(self._live.report):
             return False  # a vector, say, is unsqueezed and squeezed around a matrix product
         (self._fault, self._finding), self._companions = same[0], others
         self._best, self._live = candidate, live
         return True
+
+    @contextlib.contextmanager
+    def _turn(self) -> Iterator[None]:
+        self._stop_if_due()
+        while not one_at_a_time.acquire(timeout=_WAIT):
+            self._stop_if_due()
+        try:
+            with quietly():
+                yield
+        finally:
+            one_at_a_time.release()
 
     def _stop_if_due(self) -> None:
         if self._ticket.is_set():

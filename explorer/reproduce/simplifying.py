@@ -8,8 +8,7 @@ from typing import Any
 from explorer.reproduce import axes, cutting, resizing
 from explorer.reproduce.fills import Style
 from explorer.reproduce.idioms import idiomatic
-from explorer.reproduce.sketch import Sketch
-from explorer.reproduce.suspects import AUTO
+from explorer.reproduce.sketch import AUTO, Sketch
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,7 +52,7 @@ def plainer(best: Candidate) -> Iterator[Candidate]:
 
 def made_up(best: Candidate) -> Iterator[Candidate]:
     if best.style.crops:
-        yield from _refilled(best.sketch, [Style.PLAIN, Style.SIGNED, Style.EXTREME])
+        yield from _refilled(best.sketch, [style for style in Style if not style.crops])
 
 
 def smaller(best: Candidate) -> Iterator[Candidate]:

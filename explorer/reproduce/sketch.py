@@ -4,6 +4,7 @@ These are the calls that its author wrote, `x[:, p]` and not `aten.index`, so a 
 converter, and a fault in capturing too.
 """
 
+import contextlib
 import dataclasses
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -12,8 +13,11 @@ from typing import Any, Literal
 
 import torch
 
+from explorer.capture.isolation import UndoWrites
+from explorer.capture.quiet import quietly
 from explorer.report.model import Source
 
+AUTO = "Dim.AUTO"
 SUBSCRIPTS = "__getitem__", "__setitem__"
 ESCAPES = "__bool__", "__int__", "__float__", "tolist", "numpy"
 """These hand a tensor's elements to Python, which a capture may refuse."""
@@ -148,6 +152,24 @@ class Sketch:
         except Exception:
             return None
         return found
+
+
+@contextlib.contextmanager
+def harmless(on_op: Callable[[], None] = lambda: None) -> Iterator[None]:
+    """For running a sketch. Its operands may be the user's own tensors, and an op may write
+    without saying so, as an embedding with `max_norm` does."""
+
+    class Watched(UndoWrites):
+        def __torch_dispatch__(self, *call: Any, **options: Any) -> Any:
+            on_op()
+            return super().__torch_dispatch__(*call, **options)
+
+    with quietly(), torch.random.fork_rng(devices=[]), Watched():
+        yield
+
+
+def size_of(tensor: torch.Tensor, axis: int) -> int:
+    return tensor.shape[axis]
 
 
 def mapped(value: Any, change: Callable[[Any], Any]) -> Any:

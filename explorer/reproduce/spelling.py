@@ -12,8 +12,7 @@ import torch
 from torch.overrides import resolve_name
 
 from explorer.reproduce.layers import Layer
-from explorer.reproduce.recording import size_of
-from explorer.reproduce.sketch import ESCAPES, Operand, Sketch, Step, Var
+from explorer.reproduce.sketch import ESCAPES, Operand, Sketch, Step, Var, size_of
 
 _WIDEST_INLINED = 30
 _BINARY: dict[str, ast.operator] = {

@@ -5,9 +5,7 @@ import dataclasses
 from explorer.capture.export import Captured
 from explorer.capture.graph import node_type
 from explorer.report.model import Finding, Report
-from explorer.reproduce.sketch import Sketch, Step
-
-AUTO = "Dim.AUTO"
+from explorer.reproduce.sketch import AUTO, Sketch, Step
 
 _MOST = 3
 

@@ -1,49 +1,94 @@
-"""Runs a reproducer as its reader will, so that none is handed out that does not fail."""
+"""Runs a reproducer as its reader will, so that each that is handed out fails, and for its bug."""
 
 import re
 import signal
 import subprocess
 import sys
 import tempfile
+import threading
+import time
 from pathlib import Path
 
 from explorer.errors import ExplorerError
+from explorer.report.model import Finding, Report
 from explorer.worker import interpreter
+from explorer.worker.pool import CancelledError
 
 _START_SECONDS = 120  # for its imports
+_WAIT = 0.1  # seconds between looks at the ticket
 _LINES_KEPT = 12
 _COLOURS = re.compile(r"\x1b\[[\d;]*m")
 _CAUSED = "The above exception was the direct cause of the following exception:"
+_KILLED, _STOPPED = "It is killed by", "It was stopped after"
+_OF_A_BAD_SCRIPT = "ModuleNotFoundError", "ImportError", "SyntaxError", "NameError"
+_MISMATCH = re.compile(r"AssertionError: (Tensor-likes|Scalars|The values for attribute)")
+_RAISING = ["capture", "convert", "build", "run"]  # in the order in which a script meets them
 
 
-def failure_of(script: str, python: str | None, timeout: float) -> str | None:
-    """How it ends, or None if it passes."""
-    variables = {"TOPHUB_LOCATION": "NONE"} | interpreter.variables(python)  # Relay would download
-    with tempfile.TemporaryDirectory(prefix="ir-explorer-") as folder:
-        file = Path(folder, "reproducer.py")
-        file.write_text(script, encoding="utf-8")
-        try:
-            done = subprocess.run(
-                [python or sys.executable, str(file)],
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-                errors="replace",
-                env=variables,
-                timeout=_START_SECONDS + timeout,
+def require_reachable(finding: Finding, report: Report) -> None:
+    earlier = _RAISING[: _RAISING.index(finding.kind)] if finding.kind in _RAISING else _RAISING
+    earlier = ["capture"] if finding.kind == "crash" else earlier
+    for other in report.findings:
+        if other.kind in earlier:
+            raise ExplorerError(
+                "A script would stop at another fault, which the smallest program still has: "
+                f"{other.message}"
             )
-        except subprocess.TimeoutExpired as late:
-            return f"It was stopped after {late.timeout:g} s."
-        except OSError as error:
-            raise interpreter.cannot_start(python or sys.executable, error) from None
-    if done.returncode < 0:
-        return f"It is killed by {signal.Signals(-done.returncode).name}."
-    if done.returncode == 0:
-        return None
-    ending = _last_error(done.stderr) or f"It exits with {done.returncode}."
-    if ending.startswith(("ModuleNotFoundError", "ImportError", "SyntaxError")):
-        raise ExplorerError(f"The reproducer does not start ({ending.splitlines()[0]}).")
-    return ending
+
+
+def require_same_reason(finding: Finding, ending: str) -> None:
+    if ending.startswith(_OF_A_BAD_SCRIPT):
+        fits = ending.partition(":")[0] in f"{finding.message} {finding.detail}"
+    elif ending.startswith((_STOPPED, f"{_KILLED} SIGKILL")):  # a busy machine, or a full one
+        fits = finding.kind == "crash"
+    elif finding.values:  # a stray read may also crash
+        fits = ending.startswith(("AssertionError", _KILLED))
+    else:
+        fits = finding.kind not in _RAISING or not _MISMATCH.match(ending)
+    if not fits:
+        raise ExplorerError(
+            f"The script fails for another reason than this finding: {ending.splitlines()[0]}"
+        )
+
+
+def failure_of(
+    script: str, python: str | None, timeout: float, ticket: threading.Event
+) -> str | None:
+    """How it ends, or None if it passes."""
+    with tempfile.TemporaryDirectory(prefix="ir-explorer-") as folder:
+        file, log = Path(folder, "reproducer.py"), Path(folder, "errors")
+        file.write_text(script, encoding="utf-8")
+        status = _run(file, log, python, _START_SECONDS + timeout, ticket)
+        printed = log.read_text(errors="replace")
+    if status is None:
+        return f"{_STOPPED} {_START_SECONDS + timeout:g} s."
+    if status < 0:
+        return f"{_KILLED} {signal.Signals(-status).name}."
+    return (_last_error(printed) or f"It exits with {status}.") if status else None
+
+
+def _run(
+    file: Path, log: Path, python: str | None, seconds: float, ticket: threading.Event
+) -> int | None:
+    """Its exit status, or None if it took too long."""
+    variables = {"TOPHUB_LOCATION": "NONE"} | interpreter.variables(python)  # Relay would download
+    command, nowhere = [python or sys.executable, str(file)], subprocess.DEVNULL
+    try:
+        with log.open("wb") as errors:
+            process = subprocess.Popen(
+                command, stdin=nowhere, stdout=nowhere, stderr=errors, env=variables
+            )
+    except OSError as error:
+        raise interpreter.cannot_start(command[0], error) from None
+    deadline = time.monotonic() + seconds
+    try:
+        while process.poll() is None and time.monotonic() < deadline:
+            if ticket.wait(_WAIT):
+                raise CancelledError
+        return process.returncode
+    finally:
+        process.kill()
+        process.wait()
 
 
 def _last_error(printed: str) -> str:

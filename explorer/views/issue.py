@@ -1,26 +1,22 @@
 """A report as a bug report, ready to post: with scripts, IR and versions, and nothing private."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
+from explorer.report import privacy
 from explorer.report.model import Finding, Report
-from explorer.views import markdown, privacy, wording
+from explorer.views import markdown, wording
 from explorer.views.markdown import escape, fenced
+
+if TYPE_CHECKING:
+    from explorer.reproduce.reporter import Reproducer
 
 _IR_LINES = 30
 
 
-@dataclass(frozen=True)
-class Reproducer:
-    report: Report  # of the smallest program
-    finding: Finding  # in that report
-    script: str
-    failure: str | None  # how the script ended; None if this machine cannot run it
-
-
 def render(
     report: Report,
-    reproducers: Mapping[int, Reproducer | str] | None = None,
+    reproducers: Mapping[int, "Reproducer | str"] | None = None,
     *,
     redact: bool = True,
 ) -> str:
@@ -30,7 +26,7 @@ def render(
 
     def more(finding: Finding) -> list[str]:
         given = (reproducers or {}).get(places[id(finding)])
-        if isinstance(given, Reproducer):
+        if given and not isinstance(given, str):
             return _with_script(given, redact=redact)
         reason = given and (privacy.without_paths(given) if redact else given)
         return [*_lowering(shown, finding), *([escape(reason)] if reason else ())]
@@ -40,7 +36,7 @@ def render(
     return f"{markdown.render(shown, more)}\n### Versions\n\n{table}\n"
 
 
-def _with_script(reproducer: Reproducer, *, redact: bool) -> list[str]:
+def _with_script(reproducer: "Reproducer", *, redact: bool) -> list[str]:
     report, finding = reproducer.report, reproducer.finding
     clean = privacy.without_paths if redact else str
     blocks = ["#### To reproduce", fenced(reproducer.script.splitlines(), "python")]

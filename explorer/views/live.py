@@ -125,7 +125,7 @@ class ReportWidget(_Widget):
                 case "source":
                     request.answer(self._source)
                 case "reproduce":
-                    request.answer_aside(self._shrinker.accept())
+                    request.answer_aside(self._shrinker.accept(request.message))
                 case "stop-shrinking":
                     request.answer(self._shrinker.stop)
                 case "cancel":

@@ -2,11 +2,13 @@
 
 import dataclasses
 import functools
+import shlex
 import threading
 from typing import TYPE_CHECKING, Any
 
 from explorer.errors import ExplorerError
-from explorer.views import issue, privacy
+from explorer.report import privacy
+from explorer.views import issue
 from explorer.views.channel import Handler, Message, Progress
 from explorer.views.runner import sparing
 
@@ -18,17 +20,16 @@ class Shrinker:
     def __init__(self, program: "LiveProgram | None") -> None:
         self._program = program
         self._others: dict[str, LiveProgram] = {}  # by the lowerings that the view has shown
-        self._tickets: set[threading.Event] = set()
+        self._tickets: dict[str, threading.Event] = {}  # by the finding
 
-    def accept(self) -> Handler:
+    def accept(self, request: Message) -> Handler:
         """From now on `stop` reaches this request, however late its thread starts."""
-        ticket = threading.Event()
-        self._tickets.add(ticket)
+        ticket = self._tickets[_subject(request)] = threading.Event()
         return functools.partial(self._reproduce, ticket)
 
-    def stop(self, _request: Message, _progress: Progress) -> None:
-        """The search ends with its best so far."""
-        for ticket in list(self._tickets):
+    def stop(self, request: Message, _progress: Progress) -> None:
+        """The search ends with its best so far. A second one ends the script's trial."""
+        if ticket := self._tickets.get(_subject(request)):
             ticket.set()
             for program in list(self._others.values()):
                 program.cancel(ticket)
@@ -46,14 +47,17 @@ class Shrinker:
             small = live.reporter.reduce(live, asked)
             if small.sketch is None:
                 raise ExplorerError(f"It was not shrunk: {small.shortfall}.")
+            asked = dataclasses.replace(asked, ticket=threading.Event())
+            self._tickets[_subject(request)] = asked.ticket
             written = live.reporter.reproducer(live, asked, redact=True)
         finally:
-            self._tickets.discard(ticket)
+            self._tickets.pop(_subject(request), None)
         alone = dataclasses.replace(live.report, findings=[finding])
         return {
             "account": small.live.report.notes[0],
             "isSmallest": small.shortfall is None,
             "script": written.script,
+            "cell": _cell(written.script, live.python),
             "failure": written.failure and privacy.without_paths(written.failure),
             "issue": issue.render(alone, {0: written}),
         }
@@ -65,3 +69,13 @@ class Shrinker:
         if lowerings not in self._others:
             self._others[lowerings] = own.through(own.report.converter.name, own.python, lowerings)
         return self._others[lowerings]
+
+
+def _subject(request: Message) -> str:
+    return repr([request.get(part) for part in ("node", "kind", "lowerings")])
+
+
+def _cell(script: str, python: str | None) -> str:
+    """In a process of its own: it would replace the notebook's `model`, and it may crash."""
+    interpreter = shlex.quote(python) if python else "\"{__import__('sys').executable}\""
+    return f"%%script --no-raise-error {interpreter}\n{script}"

@@ -29,9 +29,9 @@ def endings(bare_python, monkeypatch):
     """How each script ended. The trial that every reproducer gets is moved to `bare_python`."""
     failure_of, seen = trial.failure_of, []
 
-    def elsewhere(script, python, timeout):
+    def elsewhere(script, python, *limits):
         is_ours = python in (None, sys.executable)
-        seen.append(failure_of(script, bare_python if is_ours else python, timeout))
+        seen.append(failure_of(script, bare_python if is_ours else python, *limits))
         return seen[-1]
 
     monkeypatch.setattr(trial, "failure_of", elsewhere)

@@ -9,8 +9,11 @@ from tvm import relax
 
 import explorer
 from benchmarks.shrink_speed import Planted, example, left_of
+from explorer.reproduce import fills
 from explorer.reproduce.fault import Fault
+from explorer.reproduce.fills import Style
 from explorer.reproduce.reporter import Request
+from explorer.reproduce.sketch import Operand
 
 
 @pytest.fixture(scope="module")
@@ -103,6 +106,65 @@ def test_a_stopped_search_gives_its_best_so_far():
     assert [node.op for node in found.live.report.nodes if node.role == "op"] == [
         "aten.index.Tensor"
     ]
+    hasty = live.reporter.reduce(live, Request(live.report.findings[0], progress, seconds=1e-4))
+    assert hasty.sketch is found.sketch
+
+
+def test_a_fault_that_only_small_tensors_have_is_not_picked_up():
+    def flip(node, importer):
+        return importer.env[node.args[0]]
+
+    def permute(node, importer):
+        if min(node.meta["val"].shape) < 7:
+            raise ValueError("a second fault, on short axes")
+        return importer.block_builder.emit(relax.op.permute_dims(*importer.retrieve_args(node)))
+
+    lowerings = {"flip.default": flip, "permute.default": permute}
+    report = explorer.explore(lambda x: torch.rot90(x), torch.rand(8, 8), lowerings=lowerings)
+
+    assert [f.kind for f in report.reduce().findings] == ["value"]
+
+
+def test_the_users_weights_stay_as_they_were():
+    class Normed(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.table = torch.nn.Embedding(6, 4, max_norm=0.1)
+
+        def forward(self, p):
+            return self.table(p)[:, -1]
+
+    model = Normed()
+    before = model.table.weight.clone()
+    report = explorer.explore(model, torch.tensor([1, 2]), check="indexing")
+
+    small = report.reduce("select")
+
+    assert left_of(small)[0] == ["aten.select.int"]
+    assert torch.equal(model.table.weight, before)
+
+
+@pytest.mark.parametrize("style", Style)
+def test_elements_that_follow_from_weights_stay_private(style):
+    def refilled(value):
+        old = Operand(value, private=True)
+        if value.dtype == torch.int64:
+            return fills.index(old, (2,), style, 9000)
+        return fills.data(old, (2,), style, 0)
+
+    for one, other in ([7312, -4242], [55, -66]), ([0.7, 300.0], [0.2, 9000.0]):
+        a, b = refilled(torch.tensor(one)), refilled(torch.tensor(other))
+        assert a.private == style.crops
+        assert a.private or torch.equal(a.value, b.value)
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.int64, torch.float16])
+def test_extremes_stay_within_their_dtype(dtype):
+    most = (torch.finfo if dtype.is_floating_point else torch.iinfo)(dtype).max
+
+    made = fills.data(Operand(torch.tensor([1, most], dtype=dtype)), (2,), Style.EXTREME, 0)
+
+    assert made.value.tolist() == [1, most]
 
 
 def test_an_axis_stays_dynamic_only_if_the_fault_needs_that():

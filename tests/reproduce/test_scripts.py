@@ -1,7 +1,9 @@
 """`report.reproducer`: each script is run with the real converter, and without the explorer."""
 
+import dataclasses
 import functools
 import re
+import threading
 
 import pytest
 import torch
@@ -10,6 +12,8 @@ from tvm.relax.frontend import torch as frontend
 
 import explorer
 from explorer import gallery
+from explorer.reproduce import trial
+from explorer.worker.pool import CancelledError
 from tests.sampling import gallery_cases
 
 MOST_LINES = 40
@@ -67,18 +71,18 @@ def test_a_script_fails_while_tvm_has_the_bug_and_passes_once_it_is_fixed(
         run_repaired(script, monkeypatch)
 
 
-def sample(converter, *names, in_ci=0):
-    marks = [()] * in_ci + [pytest.mark.corpus] * len(names)
-    return [pytest.param(converter, n, marks=m) for n, m in zip(names, marks, strict=False)]
+def sample(converter, *names):
+    return [(converter, name) for name in names]
 
 
+@pytest.mark.corpus
 @pytest.mark.parametrize(
     ("converter", "name"),
     [
         *sample("tvm-fx", "flip", "narrow", "pair"),
         *sample("tvm-onnx", "scatter_reduce_mean", "rows_int32", "put_mask_scalar"),
         *sample("onnx", "scatter_reduce_mean", "masked_select", "rows_int32"),
-        *sample("coreml", "put_columns", "take", "mask_and_tensor", in_ci=1),
+        *sample("coreml", "put_columns", "take", "mask_and_tensor"),
         *sample("coreml-export", "index_add", "slice_empty", "put_into_input"),
     ],
 )
@@ -110,7 +114,7 @@ def test_a_replay_brings_its_lowering_along(endings):
     assert "'shape' do not match" in endings[0]
 
 
-def test_a_fault_that_needs_the_weights_gets_no_script_unless_asked(endings):
+def test_a_fault_that_needs_the_weights_gets_no_script_unless_asked(untried, tmp_path):
     class Scaled(torch.nn.Module):
         def __init__(self):
             super().__init__()
@@ -119,14 +123,80 @@ def test_a_fault_that_needs_the_weights_gets_no_script_unless_asked(endings):
         def forward(self, x):
             return self.weight.relu() * x
 
-    def relu(node, importer):
+    def relu(node, importer, *, unlucky=0.7312):
         x = importer.env[node.args[0]]
-        is_it = relax.op.equal(x, relax.const(0.7312))
+        is_it = relax.op.equal(x, relax.const(unlucky))
         return importer.block_builder.emit(relax.op.where(is_it, -x, relax.op.nn.relu(x)))
 
     report = explorer.explore(Scaled(), torch.ones(3), lowerings={"relu.default": relu})
 
     with pytest.raises(explorer.ExplorerError, match=r"model's weights.*redact=False"):
         report.reproducer()
-    assert re.search(r"torch.tensor\(.*0.7312", report.reproducer(redact=False))
-    assert "Tensor-likes are not close" in endings[0]
+    report.reduce().save(tmp_path / "small.md")
+    assert "7312" not in (tmp_path / "small.md").read_text()
+    with pytest.raises(AssertionError, match="not close"):
+        exec(report.reproducer(redact=False), {"__name__": "reproducer"})
+
+
+@pytest.fixture
+def untried(monkeypatch):
+    """For tests of a script's text, which run it themselves."""
+    monkeypatch.setattr(trial, "failure_of", lambda *_: "AssertionError")
+
+
+def test_a_random_op_passes_once_it_is_converted(untried, monkeypatch):
+    def zeros(node, importer):
+        return importer.block_builder.emit(relax.op.zeros_like(importer.env[node.args[0]]))
+
+    script = explorer.explore(lambda x: torch.poisson(x + 50), torch.rand(4)).reproducer()
+
+    with pytest.raises(AssertionError, match="poisson"):
+        exec(script, {"__name__": "reproducer"})
+    monkeypatch.setattr(explorer, "convert_map", lambda: {"poisson.default": zeros})
+    run_repaired(script, monkeypatch)
+
+
+def test_a_lowerings_strings_are_no_paths_and_no_code(untried):
+    where = "/home/someone/dump"
+
+    def flip(node, importer):
+        raise ValueError(f"unsupported encoding: rope\nimport os # {where}")
+
+    lowerings = {"flip.default": flip}
+    script = explorer.explore(lambda x: x.flip(0), torch.rand(4), lowerings=lowerings).reproducer()
+
+    assert "someone" not in script
+    with pytest.raises(ValueError, match="unsupported encoding"):
+        exec(compile(script.encode(), "reproducer.py", "exec"), {"__name__": "reproducer"})
+
+
+@pytest.mark.parametrize(
+    ("place", "ending"),
+    [
+        (0, "NameError: name 'MODE' is not defined"),
+        (0, "It was stopped after 240 s."),
+        (1, "ValueError: some other error"),
+        (1, "It is killed by SIGKILL."),
+        (2, "AssertionError: Tensor-likes are not close!"),
+    ],
+)
+def test_a_script_that_fails_for_another_reason_is_refused(faulty_report, place, ending):
+    with pytest.raises(explorer.ExplorerError, match="for another reason"):
+        trial.require_same_reason(faulty_report.findings[place], ending)
+
+
+def test_so_is_one_that_would_stop_at_an_earlier_fault(faulty_report):
+    _, value, convert = faulty_report.findings
+    both = dataclasses.replace(faulty_report, findings=[value, convert])
+
+    trial.require_reachable(convert, both)
+    with pytest.raises(explorer.ExplorerError, match="would stop at another fault"):
+        trial.require_reachable(value, both)
+
+
+def test_a_trial_can_be_stopped():
+    ticket = threading.Event()
+    threading.Timer(0.2, ticket.set).start()
+
+    with pytest.raises(CancelledError):
+        trial.failure_of("import time; time.sleep(600)", None, 600, ticket)

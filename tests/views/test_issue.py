@@ -2,14 +2,15 @@
 
 import importlib.util
 import re
+from pathlib import Path
 
 import pytest
 import torch
 
 import explorer
 from explorer.cli import main
+from explorer.report.privacy import without_paths
 from explorer.views import issue
-from explorer.views.privacy import without_paths
 
 MODEL = """
 import torch
@@ -62,6 +63,11 @@ def test_it_holds_no_weights_and_no_paths_unless_asked(secret, posted, tmp_path)
     assert "secret.py:10" in posted.read_text()
 
 
+def test_a_format_that_cannot_be_redacted_says_so(secret, tmp_path):
+    with pytest.raises(explorer.ExplorerError, match=r"Only a \.md file"):
+        secret.save(tmp_path / "page.html", redact=True)
+
+
 def test_a_maintainer_can_check_it_as_posted(posted, capsys):
     assert main(["check", str(posted)]) == 1
     assert "Negative index not wrapped" in capsys.readouterr().out
@@ -81,6 +87,9 @@ def test_a_stored_report_gives_the_ir_in_place_of_a_script(faulty_report):
         (r"at C:\Users\First Last\net.py:7", "at net.py:7"),
         ("in ~/env/lib/python3.11/site-packages/tvm/relax/op.py", "in tvm/relax/op.py"),
         ("load('../data/weights.pt')", "load('weights.pt')"),
+        (repr("C:\\Users\\me\\w.pt"), "'w.pt'"),
+        ("g++ -I/opt/mine/inc path:/opt/mine/m.py", "g++ -Iinc path:m.py"),
+        (f"cannot write to {Path.home()}.", "cannot write to ~."),
         ("x[n // 2] / y / z", "x[n // 2] / y / z"),
         ("https://github.com/apache/tvm/issues/6414", "https://github.com/apache/tvm/issues/6414"),
     ],

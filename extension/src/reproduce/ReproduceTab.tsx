@@ -22,13 +22,13 @@ function download(name: string, text: string): string {
   return `Downloading ${name}.`;
 }
 
-function Script({ result: { script, issue, failure } }: { result: Result }) {
+function Script({ result: { script, cell, issue, failure } }: { result: Result }) {
   const { insertCell } = useContext(HostContext);
   const actions = {
     Download: () => download("reproducer.py", script),
     "Download issue": () => download("issue.md", issue),
     ...(insertCell && {
-      "Insert as a cell": () => (insertCell(script) ? "Inserted." : "There is no notebook here."),
+      "Insert as a cell": () => (insertCell(cell) ? "Inserted." : "There is no notebook here."),
     }),
   };
   return (
@@ -51,7 +51,7 @@ function Reproduction({ finding, kernel, all }: Omit<Props, "findings"> & { find
   const state = all.of(finding).value;
   const isWorking = state.is === "working";
   const act = () => {
-    if (request && isWorking) request("stop-shrinking").catch(() => undefined);
+    if (request && isWorking) all.stop(finding, request);
     else if (request) void all.start(finding, request);
   };
   const status = () => {

@@ -9,6 +9,7 @@ const Result = v.object({
   account: v.string(),
   isSmallest: v.boolean(),
   script: v.string(),
+  cell: v.string(),
   /** Null if the kernel's machine cannot run the script. */
   failure: v.nullable(v.string()),
   issue: v.string(),
@@ -33,16 +34,22 @@ export class Reproductions {
     return state;
   }
 
+  stop(finding: Finding, request: Request): void {
+    request("stop-shrinking", this.order(finding)).catch(() => undefined);
+  }
+
+  private order({ node, kind }: Finding) {
+    return { node, kind, lowerings: this.report.lowerings.name };
+  }
+
   async start(finding: Finding, request: Request): Promise<void> {
     const state = this.of(finding);
     const work = (text: string) => (state.value = { is: "working", text });
     work("Waiting for the kernel…");
-    const { node, kind } = finding;
     try {
-      const order = { node, kind, lowerings: this.report.lowerings.name };
       state.value = {
         is: "done",
-        result: v.parse(Result, await request("reproduce", order, work)),
+        result: v.parse(Result, await request("reproduce", this.order(finding), work)),
       };
     } catch (error) {
       state.value = { is: "failed", text: (error as Error).message };

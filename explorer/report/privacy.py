@@ -1,15 +1,19 @@
 """Takes out of a text what its author may not want to post."""
 
 import dataclasses
+import os
 import re
 from pathlib import PureWindowsPath
 
 from explorer.report.model import Finding, Report, Source
 
+FROM_WEIGHTS = "Its inputs hold numbers from the model's weights."
+"""A note on a reduced program, which may have made inputs of them."""
+
 # A folder's name may hold spaces, as in "C:\Users\Ada Lovelace\", but not at its start.
 _FOLDERS = re.compile(
-    r"""(?<![\w:/\\.)\]>~-])
-        (?:file://|~|\.{1,2}|[A-Za-z]:|\\)?[/\\]
+    r"""(?:(?<![\w/\\.)\]>~-])|(?<=-[IL]))
+        (?:file://|~|\.{1,2}|[A-Za-z]:)?(?:/|\\+)
         (?:[^\s/\\:*?"'<>|,;]+(?:[ ][^\s/\\:*?"'<>|,;]+){0,3}[/\\]+)+""",
     re.VERBOSE,
 )
@@ -20,8 +24,9 @@ _ELEMENTS = re.compile(r"(gives \S+ )?where PyTorch gives (-?(\d[\w.+-]*\w|\d|na
 def redacted(report: Report) -> Report:
     """Without local paths, and without elements that may be weights."""
     private: set[str | None] = set()
+    roles = ["weight", *["input"] * (FROM_WEIGHTS in report.notes)]
     for node in report.nodes:
-        if node.role == "weight" or node.op.startswith("nn.") or private.intersection(node.inputs):
+        if node.role in roles or node.op.startswith("nn.") or private.intersection(node.inputs):
             private.add(node.name)
     private |= {None} if private else set()  # a finding on no node
 
@@ -68,6 +73,8 @@ def _source(source: Source | None) -> Source | None:
 
 def without_paths(text: str) -> str:
     """A file keeps its name, and its place in an installed package."""
+    if len(home := os.path.expanduser("~")) > 1:  # noqa: PTH111, which raises if there is none
+        text = re.sub(rf"{re.escape(home)}(?![\w/\\-])", "~", text)  # it names its owner
     return _FOLDERS.sub(lambda found: _within_package(found[0]), text)
 
 

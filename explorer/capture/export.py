@@ -18,7 +18,7 @@ from torch.utils import _pytree as pytree
 from explorer import interrupts
 from explorer.capture import outputs, subscripts
 from explorer.capture.copies import Copier
-from explorer.capture.decomposing import Table, decompose, with_attention_as_traced
+from explorer.capture.decomposing import Table, decompose, nodes_by_name, with_attention_as_traced
 from explorer.capture.graph import TorchGraph, op_family, op_name
 from explorer.capture.program import Call, Program
 from explorer.capture.quiet import quietly
@@ -112,7 +112,7 @@ def capture(
         exported = program.exported or _export(captured, call, exporter)
         if exported and not captured.originals:
             progress("Decomposing with PyTorch")
-            captured.originals = {node.name: node for node in exported.graph.nodes}
+            captured.originals = nodes_by_name(exported.graph)
             exported = _decompose(captured, exported, exporter)
         if exported:
             _adopt(captured, exported, call)
@@ -196,7 +196,7 @@ def _export_spelled_out(
         decomposed = subscripts.decomposed(exported, exporter.table())
     except Exception:
         return None
-    captured.originals = {node.name: node for node in exported.graph.nodes}
+    captured.originals = nodes_by_name(exported.graph)
     captured.notes.append(
         "The graph shown comes from a second export, with the subscripts that PyTorch refused "
         "spelled out as single ops."

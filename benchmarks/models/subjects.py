@@ -16,6 +16,11 @@ def one_line() -> Subject:
     return OneLine(), (torch.rand(3, 4),)
 
 
+def warm_up() -> Subject:
+    """It shares no build with the programs that are measured."""
+    return torch.nn.Sequential(torch.nn.Linear(5, 7), OneLine()).eval(), (torch.rand(2, 5),)
+
+
 def swin() -> Subject:
     """Swin-T, on one image of 224 × 224."""
     from transformers import SwinConfig, SwinModel

@@ -6,12 +6,14 @@ from torch.export import Dim
 _SMALL = {"hidden_size": 16, "num_attention_heads": 2, "intermediate_size": 32, "vocab_size": 50}
 _TEXT = _SMALL | {"num_hidden_layers": 1, "max_position_embeddings": 32}
 _DECODER = _TEXT | {"num_key_value_heads": 1, "use_cache": False}
+_EXPERTS = _DECODER | {"num_local_experts": 4, "num_experts_per_tok": 2}
 
 # The model's class, and its configuration.
 MODELS = {
     "bert": ("BertModel", _TEXT),
     "gpt2": ("GPT2LMHeadModel", _DECODER | {"bos_token_id": 1, "eos_token_id": 2}),
     "llama": ("LlamaForCausalLM", _DECODER),
+    "llama-masked": ("LlamaForCausalLM", _DECODER),
     "clip": ("CLIPTextModel", _TEXT | {"bos_token_id": 1, "eos_token_id": 49}),
     "t5": (
         "T5Model",
@@ -27,10 +29,8 @@ MODELS = {
         "DebertaV2Model",
         _TEXT | {"relative_attention": True, "position_buckets": 8, "pos_att_type": ["p2c", "c2p"]},
     ),
-    "mixtral": (
-        "MixtralForCausalLM",
-        _DECODER | {"num_local_experts": 4, "num_experts_per_tok": 2},
-    ),
+    "mixtral": ("MixtralForCausalLM", _EXPERTS),
+    "mixtral-batched": ("MixtralForCausalLM", _EXPERTS | {"experts_implementation": "batched_mm"}),
 }
 
 
@@ -54,7 +54,7 @@ def inputs(name, batch=2, length=7):
         tokens[:, -3] = 49
     if name == "t5":
         return tokens, mask, torch.randint(2, 49, (batch, length))
-    return (tokens, mask) if name in ("bert", "clip", "deberta", "llama", "mixtral") else (tokens,)
+    return (tokens,) if name in ("gpt2", "llama") else (tokens, mask)
 
 
 def dynamic_shapes(name):

@@ -14,7 +14,7 @@ from explorer.report import irx
 from explorer.report.model import Finding, Node, Report
 from explorer.report.run import RunRecord
 from explorer.report.scoreboard import Scoreboard
-from explorer.views import assets, channel, offers, repair
+from explorer.views import assets, channel, lifetime, offers, repair
 from explorer.views.runner import Runner
 from explorer.views.shrinker import Shrinker
 
@@ -31,6 +31,7 @@ class _Widget(anywidget.AnyWidget):
         self._esm = assets.read(assets.LOADER)
         super().__init__(**state)
         self.on_msg(self._send_view)
+        lifetime.keep_until_replaced(self)
 
     def _send_view(self, _widget: object, message: object, _buffers: object) -> None:
         if message == {"type": "view"}:

@@ -14,7 +14,7 @@ from explorer.converters.margins import with_margins
 from explorer.converters.relax.types import dtype_of
 from explorer.recent import Recent
 
-_CACHED_BUILDS = 256
+_CACHED_BUILDS = 64  # of a megabyte each
 
 
 def build(module: tvm.IRModule) -> Any:

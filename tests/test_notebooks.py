@@ -115,6 +115,20 @@ def test_debugging_a_conversion(execute):
     assert wrong_before("lowering") == [(pairing[1], "still wrong"), ("hidden[:, -1]", "fixed")]
 
 
+def test_a_real_model(execute):
+    cells = execute("12_a_real_model")
+    before = shown(cells["find"])
+    assert faults(before) == [
+        ("dtype", "(position_diff != 1).cumsum(-1)"),
+        ("capture", "x.view(-1, x.size(-1))"),
+        ("value", "self.gpt(tokens, use_cache=False).logits[:, -1]"),
+    ]
+    assert len({finding.file for finding in before.findings}) == 3
+    assert [entry.what for entry in before.unchecked] == ["the whole program"]
+    assert shown(cells["mend"]).summary.state == "ok"
+    assert printed(cells["verify"]) == "TVM matches PyTorch at each step.\n"
+
+
 def test_links_between_notebooks_lead_somewhere():
     links = {
         path.stem: set(re.findall(r"\]\((\w+)\.ipynb\)", path.read_text(encoding="utf-8")))

@@ -5,6 +5,7 @@ long. The page must not freeze meanwhile, nor while it is used. Exits with 1 on 
 """
 
 import argparse
+import json
 import os
 import pkgutil
 import platform
@@ -27,6 +28,9 @@ SIZES = 100, 10_000
 WIDTH = 8
 VIEWPORT: Any = {"width": 1400, "height": 1000}
 
+Figures = tuple[float, float, float]
+"""Milliseconds to the picture, and of the longest task before and after it."""
+
 # The browser tells only of tasks that take 50 ms or more.
 WATCH = """
 window.longest = 0;
@@ -45,7 +49,6 @@ window.first = location.protocol === "file:" && painted();
 """
 OPEN = """async (path) => {
   const start = performance.now();
-  longest = 0;
   void jupyterapp.commands.execute("docmanager:open", { path });
   return (await painted()) - start;
 }"""
@@ -126,24 +129,47 @@ def use(page: Page) -> None:
         page.evaluate("painted()")
 
 
-def figures(page: Page, picture: float) -> tuple[float, float, float]:
-    """Milliseconds to the picture, and of the longest task before and after it."""
-    longest = "() => { const was = longest; longest = 0; return was; }"
-    opening = page.evaluate(longest)
-    use(page)
-    return picture, opening, page.evaluate(longest)
+def wall_clock(page: Page, action: Callable[[], Any]) -> tuple[Any, float]:
+    """What the action returns, and the milliseconds of the page's longest task meanwhile."""
+    page.evaluate("longest = 0")
+    return action(), page.evaluate("longest")
 
 
-def in_page(browser: Browser, path: Path) -> tuple[float, float, float]:
+def cpu_clock(page: Page, action: Callable[[], Any]) -> tuple[Any, float]:
+    """The same, without the time that the page spent waiting for a processor."""
+    browser = page.context.browser
+    assert browser
+    browser.start_tracing(page=page, categories=["disabled-by-default-devtools.timeline"])
+    result = action()
+    events = json.loads(browser.stop_tracing())["traceEvents"]
+    names = (event for event in events if event["name"] == "thread_name")
+    pages = {(e["pid"], e["tid"]) for e in names if e["args"]["name"] == "CrRendererMain"}
+    tasks = (e for e in events if e["name"] == "RunTask" and (e["pid"], e["tid"]) in pages)
+    return result, max(task.get("tdur", 0) for task in tasks) / 1000
+
+
+CLOCKS = {"wall": wall_clock, "cpu": cpu_clock}
+
+
+def figures(page: Page, clock: str, show: Callable[[], float]) -> Figures:
+    picture, opening = CLOCKS[clock](page, show)
+    return picture, opening, CLOCKS[clock](page, lambda: use(page))[1]
+
+
+def in_page(browser: Browser, clock: str, path: Path) -> Figures:
     """From the start of navigation, in a new browser context."""
     with browser.new_context(viewport=VIEWPORT) as context:
         context.add_init_script(WATCH)
         page = context.new_page()
-        page.goto(path.with_suffix(".html").as_uri())
-        return figures(page, page.evaluate("first"))
+
+        def show() -> float:
+            page.goto(path.with_suffix(".html").as_uri())
+            return float(page.evaluate("first"))
+
+        return figures(page, clock, show)
 
 
-def in_lab(browser: Browser, server: Any, path: Path) -> tuple[float, float, float]:
+def in_lab(browser: Browser, clock: str, server: Any, path: Path) -> Figures:
     """From the command to open the file, in a JupyterLab that has shown no view yet."""
     shutil.copy(path, server.root)
     with browser.new_context(viewport=VIEWPORT) as context:
@@ -152,13 +178,14 @@ def in_lab(browser: Browser, server: Any, path: Path) -> tuple[float, float, flo
         pkgutil.resolve_name("tests.browser.lab:Lab")(page, server)
         page.locator(".jp-LauncherCard").first.wait_for()
         page.wait_for_timeout(1000)  # for JupyterLab's own start to end
-        return figures(page, page.evaluate(OPEN, path.name))
+        return figures(page, clock, lambda: page.evaluate(OPEN, path.name))
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5, help="openings of each report")
     parser.add_argument("--keep", type=Path, help="a folder that keeps the reports for next time")
+    parser.add_argument("--clock", choices=CLOCKS, default="wall", help="for the longest task")
     options = parser.parse_args()
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
@@ -175,8 +202,8 @@ def main() -> int:
             browser = playwright.chromium.launch(executable_path=chromium)
             print(f"Chromium {browser.version}, {platform.machine()}, {os.cpu_count()} CPUs\n")
             hosts = {
-                "Standalone page": lambda path: in_page(browser, path),
-                "`.irx` tab": lambda path: in_lab(browser, server, path),
+                "Standalone page": lambda path: in_page(browser, options.clock, path),
+                "`.irx` tab": lambda path: in_lab(browser, options.clock, server, path),
             }
             return compare(
                 hosts, [folder / f"{size}.irx" for size in SIZES], counts, options.rounds
@@ -197,7 +224,8 @@ def compare(hosts: dict[str, Any], paths: list[Path], counts: list[int], rounds:
         row = f"{small:.0f} | {large:.0f} | {large / small:.2f} | {opening:.0f} | {using:.0f}"
         print(f"| {name} | {row} |", flush=True)
         missed |= large > TARGET * small or max(opening, using) > FROZEN_MS
-    print(f"\nTargets of {TARGET} times and {FROZEN_MS} ms: {'missed' if missed else 'met'}.")
+    print(f"\nLoad average {os.getloadavg()[1]:.1f}.", end=" ")
+    print(f"Targets of {TARGET} times and {FROZEN_MS} ms: {'missed' if missed else 'met'}.")
     return int(missed)
 
 

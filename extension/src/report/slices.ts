@@ -6,7 +6,7 @@ import type { Document } from "./document";
 import { fromJson, schemaOf } from "./read";
 import { Report } from "./schema";
 
-const SLICE = 2000; // nodes or bindings
+export const SLICE = 2000; // nodes or bindings
 
 const Outline = v.looseObject({
   nodes: v.custom<unknown[]>(Array.isArray),
@@ -14,7 +14,7 @@ const Outline = v.looseObject({
 });
 
 /** A timer would be slowed to one a second in a tab that is not in front. */
-function pause(): Promise<unknown> {
+export function pause(): Promise<unknown> {
   const { port1, port2 } = new MessageChannel();
   return new Promise((resolve) => {
     port1.onmessage = () => resolve(port1.close());

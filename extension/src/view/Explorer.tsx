@@ -8,12 +8,14 @@ import { RepairButton } from "../repair/RepairButton";
 import { RepairPanel } from "../repair/RepairPanel";
 import { Lookup } from "../report/lookup";
 import type { Report } from "../report/schema";
+import { SLICE } from "../report/slices";
 import type { Runs } from "../run/runs";
 import type { Steps } from "./Checking";
 import { FINDINGS, groups } from "./entries";
 import { Header } from "./Header";
 import type { Kernel } from "./kernel";
 import { isTyping, onKeys } from "./keys";
+import { Later } from "./Later";
 import { Navigation } from "./navigation";
 import { OpList } from "./OpList";
 import { nextFinding } from "./stepping";
@@ -45,6 +47,7 @@ export function Explorer({ report, kernel, runs, steps }: Props) {
 
   const { selection, folds } = navigation;
   const pane = { lookup, selection };
+  const isLong = report.nodes.length > SLICE;
   const root = useRef<HTMLElement>(null);
   const step = (by: 1 | -1, eachRepeat: boolean) => () => {
     const findings = listed.find(({ title }) => title === FINDINGS)?.entries ?? [];
@@ -78,16 +81,20 @@ export function Explorer({ report, kernel, runs, steps }: Props) {
       <div class={report.nodes.length ? "panes" : "panes no-graph"} key={key}>
         <OpList lookup={lookup} groups={listed} navigation={navigation} />
         {report.nodes.length ? (
-          <Graphs {...pane} folds={folds} />
+          <Later when={isLong}>
+            <Graphs {...pane} folds={folds} />
+          </Later>
         ) : (
           <p class="graphs empty">There is no graph: PyTorch could not capture the program.</p>
         )}
-        <Detail
-          {...pane}
-          kernel={kernel}
-          runs={report.runs_kernels && !steps ? runs : undefined}
-          offer={isRepairable(report) && <RepairButton repair={repair} kernel={kernel} />}
-        />
+        <Later when={isLong}>
+          <Detail
+            {...pane}
+            kernel={kernel}
+            runs={report.runs_kernels && !steps ? runs : undefined}
+            offer={isRepairable(report) && <RepairButton repair={repair} kernel={kernel} />}
+          />
+        </Later>
         {repair.isOpen.value && (
           <RepairPanel repair={repair} kernel={kernel} selection={selection} />
         )}

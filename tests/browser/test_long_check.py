@@ -23,6 +23,13 @@ gate_the_checks()
 EXPLORE = "explore_stack(Net(), check='indexing')"
 AFRESH = "from tests.browser.programs import *\nexplore_halves()"
 CELLS = [MODEL, EXPLORE, EXPLORE, EXPLORE, AFRESH]
+DYING = """import os
+from tests.browser.programs import *
+gate_the_checks()
+watch = Progress.watch
+Progress.watch = lambda *arguments: (watch(*arguments), os._exit(1))
+explore_stack(Stack())
+"""
 LINE_AT_CURSOR = "(editor => editor.getLine(editor.getCursorPosition().line).trim())"
 
 
@@ -38,7 +45,8 @@ def notebook(shared_lab):
 
 
 def view_in(lab, number):
-    return Screen(lab.page.locator(".jp-Cell").nth(number).locator(".ir-explorer"))
+    cells = lab.page.locator(".jp-NotebookPanel:not(.lm-mod-hidden) .jp-Cell")
+    return Screen(cells.nth(number).locator(".ir-explorer"))
 
 
 def start_checking(lab, path, number):
@@ -124,8 +132,6 @@ def test_a_tab_of_its_own_leads_to_a_cell_a_file_and_a_library(shared_lab, noteb
 def test_a_restart_leaves_a_stopped_view_and_the_next_call_works(shared_lab, notebook):
     lab = shared_lab
     screen = start_checking(lab, notebook, 3)
-    lab.command("docmanager:save")
-    notebook.with_name("unfinished.ipynb").write_bytes(notebook.read_bytes())
     lab.wait("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
     # The server interrupts a kernel before it ends it, so either may be the reason given.
     expect(screen.header).to_contain_text("before the check finished")
@@ -135,5 +141,13 @@ def test_a_restart_leaves_a_stopped_view_and_the_next_call_works(shared_lab, not
     expect(view_in(lab, 4).picker).to_be_enabled()
     expect(screen.headline).to_contain_text("Stopped")
 
-    lab.open("unfinished.ipynb")
-    expect(lab.page.get_by_text("had not finished when it was saved")).to_have_count(1)
+
+@pytest.mark.corpus
+def test_a_kernel_that_dies_leaves_a_stopped_view(lab):
+    path = lab.open_notebook([nbformat.v4.new_code_cell(DYING)], kernel=True)
+    lab.wait("jupyterapp.shell.currentWidget.sessionContext.ready")
+    screen = start_checking(lab, path, 0)
+    (lab.root / "values").touch()
+    expect(screen.header).to_contain_text("The kernel ended before the check finished")
+    expect(screen.header.get_by_role("progressbar")).to_have_count(0)
+    lab.page.get_by_role("dialog").get_by_role("button").last.click()

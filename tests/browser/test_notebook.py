@@ -121,11 +121,13 @@ def test_markup_stays_inert_in_an_untrusted_notebook(lab):
     data = poisoned(json.loads((STORED / "report_with_run.irx").read_bytes()))
     data["lowerings"] |= {"replay": True, "link": "javascript:window.ran=1"}
     bundle = Exploration(irx.from_json(data))._repr_mimebundle_()
-    bundles = [bundle, {PROGRESS_MIME: {"id": HOSTILE, "text": HOSTILE, "stopped": True}}]
+    step = {"id": HOSTILE, "text": HOSTILE}
+    bundles = [bundle, {PROGRESS_MIME: step}, {PROGRESS_MIME: step | {"stopped": True}}]
     outputs = [nbformat.v4.new_output("display_data", each) for each in bundles]
     lab.open_notebook([nbformat.v4.new_code_cell("", outputs=outputs)], kernel=False)
     assert not page.evaluate("jupyterapp.shell.currentWidget.model.cells.get(0).trusted")
     expect(page.locator(".jp-OutputArea-output").last).to_have_text(HOSTILE)
+    expect(page.get_by_text("had not finished when it was saved")).to_have_count(1)
 
     def expect_inert(screen):
         screen.search.fill("<img")
@@ -138,7 +140,7 @@ def test_markup_stays_inert_in_an_untrusted_notebook(lab):
             expect(screen.root.locator("img, script, a")).to_have_count(0)
 
     screen = Screen(lab.views())
-    screen.account.get_by_title("Go to line").first.click()
+    screen.account.get_by_title("Go to line").last.click()
     expect(page.locator(".jp-Notification-Toast-warning")).to_contain_text("<img src=x")
     expect(page.locator("img[src=x]")).to_have_count(0)
     lab.command("apputils:dismiss-notification")

@@ -22,7 +22,8 @@ OLD := $(patsubst tests/environments/%.txt,.envs/%,$(wildcard tests/environments
 PYTEST := "$(BIN)/pytest" --numprocesses $(JOBS) --maxprocesses 4 --dist loadgroup
 
 .PHONY: lab test test-old test-corpus test-install benchmark benchmark-lessons benchmark-kernels \
-	benchmark-models benchmark-view lint format install old-environments pins clean
+	benchmark-models benchmark-shrinking benchmark-view lint format install old-environments pins \
+	clean
 
 lab: install
 	"$(BIN)/ir-explorer" lab $(ARGS)
@@ -40,7 +41,7 @@ test-corpus: install old-environments
 test-install: install
 	"$(BIN)/pytest" -m install tests/test_install.py $(ARGS)
 
-benchmark: benchmark-lessons benchmark-kernels benchmark-models benchmark-view
+benchmark: benchmark-lessons benchmark-kernels benchmark-models benchmark-shrinking benchmark-view
 
 benchmark-lessons: install
 	"$(BIN)/python" benchmarks/lesson_speed.py $(ARGS)
@@ -50,6 +51,9 @@ benchmark-kernels: install
 
 benchmark-models: install
 	"$(BIN)/python" benchmarks/model_speed.py $(ARGS)
+
+benchmark-shrinking: install
+	"$(BIN)/python" benchmarks/shrink_speed.py $(ARGS)
 
 benchmark-view: install
 	"$(BIN)/python" benchmarks/view_speed.py $(ARGS)

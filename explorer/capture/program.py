@@ -17,7 +17,7 @@ from torch.utils import _pytree as pytree
 
 from explorer.capture.copies import Copier
 from explorer.capture.isolation import UndoWrites, keep_on_cpu
-from explorer.capture.outputs import result_leaves as result_leaves
+from explorer.capture.outputs import result_leaves
 from explorer.capture.quiet import quietly
 from explorer.capture.sources import definition_source, error_source
 from explorer.capture.state import preserving

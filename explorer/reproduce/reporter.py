@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 from explorer.errors import ExplorerError
 from explorer.lowerings import choice
+from explorer.report import repeats
 from explorer.report.model import Finding, Report
 from explorer.reproduce import script, trial
 from explorer.reproduce.fault import Fault
 from explorer.reproduce.search import Reduction, Search, count_ops
 from explorer.semantics.story import count
-from explorer.views import repeats
 
 if TYPE_CHECKING:
     from explorer.live import LiveProgram, Progress

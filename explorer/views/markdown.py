@@ -3,9 +3,10 @@
 import re
 from collections.abc import Callable
 
+from explorer.report import repeats
 from explorer.report.model import Finding, Node, Report
 from explorer.report.shape import ValueType
-from explorer.views import repeats, wording
+from explorer.views import wording
 
 MAX_ROWS = 50  # GitHub refuses a comment of more than 65,536 characters
 

@@ -5,9 +5,10 @@ from xml.etree.ElementTree import Element
 
 import wcwidth
 
+from explorer.report import repeats
 from explorer.report.model import Binding, Node, Report
 from explorer.report.shape import ValueType
-from explorer.views import repeats, wording
+from explorer.views import wording
 from explorer.views.canvas import (
     AMBER,
     COLUMN,

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from textwrap import wrap
 
+from explorer.report import repeats
 from explorer.report.model import Finding, Report
-from explorer.views import repeats, wording
+from explorer.views import wording
 
 COLUMNS = 100
 

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from explorer.views import repeats
+from explorer.report import repeats
 from tests.browser import programs
 from tests.browser.test_screen import assert_readable
 

@@ -2,7 +2,8 @@ import dataclasses
 
 import pytest
 
-from explorer.views import markdown, repeats, svg, text
+from explorer.report import repeats
+from explorer.views import markdown, svg, text
 
 
 @pytest.fixture(scope="module")

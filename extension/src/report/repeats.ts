@@ -1,4 +1,4 @@
-/** Tells when ops are one thing, met again in each layer. explorer/views/repeats.py does the same. */
+/** Tells when ops are one thing, met again in each layer. explorer/report/repeats.py does the same. */
 import type { Finding, Source } from "./schema";
 
 const NUMBERS = /_?\d+/g; // sizes, and what tells `select_1` from `select`

@@ -85,7 +85,7 @@ def examine(
 
     settings = Settings(entry, lowerings, check, timeout)
     with Progress() as progress:
-        return Exploration(LiveProgram(program, settings, python, progress.update, progress.watch))
+        return Exploration(LiveProgram(program, settings, python, progress.update, progress.follow))
 
 
 def explain(expression: str, /, **operands: Any) -> Explanation:

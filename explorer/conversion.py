@@ -10,7 +10,7 @@ from explorer.errors import ExplorerError, first_line
 if TYPE_CHECKING:
     import tvm
 
-    from explorer.capture.export import CaptureFailure
+    from explorer.capture.captured import CaptureFailure
 
 
 def convert_map() -> dict[str, Callable[..., Any]]:
@@ -37,7 +37,7 @@ def to_relax(program: Any, args: Any = None, dynamic_shapes: Any = None) -> "tvm
         from explorer.capture.export import capture
         from explorer.capture.isolation import one_at_a_time
         from explorer.capture.program import prepare
-        from explorer.lowerings.repaired.importing import import_graph
+        from explorer.converters.relax.importing import import_graph
 
     prepared = prepare(program, args, None, dynamic_shapes)
     if any(type(argument).__module__ == "numpy" and argument.ndim for argument in prepared.args):

@@ -102,7 +102,7 @@ class Exploration:
         from explorer.views.progress import Progress
 
         with Progress() as shown:
-            return probe(live, shown.update)
+            return probe(live, shown.update, Exploration)
 
     def reduce(self, finding: Finding | str | None = None, *, seconds: float = 60) -> "Exploration":
         """The report of the smallest program that was found to have the same fault.

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from explorer.capture.export import Captured
+from explorer.capture.captured import Captured
 from explorer.capture.isolation import one_at_a_time
 from explorer.capture.program import Program
 from explorer.converters import environment, registry
-from explorer.diagnose.draft import Watcher
+from explorer.diagnose.draft import Follower
 from explorer.diagnose.oracle import doubt_about, has_values
 from explorer.diagnose.pipeline import Settings, diagnose
 from explorer.errors import ExplorerError
@@ -66,7 +66,7 @@ class LiveProgram:
         settings: Settings,
         python: str | None,
         progress: Progress = _silent,
-        watch: Watcher | None = None,
+        follow: Follower | None = None,
     ) -> None:
         self._program, self._settings = program, settings
         self._python = interpreter.locate(python)  # the working directory may change
@@ -74,7 +74,7 @@ class LiveProgram:
         self._calls: set[_Call] = set()
         self._calls_lock = threading.Lock()
         self.reporter = Reporter()
-        self._captured, self.report = self._diagnose(settings, progress, watch)
+        self._captured, self.report = self._diagnose(settings, progress, follow)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "LiveProgram":
         """A report of its own, for the same program."""
@@ -210,7 +210,7 @@ class LiveProgram:
         self,
         settings: Settings,
         progress: Progress,
-        watch: Watcher | None = None,
+        follow: Follower | None = None,
         ticket: threading.Event | None = None,
     ) -> tuple[Captured, Report]:
         self._require_sendable(settings)
@@ -219,7 +219,7 @@ class LiveProgram:
             entry = settings.converter
             capture = pkgutil.resolve_name(registry.CAPTURES[entry.graph])
             captured = capture(self._program, step, *[lease] * entry.guides_capture)
-            report = diagnose(captured, settings, lease, step, watch)
+            report = diagnose(captured, settings, lease, step, follow)
         fell_back = captured.traced and bool(captured.failures)
         return captured, dataclasses.replace(
             report,

@@ -7,7 +7,7 @@ from torch import fx
 from torch.utils import _pytree as pytree
 
 from explorer.capture.callees import Write
-from explorer.capture.export import Captured
+from explorer.capture.captured import Captured
 from explorer.capture.graph import (
     CALL,
     SymbolicType,

@@ -10,7 +10,7 @@ from torch import fx
 from explorer.capture.transport import PackedGraph, pack
 
 if TYPE_CHECKING:
-    from explorer.capture.export import Captured
+    from explorer.capture.captured import Captured
     from explorer.capture.program import Program
 
 

@@ -6,7 +6,8 @@ from unittest import mock
 import torch
 from torch import fx
 
-from explorer.capture.export import Captured, capture_functional
+from explorer.capture.captured import Captured
+from explorer.capture.export import capture_functional
 from explorer.capture.fx_mirror import FxMirror, name_aten_ops, rehearsed
 from explorer.capture.fx_transport import FxGraph
 from explorer.capture.graph import REWRITES

@@ -11,7 +11,7 @@ import torch
 from torch import fx
 from torch.utils import _pytree as pytree
 
-from explorer.capture.export import Captured
+from explorer.capture.captured import Captured
 from explorer.capture.graph import TorchGraph, first_version, writes_into_inputs
 from explorer.capture.inference import infer_types
 from explorer.capture.outputs import result_leaves

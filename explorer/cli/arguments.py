@@ -3,10 +3,9 @@
 import argparse
 from collections.abc import Sequence
 from pathlib import Path
-from typing import get_args
 
 from explorer import __version__
-from explorer.report.model import Check
+from explorer.flags import add_choices, add_settings
 
 
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
@@ -56,7 +55,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         metavar="COLUMN",
         help="[LABEL=]NAME[+LOWERINGS][@PYTHON], once for each column (default: all installed)",
     )
-    _add_settings(survey)
+    add_settings(survey)
     survey.set_defaults(form="text")
     forms = survey.add_mutually_exclusive_group()
     for form, name in ("json", "JSON"), ("markdown", "Markdown"), ("csv", "CSV"):
@@ -91,28 +90,3 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     elif rest:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     return options
-
-
-def add_choices(command: argparse.ArgumentParser) -> None:
-    """The options that `check` shares with the cell magic."""
-    command.add_argument(
-        "--converter", metavar="NAME", help="the converter to check (default: the script's, or tvm)"
-    )
-    command.add_argument(
-        "--lowerings", metavar="NAME", help="stock (default), repaired or replay:NAME"
-    )
-    _add_settings(command)
-
-
-def _add_settings(command: argparse.ArgumentParser) -> None:
-    command.add_argument(
-        "--python", metavar="PATH", help="another environment's interpreter, to use its converter"
-    )
-    command.add_argument(
-        "--check",
-        choices=get_args(Check),
-        help="run nothing, each indexing op, or the whole program too (default: all)",
-    )
-    command.add_argument(
-        "--timeout", type=float, metavar="SECONDS", help="limit for one step (default: 120)"
-    )

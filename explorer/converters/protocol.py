@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from explorer.capture.graph import SymbolicType, TorchGraph
+from explorer.converters.sightings import Sightings, Watch
 from explorer.lowerings.choice import Lowerings
 from explorer.report.lesson import Cause
 
@@ -119,6 +120,13 @@ class Converter(Protocol):
 
     def run_program(self, inputs: dict[str, Any], results: list[str] | None) -> list[Any] | Failure:
         """Convert, build and run with nothing recorded; `results` names other nodes to return."""
+
+
+class Watching(Protocol):
+    """A converter whose entry says `watches`."""
+
+    def watch_program(self, inputs: dict[str, Any], watch: Watch) -> Sightings | Failure:
+        """As `Converter.run_program`, and tell what the nodes in `watch` gave on the way."""
 
 
 class RelaxSource(Protocol):

@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import fx
 
-from explorer.capture.export import Captured
+from explorer.capture.captured import Captured
 from explorer.capture.graph import TorchGraph
 from explorer.converters.registry import ConverterEntry
 from explorer.diagnose.ledger import Ledger
@@ -33,7 +33,7 @@ class Case:
     lowerings: Lowerings
     progress: Callable[[str, int, int], None]
     undefined: dict[fx.Node, str] = field(default_factory=dict)  # ops with several right results
-    seen: dict[str, Any] = field(default_factory=dict)  # the indices that indexing ops were given
+    indices: dict[str, Any] = field(default_factory=dict)  # those that indexing ops were given
     wrong_runs: dict[str, WrongRun] = field(default_factory=dict)
 
     @property

@@ -8,7 +8,7 @@ from explorer.diagnose.case import Case
 from explorer.diagnose.summary import summarize
 from explorer.report.model import Binding, Check, Report, Summary
 
-Watcher = Callable[[Callable[[], Report]], None]
+Follower = Callable[[Callable[[], Report]], None]
 """Is given, once shapes are known, a function that any thread may call for the report so far."""
 
 

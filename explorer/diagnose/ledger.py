@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from explorer.capture.export import CaptureFailure
+from explorer.capture.captured import CaptureFailure
 from explorer.report.lesson import Lesson
 from explorer.report.model import Finding, Kind, Node, Source, Unchecked
 

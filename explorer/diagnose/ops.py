@@ -34,7 +34,7 @@ class OpChecker:
                 case.undefined[node] = reason
             if node in numbers:
                 if case.ledger.nodes[node.name].indexing:
-                    case.seen |= indices_among(node, reference.values)
+                    case.indices |= indices_among(node, reference.values)
                 case.progress(label, numbers[node], len(ops))
                 self._check(node, reference, freedom)
         self._vouch_for_folded()

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import fx
 
-from explorer.capture.export import Captured
+from explorer.capture.captured import Captured
 from explorer.capture.reference import Missing, Reference, input_sizes
 from explorer.diagnose import memory, tolerance
 from explorer.diagnose.case import Case

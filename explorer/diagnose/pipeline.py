@@ -9,7 +9,7 @@ import torch
 
 from explorer import __version__
 from explorer.capture.describe import describe
-from explorer.capture.export import Captured
+from explorer.capture.captured import Captured
 from explorer.capture.graph import producer
 from explorer.capture.quiet import quietly
 from explorer.capture.reference import Missing, input_sizes
@@ -48,7 +48,7 @@ def diagnose(
     settings: Settings,
     lease: Lease,
     progress: Callable[[str, int, int], None],
-    watch: draft.Watcher | None = None,
+    follow: draft.Follower | None = None,
 ) -> Report:
     ledger = Ledger(describe(captured), captured.program.source)
     ledger.notes += [*captured.program.notes, *captured.notes]
@@ -63,7 +63,7 @@ def diagnose(
         entry = settings.converter
         case = Case(captured, captured.graph, session, ledger, entry, settings.lowerings, progress)
         with quietly():
-            bindings, text = _examine(case, settings.check, watch)
+            bindings, text = _examine(case, settings.check, follow)
         versions = session.versions | environment.versions(lease)
     if ledger.findings:
         ledger.notes += _note_training(captured.program.function)
@@ -85,7 +85,7 @@ def diagnose(
     )
 
 
-def _examine(case: Case, check: Check, watch: draft.Watcher | None) -> tuple[list[Binding], str]:
+def _examine(case: Case, check: Check, follow: draft.Follower | None) -> tuple[list[Binding], str]:
     ledger = case.ledger
     eager: list[Any] | Missing | None = None
     if check == "shapes":
@@ -107,8 +107,8 @@ def _examine(case: Case, check: Check, watch: draft.Watcher | None) -> tuple[lis
     _note_unused_lowerings(case)
     alone = structure.judge_each_op_alone(case, as_converted)
     if alone:
-        if watch:
-            watch(lambda: draft.so_far(case, check, bindings, as_converted.conversion.text))
+        if follow:
+            follow(lambda: draft.so_far(case, check, bindings, as_converted.conversion.text))
         if eager is not None:
             _check_values(case, OpChecker(case, alone), eager, check)
         case.progress("Looking for causes", 0, 0)

@@ -3,7 +3,7 @@
 import copy
 from typing import Any
 
-from explorer.capture.export import Captured
+from explorer.capture.captured import Captured
 from explorer.capture.transport import pack
 from explorer.converters.protocol import Conversion, Failure
 from explorer.converters.sightings import Sightings, Watch

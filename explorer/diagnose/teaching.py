@@ -31,7 +31,7 @@ def add_lessons_and_causes(case: Case, comparison: Comparison) -> None:
     ledger, captured = case.ledger, case.captured
     sizes = captured.symbols.example | input_sizes(case.graph, captured.values)
     inputs = {name for name, node in ledger.nodes.items() if node.role == "input"}
-    known = {name: captured.values[name] for name in inputs} | case.seen
+    known = {name: captured.values[name] for name in inputs} | case.indices
     writer = FormWriter(known, sizes, inputs)
     ops = [n for n in case.graph.nodes if n.name in ledger.nodes and ledger.nodes[n.name].indexing]
     originals = {node: original_of(node, captured.originals) for node in ops}
@@ -151,7 +151,7 @@ def _sizes_seen(case: Case, node: fx.Node) -> Assignment:
         dim: sympy.Integer(size)
         for source in node.all_input_nodes
         for dim, size in zip(
-            node_type(source).dims or (), case.seen.get(f"{source.name}.shape", ()), strict=False
+            node_type(source).dims or (), case.indices.get(f"{source.name}.shape", ()), strict=False
         )
         if dim is not None and dim.is_Symbol
     }

@@ -11,7 +11,7 @@ import torch
 from torch import fx
 
 from explorer.capture.describe import describe
-from explorer.capture.export import Captured
+from explorer.capture.captured import Captured
 from explorer.capture.graph import producer
 from explorer.capture.quiet import quietly
 from explorer.converters.protocol import Failure

@@ -1,15 +1,21 @@
 """Examines a program again on each variant of its inputs, and keeps what is new."""
 
 import dataclasses
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from explorer.errors import ExplorerError
-from explorer.exploration import Exploration
-from explorer.live import LiveProgram, Progress
 from explorer.probing.result import LatentFinding, Probe
 from explorer.report.model import Finding
 
+if TYPE_CHECKING:
+    from explorer.exploration import Exploration
+    from explorer.live import LiveProgram, Progress
 
-def probe(live: LiveProgram, progress: Progress) -> Probe:
+
+def probe(
+    live: "LiveProgram", progress: "Progress", present: Callable[["LiveProgram"], "Exploration"]
+) -> Probe:
     # check="shapes" ran nothing, so what the example itself shows has yet to be told apart.
     example = live.on_inputs(None) if live.report.check == "shapes" else live
     known = {finding.node for finding in (*live.report.findings, *example.report.findings)}
@@ -34,7 +40,7 @@ def probe(live: LiveProgram, progress: Progress) -> Probe:
                 continue
             known.add(finding.node)
             own = {part.name: getattr(finding, part.name) for part in dataclasses.fields(Finding)}
-            shown = Exploration(again)
+            shown = present(again)
             found.append(
                 LatentFinding(**own, shown_by=variant.what, inputs=variant.inputs, report=shown)
             )

@@ -12,7 +12,7 @@ import torch
 from torch import fx
 from torch.utils import _pytree as pytree
 
-from explorer.capture.export import Captured
+from explorer.capture.captured import Captured
 from explorer.capture.graph import ancestors, node_type
 from explorer.capture.program import Program
 from explorer.capture.reference import input_sizes

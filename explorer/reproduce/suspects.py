@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from explorer.capture.export import Captured
+from explorer.capture.captured import Captured
 from explorer.capture.graph import node_type
 from explorer.report.model import Finding, Report
 from explorer.reproduce.sketch import AUTO, Sketch, Step

@@ -5,7 +5,7 @@ import shlex
 from typing import Any, NoReturn
 
 from explorer import interrupts
-from explorer.cli.arguments import add_choices
+from explorer.flags import add_choices
 from explorer.errors import ExplorerError
 from explorer.exploration import Exploration
 

@@ -55,7 +55,7 @@ class Progress:
         """Name the current step. Leave `total` at 0 when its length is unknown."""
         self._step = (label, done, total)
 
-    def watch(self, so_far: Callable[[], Report]) -> None:
+    def follow(self, so_far: Callable[[], Report]) -> None:
         """From now on, a notebook also shows what `so_far` returns."""
         self._drafts = Drafts(so_far)
 

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import fx
 
-from explorer.capture.export import Captured
+from explorer.capture.captured import Captured
 from explorer.capture.graph import (
     FOLDED,
     has_many_results,

@@ -1,0 +1,46 @@
+"""What every way of capturing a program gives."""
+
+import traceback
+from dataclasses import dataclass, field
+from typing import Any
+
+from torch import fx
+from torch._dynamo.exc import UserError
+
+from explorer.capture.graph import TorchGraph
+from explorer.capture.program import Program
+from explorer.capture.symbols import Symbols
+from explorer.errors import first_line
+from explorer.report.model import Source, Unchecked
+
+
+@dataclass(frozen=True)
+class CaptureFailure:
+    message: str
+    source: Source | None
+    detail: str
+
+
+@dataclass
+class Captured:
+    """A program's graph and inputs, and all that went wrong on the way to them."""
+
+    program: Program
+    graph: TorchGraph | None = None
+    values: dict[str, Any] = field(default_factory=dict)  # of each placeholder
+    symbols: Symbols = field(default_factory=Symbols)
+    originals: dict[str, fx.Node] = field(default_factory=dict)  # the nodes before decomposition
+    traced: bool = False  # from a run, and so it returns tensors only
+    same_kernels: bool = False  # the graph runs what eager PyTorch does, so it rounds alike
+    signature: Any = None  # export's, unless the graph was traced
+    given: Any = None  # what the converter takes, if that is not `graph` itself
+    failures: list[CaptureFailure] = field(default_factory=list)
+    unchecked: list[Unchecked] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def fail(self, what: str, error: Exception, source: Source | None) -> None:
+        detail = "".join(traceback.format_exception_only(error))[:4000].strip()
+        # A violated constraint is explained in a list below the first line.
+        reasons = [line.strip(" -") for line in detail.splitlines() if line.startswith("  - ")]
+        cause = reasons[0][:300] if isinstance(error, UserError) and reasons else first_line(error)
+        self.failures.append(CaptureFailure(f"{what}: {cause}", source, detail))

@@ -62,9 +62,7 @@ NAMED = {
     for lowerings in (
         Lowerings(LoweringsInfo("stock")),
         Lowerings(
-            LoweringsInfo(
-                "repaired", "IR Explorer's own lowerings for indexing, and TVM's for the rest."
-            ),
+            LoweringsInfo("repaired", "IR Explorer mends indexing and some ops around it."),
             "explorer.lowerings.repaired:CONVERT_MAP",
             ops=tuple(_REPAIRED_OPS.split()),
         ),

@@ -47,4 +47,20 @@ def test_half_precision_is_summed_in_float32(dtype):
     products = "x @ x.T, torch.addmm(b, x, x.T), x[None] @ x.T[None]"
     norm = "torch.nn.functional.layer_norm(y, (4,), y[0], y[1])"
 
-    Converted(f"{products}, {norm}", x=x, b=b, y=y).check(exactly=False)
+    sums = "x.sum(), x.mean(1), x.cumsum(1), x.softmax(1)"
+
+    Converted(f"{products}, {norm}, {sums}", x=x, b=b, y=y).check(exactly=False)
+
+
+def test_a_half_precision_product_takes_a_dynamic_inner_size():
+    x, b, inner = torch.ones(2, 3).half(), torch.ones(2).half(), {1: Dim("n", min=0)}
+    built = Converted("torch.addmm(b, x, x.T, beta=2)", (inner, None), x=x, b=b)
+
+    for length in 0, 4096:
+        built.check(x=torch.ones(2, length).half())
+
+
+def test_a_count_beyond_half_precision_still_divides():
+    x, m = T([60000, 7]).half(), torch.ones(70000, dtype=torch.bool)
+
+    Converted("x / m.sum(), x / 70000, x / m.shape[0]", (None, {0: Dim("n")}), x=x, m=m).check()

@@ -14,7 +14,7 @@ from tvm import relax
 
 from explorer.capture.graph import arguments, dtype_name, expression, op_family
 from explorer.lowerings.repaired import broadcasting, sizes, updates
-from explorer.lowerings.repaired.precision import promoted
+from explorer.lowerings.repaired.precision import quotient
 from explorer.lowerings.repaired.site import Site, lowering
 from explorer.lowerings.repaired.sizes import Size
 from explorer.lowerings.repaired.tensor import Tensor, cast
@@ -126,9 +126,10 @@ def _elementwise(node: fx.Node, importer: Any) -> Any:
         return _by_tvm(node, importer)
     site = Site(node, importer)
     operands = {source: site.argument(source) for source in node.all_input_nodes}
-    shapes = [operand.shape for operand in operands.values() if isinstance(operand, Tensor)]
-    if not shapes:
+    tensors = [operand for operand in operands.values() if isinstance(operand, Tensor)]
+    if not tensors:
         return stock(node, importer)
+    shapes = [tensor.shape for tensor in tensors]
     common = broadcasting.together(site, shapes, "the operands", "RuntimeError")
     if _gives_nothing(node):
         return _nothing(site).value
@@ -138,7 +139,7 @@ def _elementwise(node: fx.Node, importer: Any) -> Any:
         if isinstance(operand, Tensor):
             prepared[source] = _fitted(site, operand, shape).value
         elif tvm.ir.is_prim_expr(operand):
-            prepared[source] = _as_tensor(site, operand).value
+            prepared[source] = _as_tensor(site, operand, tensors[0]).value
     with inputs_replaced(importer, prepared):
         return _by_tvm(node, importer)
 
@@ -150,10 +151,8 @@ def _fitted(site: Site, operand: Tensor, shape: Sequence[Size]) -> Tensor:
     return broadcasting.expanded(site, operand, shape, operand.dtype)
 
 
-def _as_tensor(site: Site, size: Size) -> Tensor:
-    examples = (source.meta["val"] for source in site.node.all_input_nodes)
-    tensor = next(example for example in examples if isinstance(example, torch.Tensor))
-    dtype = dtype_name(torch.result_type(torch.empty(1, dtype=tensor.dtype), 1))
+def _as_tensor(site: Site, size: Size, beside: Tensor) -> Tensor:
+    dtype = "int64" if beside.dtype == "bool" else beside.dtype
     return site.compute("size", [], dtype, lambda _: updates.constant(size, dtype))
 
 
@@ -203,7 +202,7 @@ _ELEMENTWISE = [
 NEIGHBOURS: dict[str, Lowering] = {
     **dict.fromkeys(_ELEMENTWISE, _elementwise),
     **dict.fromkeys(["squeeze.dim", "squeeze.dims"], _unless_ordinary(lowering(_squeeze))),
-    **dict.fromkeys(["div.Tensor", "div.Scalar"], promoted(_elementwise)),
+    **dict.fromkeys(["div.Tensor", "div.Scalar"], quotient(_elementwise)),
     "repeat.default": _unless_ordinary(lowering(_repeat)),
     "permute.default": _unless_empty,
     "view.default": _unless_ordinary(lowering(_reshaped)),

@@ -40,6 +40,21 @@ def widened(lower: Lowering) -> Lowering:
     return lower_widened
 
 
+def quotient(lower: Lowering) -> Lowering:
+    """PyTorch does not round a lone divisor to half precision, where a count can be infinite."""
+    usual = promoted(lower)
+
+    def lower_quotient(node: fx.Node, importer: Any) -> Any:
+        divisor, wanted = node.args[1], node.meta["val"].dtype
+        example = divisor.meta["val"] if isinstance(divisor, fx.Node) else divisor
+        if wanted not in _HALVES or (isinstance(example, torch.Tensor) and example.ndim):
+            return usual(node, importer)
+        with inputs_replaced(importer, _cast(node, importer, lambda _: True, torch.float32)):
+            return _as(importer, lower(node, importer), wanted)
+
+    return lower_quotient
+
+
 def _is_integer(dtype: torch.dtype) -> bool:
     return not (dtype.is_floating_point or dtype.is_complex)
 
@@ -60,6 +75,8 @@ def _as(importer: Any, value: Any, dtype: torch.dtype) -> Any:
 
 
 PRECISION: dict[str, Lowering] = {
-    "cumsum.default": promoted(stock),
-    "native_layer_norm.default": widened(stock),
+    "cumsum.default": promoted(widened(stock)),
+    **dict.fromkeys(
+        ["native_layer_norm.default", "_softmax.default", "_log_softmax.default"], widened(stock)
+    ),
 }

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 from torch import fx
-from tvm import relax, tirx
+from tvm import tirx
 
 from explorer.capture.graph import arguments
 from explorer.lowerings.repaired import counting, sizes, updates
@@ -38,14 +38,7 @@ def _or_else(site: Site, importer: Any, terms: Size, of_nothing: Elements) -> An
         return stock(site.node, importer)
     if is_empty is True:
         return site.compute("fill", site.declared_shape(site.node), site.dtype, of_nothing).value
-    # TVM adds up in the inputs' type, so a longer selection than the example's would stall.
-    widened = {
-        source: importer.block_builder.emit(relax.op.astype(importer.env[source], "float32"))
-        for source in site.node.all_input_nodes
-        if source.meta["val"].dtype in (torch.float16, torch.bfloat16)
-    }
-    with inputs_replaced(importer, widened):
-        result = site.adopt(stock(site.node, importer), site.node)
+    result = site.adopt(stock(site.node, importer), site.node)
 
     def element(at: Position) -> Any:
         return tirx.Select(is_empty, of_nothing(at), cast(result[at], site.dtype))
@@ -94,8 +87,12 @@ def _product(site: Site, importer: Any) -> Any:
 
 def _product_and_sum(site: Site, importer: Any) -> Any:
     bias, left, right, beta, _ = site.arguments()
-    shape, factor = [left.shape[0], right.shape[1]], updates.constant(beta, site.dtype)
-    return _or_else(site, importer, left.shape[1], lambda at: bias.spread(at, shape) * factor)
+    shape, factor = [left.shape[0], right.shape[1]], updates.constant(beta, bias.dtype)
+
+    def of_nothing(at: Position) -> Any:
+        return cast(bias.spread(at, shape) * factor, site.dtype)
+
+    return _or_else(site, importer, left.shape[1], of_nothing)
 
 
 def _any(site: Site, x: Tensor) -> Tensor:
@@ -104,14 +101,15 @@ def _any(site: Site, x: Tensor) -> Tensor:
     return site.compute("any", [], site.dtype, lambda _: updates.constant(hits > 0, site.dtype))
 
 
-_OVER_AXES = """
+_ACCUMULATING = """
     sum.default sum.dim_IntList mean.default mean.dim prod.default var.correction std.correction
-    any.dim any.dims linalg_vector_norm.default
-    max.default min.default max.dim argmax.default argmin.default
+    linalg_vector_norm.default
 """
+_CHOOSING = "any.dim any.dims max.default min.default max.dim argmax.default argmin.default"
 
 REDUCTIONS: dict[str, Lowering] = {
-    **dict.fromkeys(_OVER_AXES.split(), _may_be_empty(_reduction)),
+    **dict.fromkeys(_ACCUMULATING.split(), widened(_may_be_empty(_reduction))),
+    **dict.fromkeys(_CHOOSING.split(), _may_be_empty(_reduction)),
     **dict.fromkeys(["mm.default", "bmm.default"], widened(_may_be_empty(_product))),
     "addmm.default": widened(_may_be_empty(_product_and_sum)),
     "topk.default": _may_be_empty(_topk),

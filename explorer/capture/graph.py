@@ -1,7 +1,7 @@
 """The captured graph, and the symbolic types of its nodes."""
 
 import operator
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -184,13 +184,16 @@ def inner_nodes(node: fx.Node) -> Iterable[fx.Node]:
                     yield from module.graph.nodes
 
 
-def ancestors(nodes: Iterable[fx.Node]) -> set[fx.Node]:
-    """The given nodes and all that they are computed from."""
+def ancestors(
+    nodes: Iterable[fx.Node], follows: Callable[[fx.Node, fx.Node], bool] | None = None
+) -> set[fx.Node]:
+    """The given nodes and all that they are computed from, where it `follows(user, source)`."""
     found = set(nodes)
     pending = list(found)
     while pending:
-        for source in pending.pop().all_input_nodes:
-            if source not in found:
+        user = pending.pop()
+        for source in user.all_input_nodes:
+            if source not in found and (follows is None or follows(user, source)):
                 found.add(source)
                 pending.append(source)
     return found

@@ -2,11 +2,14 @@
 
 import contextlib
 import dataclasses
+import types
 from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch.utils import _pytree as pytree
+
+_CODE = type, types.FunctionType, types.MethodType, types.ModuleType, torch.nn.Module
 
 
 def result_leaves(result: Any) -> list[Any]:
@@ -35,7 +38,18 @@ def flattened(module: torch.nn.Module) -> Iterator[None]:
 def _tensors_in(value: Any, visited: set[int]) -> Iterator[torch.Tensor]:
     if isinstance(value, torch.Tensor):
         yield value
-    elif hasattr(value, "__dict__") and not callable(value) and id(value) not in visited:
+    elif not isinstance(value, _CODE) and id(value) not in visited:
         visited.add(id(value))
-        for part in pytree.tree_leaves(dict(vars(value))):
+        for part in pytree.tree_leaves(_attributes(value)):
             yield from _tensors_in(part, visited)
+
+
+def _attributes(value: Any) -> list[Any]:
+    slots = [
+        name
+        for base in type(value).__mro__
+        if "__slots__" in vars(base)
+        for name, member in vars(base).items()
+        if isinstance(member, types.MemberDescriptorType)
+    ]
+    return [*getattr(value, "__dict__", {}).values(), *(getattr(value, n, None) for n in slots)]

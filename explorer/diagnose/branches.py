@@ -1,35 +1,57 @@
-"""Runs the branch of a `torch.cond` that the example does not take.
-
-It gets operands that its condition may be there to keep from it, so a difference is no finding.
-"""
+"""What a `torch.cond` needs beyond the check of one op."""
 
 from typing import Any
 
 import torch
 from torch import fx
 
-from explorer.capture.graph import op_family, result_nodes
+from explorer.capture.graph import inner_nodes, op_family, result_nodes
 from explorer.capture.reference import Reference
-from explorer.diagnose import tolerance, values
+from explorer.diagnose import tolerance, undefined, values
 from explorer.diagnose.case import Case
 from explorer.diagnose.judge import Judge
+from explorer.diagnose.op_kinds import SUMS
 from explorer.report.model import Unchecked
 
 
-def chooses_by_data(node: fx.Node) -> bool:
-    condition = node.args[0] if op_family(node) == "cond" else None
-    return isinstance(condition, fx.Node) and isinstance(condition.meta.get("val"), torch.Tensor)
+def is_cond(node: fx.Node) -> bool:
+    return op_family(node) == "cond"
 
 
-def check_other_branch(case: Case, judge: Judge, node: fx.Node, reference: Reference) -> None:
-    """Follows a run alone in which the op was right."""
-    name = node.all_input_nodes[0].name
-    taken = reference.values[name]
-    reference.values[name] = taken.logical_not().to(taken.dtype)
-    try:
-        doubt = _doubt(case, judge, node, reference)
-    finally:
-        reference.values[name] = taken
+def excuse(node: fx.Node, reference: Reference, outputs: list[Any]) -> str | None:
+    """Why a branch that differs from PyTorch may still be right. One op's tolerance fits no sum."""
+    args, kwargs = reference.arguments(node)
+    results = reference.values[node.name]
+    if _agree(node, args, kwargs, results, outputs):
+        return None
+    condition, if_true, if_false, operands = args
+    branch = _Branch(if_true if condition else if_false)
+    with torch.no_grad():
+        branch.run(*operands)
+    if branch.freedom:
+        return f"its branch differs from PyTorch, but holds an op where {branch.freedom}"
+    if _agree(node, args, kwargs, results, outputs, branch.rounding):
+        return "its branch differs from PyTorch, by no more than the rounding of its sums"
+    return None
+
+
+def check_other_branches(case: Case, judge: Judge, node: fx.Node, reference: Reference) -> None:
+    """Follows a run alone in which the op was right.
+
+    The other branch gets operands that the condition may be there to keep from it, so a difference
+    is no finding.
+    """
+    condition = node.args[0]
+    taken = reference.values[condition.name] if isinstance(condition, fx.Node) else None
+    doubt: str | None = "the condition is no tensor, so it cannot be reversed"
+    if isinstance(condition, fx.Node) and isinstance(taken, torch.Tensor):
+        reference.values[condition.name] = taken.logical_not().to(taken.dtype)
+        try:
+            doubt = _doubt(case, judge, node, reference)
+        finally:
+            reference.values[condition.name] = taken
+    if not doubt and any(map(is_cond, inner_nodes(node))):
+        doubt = "a cond inside a branch runs only as its own condition says"
     if doubt:
         what = f"the branch of {node.name} that these inputs do not take"
         reason = f"{doubt}. Explore with inputs that take it"
@@ -49,10 +71,37 @@ def _doubt(case: Case, judge: Judge, node: fx.Node, reference: Reference) -> str
     outputs = case.session.run_op(node.name, judge.inputs(node, reference), sizes)
     if not isinstance(outputs, list):
         return f"{case.converter} cannot run it on the same operands"
+    if not _agree(node, args, kwargs, results, outputs):
+        return "on the same operands, it differs from PyTorch"
+    return None
+
+
+def _agree(
+    node: fx.Node, args: Any, kwargs: Any, results: Any, outputs: list[Any], slack: float = 0
+) -> bool:
     for result, output in zip(result_nodes(node), outputs, strict=True):
         number: Any = result.args[1]
         expected, actual = values.as_tensor(results[number]), values.as_tensor(output)
         allowed = tolerance.for_op(node, args, kwargs, expected)
+        allowed = allowed and allowed.plus(slack)
         if expected.shape != actual.shape or values.compare(expected, actual, allowed).differing:
-            return "on the same operands, it differs from PyTorch"
-    return None
+            return False
+    return True
+
+
+class _Branch(fx.Interpreter):
+    """Runs a branch in PyTorch, and notes what may come out otherwise in a right conversion."""
+
+    rounding = 0.0
+    freedom: str | None = None
+
+    def run_node(self, n: fx.Node) -> Any:
+        result = super().run_node(n)
+        if n.op == "call_function":
+            args, kwargs = self.fetch_args_kwargs_from_env(n)
+            if found := undefined.freedom(n, args, kwargs, result):
+                self.freedom = found.reason
+            allowed = op_family(n) in SUMS and tolerance.for_op(n, args, kwargs, result)
+            if allowed and result.numel():
+                self.rounding += torch.as_tensor(allowed.absolute()).max().item()
+        return result

@@ -24,6 +24,11 @@ CANCELLING = frozenset([
     "add", "addcdiv", "addcmul", "cos", "fmod", "gelu", "lerp", "logaddexp", "remainder", "rsub",
     "sin", "sub", "tan",
 ])
+# Other ops whose result can be far smaller than their inputs, though nothing cancels.
+SHRINKING = frozenset([
+    "amax", "amin", "cumprod", "linalg_vector_norm", "max", "min", "prod", "softmax", "_softmax",
+    "_safe_softmax",
+])
 # fmt: on
 _IGNORE_FIRST_ARGUMENT = frozenset(
     ["copy", "dim", "fill", "numel", "size", "sym_numel", "sym_size", "zero"]

@@ -72,6 +72,9 @@ class OpChecker:
         outcome = case.session.run_op(node.name, inputs, sizes)
         if not isinstance(outcome, list):
             record_failed_run(case, node, outcome, "this op")
+        elif branches.is_cond(node) and (reason := branches.excuse(node, reference, outcome)):
+            ledger.leave_unchecked(node.name, reason)
+            case.undefined[node] = reason
         elif (compared := self.judge.compare(node, reference, outcome, freedom)) is not None:
             ledger.verified.update(parts)
             shown = ledger.nodes[node.name]
@@ -80,8 +83,8 @@ class OpChecker:
                 shown.notes.append(f"PyTorch allows several results here: {freedom.reason}.")
             if shown.indexing:
                 self._warn_of_uniform_input(node, reference)
-            if branches.chooses_by_data(node):
-                branches.check_other_branch(case, self.judge, node, reference)
+            if branches.is_cond(node):
+                branches.check_other_branches(case, self.judge, node, reference)
         elif ledger.nodes[node.name].indexing and len(outcome) == 1:
             given = {n.name: reference.values[n.name] for n in node.all_input_nodes}
             case.wrong_runs[node.name] = WrongRun(given | inputs, sizes, outcome[0])

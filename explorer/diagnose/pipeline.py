@@ -8,8 +8,8 @@ from typing import Any
 import torch
 
 from explorer import __version__
-from explorer.capture.describe import describe
 from explorer.capture.captured import Captured
+from explorer.capture.describe import describe
 from explorer.capture.graph import producer
 from explorer.capture.quiet import quietly
 from explorer.capture.reference import Missing, input_sizes
@@ -127,7 +127,7 @@ def _check_values(case: Case, checker: OpChecker, eager: list[Any] | Missing, ch
         for node in described.values()
         if node.indexing or (node.role == "op" and node.match == "less precise")
     }
-    first |= {node.name for node in case.graph.nodes if branches.chooses_by_data(node)}
+    first |= {node.name for node in case.graph.nodes if branches.is_cond(node)}
     ops = [node for node in case.graph.nodes if node.name in first and producer(node) is node]
     reference = checker.check(ops, "Running indexing ops")
     oracle.check_capture(case, eager, reference)

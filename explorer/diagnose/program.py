@@ -9,7 +9,7 @@ from explorer.capture.graph import FOLDED, ancestors, producer, result_nodes
 from explorer.capture.reference import Missing, Reference
 from explorer.converters.protocol import Failure
 from explorer.converters.sightings import Sightings
-from explorer.diagnose import narrowing, values, watched
+from explorer.diagnose import narrowing, tolerance, values, watched
 from explorer.diagnose.case import Case
 from explorer.diagnose.inside import WHOLE_PROGRAM, look_inside, unexplained
 from explorer.diagnose.ops import OpChecker, record_failed_run
@@ -17,6 +17,7 @@ from explorer.diagnose.oracle import doubt_about
 from explorer.diagnose.results import Difference, differences, together
 from explorer.diagnose.session import Outcome
 from explorer.report.model import Unchecked, Values
+from explorer.worker.process import WorkerLostError
 
 
 def check_program(case: Case, checker: OpChecker, reference: Reference) -> None:
@@ -44,11 +45,19 @@ def check_program(case: Case, checker: OpChecker, reference: Reference) -> None:
             checker.check(ops, "Running the other ops", whole=False)
 
     def check_other_ops() -> None:
-        sighted = [node for node in unsettled() if watched.was_seen(node, seen)]
-        run_alone([node for node in unsettled() if not watched.was_seen(node, seen)])
+        unseen = {node for node in others if not watched.was_seen(node, seen)}
+        sighted = [node for node in unsettled() if node not in unseen]
+        vouched_for = unseen - set(unsettled())
+        run_alone([node for node in unsettled() if node in unseen])
         if sighted:
             watched.acquit(case, checker.judge, seen, sighted)
-            run_alone([node for node in sighted if node.name not in ledger.verified])
+            doubted = [node for node in sighted if node.name not in ledger.verified]
+            # One may differ because an op before it, which was not seen, gave it a wrong input.
+            before = ancestors(doubted, lambda _, source: producer(source) in vouched_for)
+            again = [node for node in others if node in before and node in vouched_for]
+            again = [node for node in again if node.name in ledger.verified]
+            ledger.verified -= {name for node in again for name in _parts(node)}
+            run_alone([*again, *doubted])
 
     if reason := _obstacle(case, checker, reference):
         ledger.unchecked.append(Unchecked(WHOLE_PROGRAM, reason, output.name))
@@ -56,12 +65,7 @@ def check_program(case: Case, checker: OpChecker, reference: Reference) -> None:
         return
 
     case.progress("Running the whole program", 0, 0)
-    outcome: Outcome | Sightings
-    if case.entry.watches and unsettled():
-        watch = watched.plan(case, checker.judge, reference.sizes)
-        outcome = case.session.watch_program(case.captured.values, watch, confirm=not ledger.faulty)
-    else:
-        outcome = case.session.run_program(case.captured.values, confirm=not ledger.faulty)
+    outcome = _run(case, checker, reference, watch=case.entry.watches and bool(unsettled()))
     if isinstance(outcome, Sightings):
         seen, outcome = outcome.seen, outcome.outputs
     if not isinstance(outcome, list):
@@ -102,7 +106,8 @@ def check_program(case: Case, checker: OpChecker, reference: Reference) -> None:
         strictly = differences(case.graph.results, expected, outcome, case.converter, strict=True)
         loose = [entry.result for entry in strictly if isinstance(entry, Difference)]
         results = [result for result in case.graph.results if isinstance(result, fx.Node)]
-        vouched_for = {node.name for node in ancestors(results) - ancestors(loose)}
+        shown = ancestors(results, tolerance.shows_errors_of)
+        vouched_for = {node.name for node in shown - ancestors(loose)}
         # An op that was seen speaks for itself: a later one may have hidden its fault.
         sighted = (node for node in others if watched.was_seen(node, seen))
         vouched_for -= {name for node in sighted for name in _parts(node)}
@@ -115,6 +120,20 @@ def check_program(case: Case, checker: OpChecker, reference: Reference) -> None:
     if unexplained(case, wrong):
         returning = functools.partial(case.session.run_program, case.captured.values)
         look_inside(case, checker.judge, reference, outcome, wrong, returning)
+
+
+def _run(
+    case: Case, checker: OpChecker, reference: Reference, *, watch: bool
+) -> Outcome | Sightings:
+    inputs, expects_success = case.captured.values, not case.ledger.faulty
+    if not watch:
+        return case.session.run_program(inputs, confirm=expects_success)
+    outcome = case.session.watch_program(inputs, watched.plan(case, checker.judge, reference.sizes))
+    lost = outcome if isinstance(outcome, WorkerLostError) else None
+    if isinstance(outcome, Sightings) or not expects_success or (lost and lost.timed_out):
+        return outcome
+    # The watching may be at fault, so only a plain run's failure is the converter's.
+    return case.session.run_program(inputs, confirm=not lost)
 
 
 def _parts(node: fx.Node) -> list[str]:

@@ -64,9 +64,9 @@ class Session:
         return self._call("run_program", inputs, results, confirm=confirm)  # type: ignore[no-any-return]
 
     def watch_program(
-        self, inputs: dict[str, Any], watch: Watch, *, confirm: bool
+        self, inputs: dict[str, Any], watch: Watch
     ) -> Sightings | Failure | WorkerLostError:
-        return self._call("watch_program", inputs, watch, confirm=confirm)  # type: ignore[no-any-return]
+        return self._call("watch_program", inputs, watch, confirm=False)  # type: ignore[no-any-return]
 
     def call_kernels(self, method: str, *args: Any) -> Any:
         """Call the converter's `kernels`, whose state a lost worker takes with it."""

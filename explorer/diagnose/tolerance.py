@@ -10,10 +10,11 @@ from torch import fx
 from torch.utils import _pytree as pytree
 
 from explorer.capture.graph import ancestors, op_family
-from explorer.diagnose.op_kinds import CANCELLING, SCALINGS, SUMS, moves_data
+from explorer.diagnose.op_kinds import CANCELLING, SCALINGS, SHRINKING, SUMS, moves_data
 
 _LARGEST_SHARE = 0.1
 _PRODUCTS = tuple(getattr(torch.ops.aten, name).default for name in ("mm", "bmm", "addmm"))
+_FACTORS = frozenset(["alpha", "beta"])
 _RELATIVE = {torch.float64: 1e-7, torch.float32: 1e-4, torch.float16: 1e-2, torch.bfloat16: 4e-2}
 
 
@@ -23,15 +24,26 @@ class Tolerance:
     absolute: Callable[[], torch.Tensor | float]  # costly, and rarely needed
     rule: str
 
+    def plus(self, slack: float) -> "Tolerance":
+        return Tolerance(self.relative, lambda: self.absolute() + slack, self.rule)
+
 
 def is_exact(result: fx.Node) -> bool:
     """Whether no floating-point arithmetic leads to this node."""
     return not any(
-        node.op == "call_function"
-        and not moves_data(node)
-        and any(map(_is_float_tensor, pytree.tree_leaves(node.meta.get("val"))))
+        node.op == "call_function" and not moves_data(node) and _gives_floats(node)
         for node in ancestors([result])
     )
+
+
+def shows_errors_of(user: fx.Node, source: fx.Node) -> bool:
+    """An `argmax` or a comparison can be right on floats that are far off."""
+    is_discrete = isinstance(user.meta.get("val"), torch.Tensor) and not _gives_floats(user)
+    return not (is_discrete and source.op == "call_function" and _gives_floats(source))
+
+
+def _gives_floats(node: fx.Node) -> bool:
+    return any(map(_is_float_tensor, pytree.tree_leaves(node.meta.get("val"))))
 
 
 def for_op(node: fx.Node, args: Any, kwargs: Any, expected: torch.Tensor) -> Tolerance | None:
@@ -58,7 +70,12 @@ def for_op(node: fx.Node, args: Any, kwargs: Any, expected: torch.Tensor) -> Tol
         return 2 * eps * (floor + cancelled)
 
     def normalising() -> float:
-        return relative * typical(expected) + 4 * eps * min(1, max(map(typical, floats), default=0))
+        of_inputs = 4 * eps * min(1, max(map(typical, floats), default=0))
+        if family in SHRINKING and expected.numel():
+            largest = expected.double().abs().nan_to_num(0, 0).max().item()
+            smallest_step = eps * torch.finfo(coarsest).tiny
+            of_inputs = min(of_inputs, _LARGEST_SHARE * largest + smallest_step)
+        return relative * typical(expected) + of_inputs
 
     if torch.Tag.pointwise in getattr(node.target, "tags", ()):
         return Tolerance(relative, pointwise, f"{words}, plus the rounding of its inputs")
@@ -99,10 +116,13 @@ def _summation_error(
 ) -> torch.Tensor:
     """Adding n terms in another order moves a sum by up to about √n · eps · Σ|term|."""
 
-    def run_on(change: Callable[[torch.Tensor], torch.Tensor], operands: Any = args) -> Any:
+    options = {name: kwargs[name] for name in kwargs.keys() - _FACTORS - {"dtype"}}
+    factors = {name: abs(kwargs[name]) for name in kwargs.keys() & _FACTORS}
+
+    def run_on(change: Callable[[torch.Tensor], torch.Tensor], operands: Any, **more: Any) -> Any:
         given = pytree.tree_map_only(_is_float_tensor, change, operands)
         assert callable(node.target)
-        result = node.target(*given, **{k: kwargs[k] for k in kwargs.keys() - {"dtype"}})
+        result = node.target(*given, **options, **more)
         return np.abs(result.numpy(force=True).astype(np.float64))
 
     magnitude, counted = None, args
@@ -111,9 +131,9 @@ def _summation_error(
         *bias, left, right = args
         counted = [*(x.new_ones(()) for x in bias), left[..., :1, :], right[..., :1]]
         if expected.dtype != torch.float64:
-            magnitude = run_on(lambda x: x.float().abs())
+            magnitude = run_on(lambda x: x.float().abs(), args, **factors)
     if magnitude is None or not np.isfinite(magnitude).all():
-        magnitude = run_on(lambda x: x.double().abs())
+        magnitude = run_on(lambda x: x.double().abs(), args, **factors)
     terms = run_on(lambda x: torch.ones_like(x, dtype=torch.float64), counted)
     if "mean" in op_family(node) or "avg" in op_family(node):
         terms = terms * args[0].numel() / magnitude.size

@@ -221,3 +221,20 @@ def test_values_under_dynamic_shapes_name_the_sizes_checked():
     report = explorer.explore(lambda x: x[:, 1], torch.rand(6, 3), dynamic_shapes=shapes)
 
     assert "values only at n = 6" in report.report.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("program", "op", "x"),
+    [
+        (lambda x: x.softmax(-1), "_softmax.default", torch.rand(2, 4096).half()),
+        (lambda x: x.prod(), "prod.default", torch.full((40,), 0.5)),
+    ],
+)
+def test_a_result_far_smaller_than_its_inputs_is_still_checked(program, op, x):
+    assert state(program, x, lowerings=zeros_for(op)) == "findings"
+
+
+def test_a_negative_factor_does_not_cancel_the_rounding_of_a_sum():
+    a, b = torch.randn(4, 512), torch.randn(512, 4)
+
+    assert state(lambda c, a, b: torch.addmm(c, a, b, alpha=-1), (a @ b, a, b)) == "ok"

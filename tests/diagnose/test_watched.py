@@ -6,6 +6,7 @@ from torch import nn
 from tvm import relax
 
 import explorer
+from explorer.converters.protocol import Failure
 from explorer.diagnose import watched
 from explorer.diagnose.session import Session
 
@@ -93,6 +94,22 @@ def test_an_op_that_passes_its_input_on_is_not_taken_for_the_one_before():
     explored = explorer.explore(lambda x: x.exp().tanh(), numbers(6), lowerings=lowerings)
 
     assert found(explored) == [("value", "tanh")]
+
+
+@pytest.mark.parametrize(
+    "program", [lambda x: x.tanh().argmax(), lambda x: x.tanh().exp().argmax() * 0.5]
+)
+def test_a_right_argmax_vouches_for_no_op_before_it(program):
+    lowerings = {"tanh.default": lambda node, importer: importer.env[node.args[0]]}
+    explored = explorer.explore(lambda x: program(x.sin()), numbers(6), lowerings=lowerings)
+
+    assert found(explored) == [("value", "tanh")]
+
+
+def test_a_failure_of_the_watching_is_not_blamed_on_tvm(monkeypatch):
+    monkeypatch.setattr(Session, "watch_program", lambda *_: Failure("build", "the watcher's"))
+
+    assert found(explorer.explore(lambda x: x.exp(), numbers(6))) == []
 
 
 def test_a_wrong_integer_is_found():

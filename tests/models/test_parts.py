@@ -70,6 +70,33 @@ def test_a_branch_that_its_condition_protects_is_no_finding():
     assert "PyTorch cannot run it" in explored.unchecked[0].reason
 
 
+def test_the_rounding_of_a_sum_inside_a_branch_is_no_finding():
+    def program(x):
+        return torch.cond(x.sum() > 0, lambda x: (x - x.mean()).sum(), lambda x: x.sum(), (x,))
+
+    explored = explorer.explore(program, torch.linspace(0.1, 1, 4096).sqrt())
+
+    assert explored.findings == []
+    assert "rounding of its sums" in explored.unchecked[0].reason
+
+
+@corpus
+def test_a_branch_that_cannot_be_reached_is_listed():
+    def inner(x):
+        return torch.cond(x.max() > 0, torch.sin, torch.cos, (x,))
+
+    nested = explorer.explore(
+        lambda x: torch.cond(x.sum() > 0, inner, torch.exp, (x,)), torch.rand(4)
+    )
+    by_size = explorer.explore(
+        lambda x: torch.cond(x.shape[0] > 3, torch.sin, torch.exp, (x,)),
+        torch.rand(4),
+        dynamic_shapes=({0: torch.export.Dim("n")},),
+    )
+
+    assert [(e.findings, gaps(e)) for e in (nested, by_size)] == [([], {"cond"})] * 2
+
+
 def test_dropout_in_training_mode_hides_no_fault_after_it():
     explored = explorer.explore(*parts.build("dropout"))
 
@@ -79,9 +106,18 @@ def test_dropout_in_training_mode_hides_no_fault_after_it():
 
 
 def test_the_tensors_inside_any_returned_object_are_checked():
+    class Layer:
+        __slots__ = ("keys",)
+
+        def __init__(self, keys):
+            self.keys = keys
+
+        def __call__(self):
+            return self.keys
+
     class Cache:
         def __init__(self, *layers):
-            self.layers, self.owner = list(layers), self
+            self.layers, self.owner = [*map(Layer, layers)], self
 
     @torch.no_grad()
     def program(x):

@@ -4,7 +4,6 @@ import contextlib
 import functools
 import traceback
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -17,7 +16,7 @@ from torch.utils import _pytree as pytree
 
 from explorer import interrupts
 from explorer.capture import outputs, subscripts
-from explorer.capture.captured import Captured, CaptureFailure
+from explorer.capture.captured import Captured
 from explorer.capture.copies import Copier
 from explorer.capture.decomposing import Table, decompose, nodes_by_name, with_attention_as_traced
 from explorer.capture.graph import TorchGraph, op_family, op_name
@@ -32,7 +31,7 @@ from explorer.capture.state import preserving
 from explorer.capture.symbols import Symbols
 from explorer.capture.tracing import trace
 from explorer.errors import ExplorerError, first_line
-from explorer.report.model import Source, Unchecked
+from explorer.report.model import Unchecked
 
 
 class Exporter:

@@ -16,14 +16,14 @@ from torch.onnx._internal.fx.passes import type_promotion
 from torch.utils import _pytree as pytree
 
 from explorer.capture import export
-from explorer.capture.decomposing import Table
 from explorer.capture.captured import Captured, CaptureFailure
+from explorer.capture.decomposing import Table
 from explorer.capture.export import Exporter
 from explorer.capture.graph import FOLDED, TorchGraph, is_scalar, node_type, op_family, op_name
+from explorer.capture.onnx_given import Given
 from explorer.capture.program import Call, Program
 from explorer.capture.sources import node_source
 from explorer.capture.transport import pack
-from explorer.capture.onnx_given import Given
 from explorer.errors import ExplorerError
 from explorer.worker.pool import Lease
 from explorer.worker.process import WorkerLostError

@@ -10,8 +10,8 @@ import psutil
 import torch
 from torch import fx
 
-from explorer.capture.describe import describe
 from explorer.capture.captured import Captured
+from explorer.capture.describe import describe
 from explorer.capture.graph import producer
 from explorer.capture.quiet import quietly
 from explorer.converters.protocol import Failure

@@ -6,8 +6,7 @@ from typing import Any
 
 import torch
 
-from explorer.reproduce.recording import size_of
-from explorer.reproduce.sketch import Sketch, Step, with_terms
+from explorer.reproduce.sketch import Sketch, Step, size_of, with_terms
 
 _ALL = slice(None)
 

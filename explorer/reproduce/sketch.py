@@ -159,7 +159,7 @@ def harmless(on_op: Callable[[], None] = lambda: None) -> Iterator[None]:
     """For running a sketch. Its operands may be the user's own tensors, and an op may write
     without saying so, as an embedding with `max_norm` does."""
 
-    class Watched(UndoWrites):
+    class Watched(UndoWrites):  # type: ignore[no-untyped-call]
         def __torch_dispatch__(self, *call: Any, **options: Any) -> Any:
             on_op()
             return super().__torch_dispatch__(*call, **options)

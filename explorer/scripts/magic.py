@@ -5,9 +5,9 @@ import shlex
 from typing import Any, NoReturn
 
 from explorer import interrupts
-from explorer.flags import add_choices
 from explorer.errors import ExplorerError
 from explorer.exploration import Exploration
+from explorer.flags import add_choices
 
 
 class _Parser(argparse.ArgumentParser):

@@ -26,7 +26,7 @@ def render(
 
     def more(finding: Finding) -> list[str]:
         given = (reproducers or {}).get(places[id(finding)])
-        if given and not isinstance(given, str):
+        if not isinstance(given, str | None):
             return _with_script(given, redact=redact)
         reason = given and (privacy.without_paths(given) if redact else given)
         return [*_lowering(shown, finding), *([escape(reason)] if reason else ())]

@@ -10,7 +10,7 @@ _shown: dict[str, list[tuple[str, Any]]] = defaultdict(list)  # by cell: the req
 
 def keep_until_replaced(widget: Any) -> None:
     """Those of this cell's earlier runs, and of deleted cells, are closed now."""
-    kernel = getattr(get_ipython(), "kernel", None)  # type: ignore[no-untyped-call]
+    kernel = getattr(get_ipython(), "kernel", None)
     request: dict[str, Any] = getattr(kernel, "get_parent", dict)()
     metadata = request.get("metadata") or {}
     if not (cell := metadata.get("cellId")):  # only some frontends say

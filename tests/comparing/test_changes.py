@@ -8,6 +8,7 @@ import torch
 
 import explorer
 from explorer import Exploration
+from explorer.diagnose import watched
 
 
 def select_wrapping(node, importer):
@@ -79,10 +80,11 @@ def test_an_op_that_is_downstream_on_either_side_is_not_known():
     ]
 
 
-def test_a_fault_that_a_later_op_hides_is_fixed_only_by_another_lowering():
+def test_a_fault_that_a_later_op_hides_is_fixed_only_by_another_lowering(monkeypatch):
     def program(x):
         return x[:, -1], torch.add(x, x, alpha=2).sign()
 
+    monkeypatch.setattr(watched, "_MOST_BYTES", 0)  # or the fault would be seen in the run
     stock = explorer.explore(program, X)
     hidden = explorer.explore(program, X, lowerings=WRAPPING)
     mended = explorer.explore(program, X, lowerings=WRAPPING | {"add.Tensor": add_scaled})

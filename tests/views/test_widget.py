@@ -110,11 +110,12 @@ def test_a_loaded_report_offers_no_choices(display):
 
 def test_only_the_programs_own_source_is_sent(kernel, faulty_report):
     program = SimpleNamespace(report=faulty_report, python=None)
-    mimebundle(faulty_report, CHOICES, None, program)
+    model_id = mimebundle(faulty_report, CHOICES, None, program)[WIDGET_MIME]["model_id"]
+    view = next(widget for widget in kernel if widget.model_id == model_id)
     source = faulty_report.findings[0].source
-    text = ask(kernel[-1], type="source", id="1", file=source.file)[0]["result"]
+    text = ask(view, type="source", id="1", file=source.file)[0]["result"]
     assert text.splitlines()[source.line - 1].strip() == source.text
-    assert "does not have" in ask(kernel[-1], type="source", id="2", file=__file__)[0]["error"]
+    assert "does not have" in ask(view, type="source", id="2", file=__file__)[0]["error"]
 
 
 def test_an_unknown_request_is_answered(display):

@@ -11,10 +11,10 @@ from torch import fx
 from tvm.relax.frontend.onnx import from_onnx
 
 from explorer.capture.graph import TorchGraph, returning
+from explorer.capture.onnx_given import Given
 from explorer.converters.failures import failure
 from explorer.converters.onnx import exporter
 from explorer.converters.onnx.converter import FirstStep
-from explorer.capture.onnx_given import Given
 from explorer.converters.protocol import Conversion, Failure, RelaxCall
 from explorer.converters.relax import runtime
 from explorer.converters.relax.base import RelaxBase

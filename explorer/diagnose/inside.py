@@ -5,7 +5,7 @@ from typing import Any
 
 from explorer.capture.graph import ancestors, node_type, producer, result_nodes
 from explorer.capture.reference import Missing, Reference
-from explorer.diagnose import memory, narrowing, tolerance
+from explorer.diagnose import branches, memory, narrowing, tolerance
 from explorer.diagnose.case import Case
 from explorer.diagnose.judge import Judge
 from explorer.diagnose.results import Difference, differences, undefined_source
@@ -66,7 +66,9 @@ def look_inside(
                 case, node, following
             ):
                 got = [converted[result] for result in results]
-                if judge.compare(node, following, got, freedom, _IN_CONTEXT) is None:
+                if branches.is_cond(node) and branches.excuse(node, following, got):
+                    pass
+                elif judge.compare(node, following, got, freedom, _IN_CONTEXT) is None:
                     return
         if node in converted:
             following.set(node, converted[node].to(node.meta["val"].dtype))

@@ -103,15 +103,15 @@ def explore_stack(model, **options):
 
 def gate_the_checks():
     """From now on, a check waits for the file "values" once shapes are known, then for "end"."""
-    watch, update = Progress.watch, Progress.update
+    follow, update = Progress.follow, Progress.update
 
     def wait_for(name):
         while not Path(name).exists():
             time.sleep(0.02)
         Path(name).unlink()
 
-    def watch_and_wait(progress, so_far):
-        watch(progress, so_far)
+    def follow_and_wait(progress, so_far):
+        follow(progress, so_far)
         wait_for("values")
 
     def update_and_wait(progress, label, *counts):
@@ -119,7 +119,7 @@ def gate_the_checks():
         if label == "Looking for causes":
             wait_for("end")
 
-    Progress.watch, Progress.update = watch_and_wait, update_and_wait
+    Progress.follow, Progress.update = follow_and_wait, update_and_wait
 
 
 def deep(x, bias):

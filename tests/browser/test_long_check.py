@@ -26,8 +26,8 @@ CELLS = [MODEL, EXPLORE, EXPLORE, EXPLORE, AFRESH]
 DYING = """import os
 from tests.browser.programs import *
 gate_the_checks()
-watch = Progress.watch
-Progress.watch = lambda *arguments: (watch(*arguments), os._exit(1))
+follow = Progress.follow
+Progress.follow = lambda *arguments: (follow(*arguments), os._exit(1))
 explore_stack(Stack())
 """
 LINE_AT_CURSOR = "(editor => editor.getLine(editor.getCursorPosition().line).trim())"

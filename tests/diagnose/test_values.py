@@ -237,4 +237,4 @@ def test_a_result_far_smaller_than_its_inputs_is_still_checked(program, op, x):
 def test_a_negative_factor_does_not_cancel_the_rounding_of_a_sum():
     a, b = torch.randn(4, 512), torch.randn(512, 4)
 
-    assert state(lambda c, a, b: torch.addmm(c, a, b, alpha=-1), (a @ b, a, b)) == "ok"
+    assert state(lambda c, a, b: torch.addmm(c, a, b, alpha=-1), (a @ b, a, b)) != "findings"

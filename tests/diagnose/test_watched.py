@@ -97,7 +97,7 @@ def test_an_op_that_passes_its_input_on_is_not_taken_for_the_one_before():
 
 
 @pytest.mark.parametrize(
-    "program", [lambda x: x.tanh().argmax(), lambda x: x.tanh().exp().argmax() * 0.5]
+    "program", [lambda x: x.tanh().argmax(), lambda x: x.tanh().exp().argmax().float() * 0.5]
 )
 def test_a_right_argmax_vouches_for_no_op_before_it(program):
     lowerings = {"tanh.default": lambda node, importer: importer.env[node.args[0]]}

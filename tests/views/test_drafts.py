@@ -15,7 +15,7 @@ def stages():
     """A right program's draft once shapes are known, its draft at the very end, and its report."""
     seen = []
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Progress, "watch", lambda _, so_far: seen.extend([so_far(), so_far]))
+        patch.setattr(Progress, "follow", lambda _, so_far: seen.extend([so_far(), so_far]))
         report = explorer.explore(*gallery.build("slice_step")).report
     return seen[0], seen[1](), report
 

@@ -38,6 +38,10 @@ class _Pickler(pickle.Pickler):
         # TVM 0.25's names are of a subclass, which would load TVM on the other side and crash it.
         if isinstance(value, str) and not isinstance(value, enum.Enum):
             return str, (str.__str__(value),)
+        torch = sys.modules.get("torch")
+        # Pickle would look for these in the first module that imports torch, such as the user's.
+        if torch and isinstance(value, torch.memory_format | torch.qscheme):
+            return _in_torch, (str(value).removeprefix("torch."),)
         return NotImplemented
 
     def persistent_id(self, value: Any) -> Any:
@@ -47,6 +51,12 @@ class _Pickler(pickle.Pickler):
         dense = value.detach().to_dense().resolve_conj().resolve_neg().contiguous()
         self.tensors.append(dense.as_strided((dense.numel(),), (1,)).view(torch.uint8).numpy())
         return len(self.tensors), dense.dtype, tuple(dense.shape)
+
+
+def _in_torch(name: str) -> Any:
+    import torch
+
+    return getattr(torch, name)
 
 
 def decode(parts: list[Bytes]) -> Any:

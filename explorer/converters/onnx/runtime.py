@@ -17,6 +17,7 @@ _STATUS = re.compile(r"^\[ONNXRuntimeError\] : \d+ : \w+ : ")
 def run(
     program: ONNXProgram, arguments: list[Any], announce: Callable[[str], None]
 ) -> list[Any] | Failure:
+    """The session ends with the program. Its `release` would collect garbage, for 0.1 s an op."""
     announce("build")
     try:
         program.initialize_inference_session(_session)
@@ -27,8 +28,6 @@ def run(
         return [output.clone() for output in program(*arguments)]  # they are the session's memory
     except Exception as error:
         return _failure("run", error)
-    finally:
-        program.release()
 
 
 def lacks_kernel(failure: Failure) -> bool:

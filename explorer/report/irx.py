@@ -1,15 +1,14 @@
 """The .irx format: a report, a lesson, a comparison or a survey as versioned JSON."""
 
-import base64
 import codecs
 import json
-import zlib
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
 
 from explorer.errors import ExplorerError
+from explorer.report import packing
 from explorer.report.changes import Changes
 from explorer.report.consistency import inconsistency
 from explorer.report.lesson import Lesson
@@ -29,17 +28,25 @@ _KINDS: dict[str, type[Document]] = {
     "survey": Scoreboard,
 }
 _MAX_BYTES = 512 << 20  # a browser's longest string
-_MAX_UNPACKED = 256 << 20  # bytes in one row of a survey
+_MAX_PLAIN_OUTPUT = 250_000  # bytes, which a notebook's indentation more than doubles
 _MAX_NESTING = 64
 _MAX_RANK = 128  # twice PyTorch's, since a converter may get it wrong
 _TOO_DEEP = f"is damaged: it is nested more than {_MAX_NESTING} levels deep."
 
 
 def to_json(document: Document) -> dict[str, Any]:
-    """The JSON data that a .irx file and a saved notebook output hold."""
+    """The JSON data that a .irx file holds."""
     kind = next(name for name, held in _KINDS.items() if isinstance(document, held))
     envelope = {"format": FORMAT, "version": VERSION, "kind": kind}
     return {**envelope, **encode(document)}
+
+
+def for_notebook(data: dict[str, Any]) -> dict[str, Any]:
+    """The data of `to_json`, packed if it is large. The view replaces `run`, so that stays out."""
+    if len(msgspec.json.encode(data)) <= _MAX_PLAIN_OUTPUT:
+        return data
+    envelope = {"format": FORMAT, "version": VERSION, "kind": "packed", "holds": data["kind"]}
+    return envelope | {"data": packing.pack(data | {"run": None}), "run": data.get("run")}
 
 
 def encode(part: object) -> Any:
@@ -51,7 +58,7 @@ def dumps(document: Document) -> str:
     return json.dumps(to_json(document), ensure_ascii=False, separators=(",", ":")) + "\n"
 
 
-def from_json(data: object, name: str = "The data") -> Document:
+def _of_known_version(data: object, name: str) -> dict[str, Any]:
     if not isinstance(data, dict) or data.get("format") != FORMAT:
         raise ExplorerError(f"{name} is JSON, but not an IR Explorer report.")
     version = data.get("version")
@@ -62,6 +69,14 @@ def from_json(data: object, name: str = "The data") -> Document:
             f"{name} has format version {version}, and this release reads up to {VERSION}. "
             "Upgrade ir-explorer to open it."
         )
+    return data
+
+
+def from_json(data: object, name: str = "The data") -> Document:
+    data = _of_known_version(data, name)
+    if data.get("kind") == "packed":
+        inner = packing.unpack(data.get("data"), dict, name)
+        data = _of_known_version(inner | {"run": data.get("run")}, name)
     kind = _KINDS.get(str(data.get("kind", "report")))
     if kind is None:
         raise ExplorerError(
@@ -80,10 +95,8 @@ def from_json(data: object, name: str = "The data") -> Document:
 
 
 def pack(reports: list[Report | None]) -> str:
-    """A survey's row as base64 of zlib of JSON. Its reports share much, so it packs well."""
-    data = [report and to_json(report) for report in reports]
-    text = json.dumps(data, separators=(",", ":"))
-    return base64.b64encode(zlib.compress(text.encode())).decode()
+    """A survey's row of reports."""
+    return packing.pack([report and to_json(report) for report in reports])
 
 
 def unpack(entry: Entry, column: int) -> Report:
@@ -91,12 +104,8 @@ def unpack(entry: Entry, column: int) -> Report:
     name = f"The survey's report on {entry.name}"
     if entry.reports is None:
         raise ExplorerError(f"{name} was too large to keep. Run the survey again.")
-    try:
-        raw = zlib.decompressobj().decompress(base64.b64decode(entry.reports), _MAX_UNPACKED)
-        data = json.loads(raw)[column]
-    except (ValueError, zlib.error, LookupError, TypeError, RecursionError):
-        raise ExplorerError(f"{name} is damaged: it cannot be unpacked.") from None
-    report = from_json(data, name)
+    row = packing.unpack(entry.reports, list, name)
+    report = from_json(row[column], name) if column < len(row) else None
     if not isinstance(report, Report) or report.summary.state != entry.cells[column].state:
         raise ExplorerError(f"{name} is damaged: it contradicts its cell.")
     return report

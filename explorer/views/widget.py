@@ -70,7 +70,7 @@ def _bundle(
     rerun: Callable[[str], Report] | None,
     program: "LiveProgram | None",
 ) -> dict[str, Any]:
-    bundle: dict[str, Any] = {REPORT_MIME: data}
+    bundle: dict[str, Any] = {REPORT_MIME: irx.for_notebook(data)}
     if in_kernel() and assets.built():
         # Imported late: a script or a terminal should not pay for ipywidgets.
         from explorer.views.live import ReportWidget

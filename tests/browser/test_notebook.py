@@ -116,6 +116,19 @@ def test_two_untrusted_views_keep_apart_and_follow_the_theme(lab, report):
     expect(first.headline).to_have_css("color", "rgb(28, 32, 38)")
 
 
+def test_a_packed_output_opens_with_its_run_and_a_damaged_one_says_so(lab):
+    packed = json.loads((STORED / "packed.irx").read_bytes())
+    both = packed, packed | {"data": packed["data"][:100]}
+    outputs = [nbformat.v4.new_output("display_data", {REPORT_MIME: each}) for each in both]
+    lab.open_notebook([nbformat.v4.new_code_cell("", outputs=outputs)], kernel=False)
+    report, screen = irx.from_json(packed), Screen(lab.views().first)
+
+    expect(screen.headline).to_have_text(report.summary.headline)
+    screen.tab("Run").click()
+    expect(screen.panel).to_contain_text(report.run.device.name)
+    expect(lab.views().last).to_contain_text("This output is damaged: it cannot be unpacked.")
+
+
 def test_markup_stays_inert_in_an_untrusted_notebook(lab):
     page = lab.page
     data = poisoned(json.loads((STORED / "report_with_run.irx").read_bytes()))

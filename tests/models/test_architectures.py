@@ -7,6 +7,8 @@ import torch
 from tvm.relax.frontend.torch import from_exported_program
 
 import explorer
+from explorer.report import irx
+from explorer.views.widget import REPORT_MIME
 from tests.models import architectures
 from tests.models.outcomes import assert_matches, assert_verified, faults, gaps
 
@@ -151,7 +153,8 @@ def test_a_notebooks_output_holds_no_weights():
     weights = [weight.detach().flatten().numpy() for weight in model.parameters()]
     texts = {str(number) for weight in weights for number in weight}
 
-    saved = json.dumps(explorer.explore(model, args)._repr_mimebundle_())
+    bundle = explorer.explore(model, args)._repr_mimebundle_()
+    saved = json.dumps(bundle) + irx.dumps(irx.from_json(bundle[REPORT_MIME]))  # it may be packed
 
     assert "word_embeddings" in saved
     assert not [text for text in texts if len(text) > 8 and text in saved]

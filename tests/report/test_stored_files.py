@@ -30,6 +30,12 @@ def test_version_1_opens_whole(name):
     assert within(stored, irx.to_json(irx.read(VERSION_1 / name)))
 
 
+def test_a_packed_output_opens_whole_with_its_run():
+    stored = json.loads((VERSION_1 / "report_with_run.irx").read_bytes())
+
+    assert within(stored, irx.to_json(irx.read(VERSION_1 / "packed.irx")))
+
+
 def test_version_1_keeps_its_meaning():
     (finding,) = explorer.load(VERSION_1 / "report.irx").findings
 

@@ -55,6 +55,15 @@ def test_without_a_kernel_there_is_only_the_report(faulty_report):
     assert irx.from_json(json.loads(json.dumps(bundle[REPORT_MIME]))) == faulty_report
 
 
+def test_a_large_report_is_packed(faulty_report):
+    large = dataclasses.replace(faulty_report, notes=[f"note {n}" for n in range(100_000)])
+
+    saved = json.dumps(mimebundle(large, CHOICES, None)[REPORT_MIME], indent=1)
+
+    assert len(saved) < len(irx.dumps(large)) / 3
+    assert irx.from_json(json.loads(saved)) == large
+
+
 def test_importing_it_does_not_load_ipywidgets():
     code = "import sys, explorer.views.widget; print('ipywidgets' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

@@ -27,6 +27,7 @@ const canonical = (data: unknown) =>
 /** What can be told of a document before it is read and checked. */
 interface Outline {
   kind: string;
+  holds: string; // the kind of a packed one
   programs: ({ reports?: unknown } | null)[];
 }
 
@@ -87,9 +88,9 @@ class ReportOutput extends LiveOrSaved {
 
   protected override widgetId(data: Data): string | undefined {
     // The JSON is enough for all but a report, and a survey that had no room for all of its own.
-    const { kind = "report", programs } = (data[REPORT] ?? {}) as Partial<Outline>;
+    const { kind = "report", holds = kind, programs } = (data[REPORT] ?? {}) as Partial<Outline>;
     const lacks = Array.isArray(programs) && programs.some((row) => row?.reports === null);
-    return kind === "report" || lacks ? super.widgetId(data) : undefined;
+    return holds === "report" || lacks ? super.widgetId(data) : undefined;
   }
 
   protected showSaved({ mount, inSlices }: typeof View, node: HTMLElement, data: Data): () => void {

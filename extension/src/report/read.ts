@@ -9,8 +9,7 @@ import { type Report, RunRecord } from "./schema";
 const FORMAT = "ir-explorer";
 const VERSION = 1;
 
-/** The schema that the data's envelope asks for. */
-export function schemaOf(data: unknown, name: string) {
+export function checkVersion(data: unknown, name: string): asserts data is Record<string, unknown> {
   if (!v.is(v.looseObject({ format: v.literal(FORMAT) }), data)) {
     throw new Error(`${name} is JSON, but not an IR Explorer report.`);
   }
@@ -24,6 +23,11 @@ export function schemaOf(data: unknown, name: string) {
         "Upgrade ir-explorer to open it.",
     );
   }
+}
+
+/** The schema that the data's envelope asks for. */
+export function schemaOf(data: unknown, name: string) {
+  checkVersion(data, name);
   const { kind = "report" } = data;
   if (typeof kind !== "string" || !Object.hasOwn(KINDS, kind)) {
     throw new Error(`${name} holds no report, lesson, comparison or survey. Upgrade ir-explorer.`);

@@ -3,7 +3,8 @@ import * as v from "valibot";
 
 import { inconsistency } from "./consistency";
 import type { Document } from "./document";
-import { fromJson, schemaOf } from "./read";
+import { unpack } from "./packed";
+import { checkVersion, fromJson, schemaOf } from "./read";
 import { Report } from "./schema";
 
 export const SLICE = 2000; // nodes or bindings
@@ -12,6 +13,8 @@ const Outline = v.looseObject({
   nodes: v.custom<unknown[]>(Array.isArray),
   bindings: v.custom<unknown[]>(Array.isArray),
 });
+
+const Packed = v.looseObject({ kind: v.literal("packed") });
 
 /** A timer would be slowed to one a second in a tab that is not in front. */
 export function pause(): Promise<unknown> {
@@ -40,8 +43,17 @@ async function assembled(data: v.InferOutput<typeof Outline>): Promise<Report | 
   return problem ? undefined : report;
 }
 
-/** What `fromJson` gives, at once if it is small. */
+/** What `fromJson` gives, at once if it is small. It may be packed, as a large output is. */
 export function inSlices(data: unknown, name = "The data"): Document | Promise<Document> {
+  if (!v.is(Packed, data)) return read(data, name);
+  checkVersion(data, name);
+  return unpack(String(data.data)).then(
+    (inner) => read({ ...(inner as object), run: data.run }, name),
+    () => Promise.reject(new Error(`${name} is damaged: it cannot be unpacked.`)),
+  );
+}
+
+function read(data: unknown, name: string): Document | Promise<Document> {
   const isReport = schemaOf(data, name) === Report && v.is(Outline, data);
   if (!isReport || data.nodes.length + data.bindings.length <= SLICE) return fromJson(data, name);
   // Whatever is wrong, `fromJson` has the words for it.

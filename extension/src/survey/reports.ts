@@ -1,27 +1,12 @@
 /** Unpacks the report behind a survey's cell. `irx.pack` in explorer/report/ is the other end. */
 import { isReport } from "../report/document";
+import { unpack } from "../report/packed";
 import { fromJson } from "../report/read";
 import type { Report } from "../report/schema";
 import type { Entry } from "../report/scoreboard";
 
 /** Asks the kernel for a program's packed reports. */
 export type FetchRow = (program: string) => Promise<string | null>;
-
-const MAX_UNPACKED = 256 << 20; // bytes
-
-async function unpack(packed: string): Promise<unknown> {
-  const bytes = Uint8Array.from(atob(packed), (char) => char.charCodeAt(0));
-  let size = 0;
-  const limit = new TransformStream<Uint8Array, Uint8Array>({
-    transform(chunk, output) {
-      size += chunk.length;
-      if (size > MAX_UNPACKED) output.error();
-      else output.enqueue(chunk);
-    },
-  });
-  const inflated = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
-  return new Response(inflated.pipeThrough(limit)).json();
-}
 
 export async function reportOf(entry: Entry, column: number, fetchRow?: FetchRow): Promise<Report> {
   const name = `The report on ${entry.name}`;

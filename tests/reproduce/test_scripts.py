@@ -20,7 +20,7 @@ MOST_LINES = 40
 SHOWS_AS = {
     "value": "AssertionError|RuntimeError: .*(shape|size)",
     # Plain TVM may go on to raise where it meets the wrong type.
-    "shape": "AssertionError: .*('shape'|\\(\\()|Error: .*(shape|extent|allocat)",
+    "shape": "AssertionError: .*('shape'|\\(\\()|Error: .*(shape|extent|allocat|Begin=1, End=0)",
     "dtype": "AssertionError: .*dtype|Error: .*(int32|int64)",
     "crash": "It is killed by",
 }

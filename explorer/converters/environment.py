@@ -18,7 +18,7 @@ Installed = dict[str, str]  # the version of each module, or ""
 _EXTRAS = {"coremltools": "coreml", "onnx": "onnx", "onnxscript": "onnx", "onnxruntime": "onnx"}
 _RELAX, _RELAY = "tvm.tirx", "tvm.relay"  # what tells TVM 0.25 and newer, and 0.19 and older
 _FIRST_FOR_NUMPY_2 = {"torch": (2, 3), "coremltools": (8, 0)}
-_OLDEST_TORCH = 2, 1
+_TORCHSCRIPT = (2, 1), (2, 15)  # the first and last torch; 2.16 has no `torch.jit.load`
 
 # Asking an interpreter takes a moment. What it lacked is asked again, as it may be installed now.
 _sufficient: dict[tuple[str, str | None], Installed] = {}
@@ -129,7 +129,8 @@ def _wrong_torch(entry: ConverterEntry, python: str | None, found: Installed) ->
     if python is None or release is None:
         return None
     if entry.graph == "torchscript":
-        fits, wanted = release >= _OLDEST_TORCH, "{}.{} or newer there".format(*_OLDEST_TORCH)
+        first, last = _TORCHSCRIPT
+        fits, wanted = first <= release <= last, "{}.{} to {}.{} there".format(*first, *last)
     else:
         fits = release == _release(_own_release())
         wanted = f"{_own_release()} there, the release that captures the graph here"

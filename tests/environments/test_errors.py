@@ -104,7 +104,14 @@ def test_a_missing_or_old_torch(tmp_path):
     assert re.search(r"needs torch, which .*\n.* -m pip install 'torch==2\.\d+\.\*'", error(python))
 
     put(packages, "torch", "1.13.1")
-    assert "torch 1.13.1, and converter='coreml' needs torch 2.1 or" in error(python, "coreml")
+    assert "torch 1.13.1, and converter='coreml' needs torch 2.1 to" in error(python, "coreml")
+
+
+def test_a_torch_without_torchscript(tmp_path):
+    python, packages = environment(tmp_path, "torch")
+    put(packages, "torch", "2.16.0")
+
+    assert "converter='coreml' needs torch 2.1 to 2.15 there" in error(python, "coreml")
 
 
 @pytest.mark.parametrize("version", ["2.5.1", "3.0.0"])

@@ -22,7 +22,7 @@ from explorer.capture.quiet import quietly
 from explorer.capture.sources import definition_source, error_source
 from explorer.capture.state import preserving
 from explorer.errors import ExplorerError, first_line
-from explorer.report.model import Source
+from explorer.report.model import Source, Unchecked
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,7 @@ class Program:
     exported: ExportedProgram | None = None  # when the user has exported it already
     script: torch.jit.ScriptModule | None = None  # when the user has traced it already
     notes: list[str] = dataclasses.field(default_factory=list)  # on how it was obtained
+    unchecked: list[Unchecked] = dataclasses.field(default_factory=list)  # what that left out
 
     @property
     def source(self) -> Source | None:

@@ -1,17 +1,24 @@
 """From a script's text to its report."""
 
 import dataclasses
+import itertools
+from collections.abc import Iterator
 from typing import Any
 
 from explorer import api
-from explorer.capture.program import prepare
+from explorer.capture.program import Program, prepare
 from explorer.converters import environment, registry
+from explorer.errors import ExplorerError
 from explorer.exploration import Exploration
 from explorer.lowerings import choice
 from explorer.options import validate
-from explorer.report.model import Check
+from explorer.report.model import Check, Unchecked
 from explorer.scripts import running
-from explorer.scripts.text import Cleaned
+from explorer.scripts.handover import Handover
+from explorer.scripts.text import Cleaned, lines_named
+from explorer.semantics.story import count
+
+_MOST_CASES = 12
 
 
 def explore(
@@ -24,34 +31,90 @@ def explore(
     python: str | None = None,
     timeout: float = 120,
 ) -> Exploration:
-    """What is left out is taken from the script."""
+    """What is left out is taken from the script.
+
+    A reporter often shows a case that works beside the one that does not. So each conversion is
+    explored with each set of inputs, until one has a finding.
+    """
     validate(check, timeout)
     if converter is not None:
         registry.find(converter)
     choice.choose(lowerings or "stock")  # both before the script runs, which may take long
-    found = running.run(script, file, label)
-    name = converter or found.converter
-    if (
-        name == "relay"
-        and not (converter or python)
-        and environment.lack(registry.find(name), None)
-    ):
-        name = "tvm"
-        found.adjustments.append(
+
+    def examine(case: Handover, earlier: list[Handover], gaps: list[Unchecked]) -> Exploration:
+        notes = [*case.adjustments]
+        if earlier:
+            lines = lines_named([each.line for each in earlier])
+            notes.append(f"found nothing in {count(len(earlier), 'other case')}, on {lines}")
+        entry = _converter(case, converter, python, notes)
+        own = case.lowerings if entry.takes_lowerings and not lowerings else None
+        if case.lowerings and not own:
+            notes.append("left out its `custom_convert_map`")
+        program = _program(case, entry, notes)
+        program = dataclasses.replace(
+            program,
+            notes=[f"Script: {note}." for note in dict.fromkeys(notes)],
+            unchecked=[*program.unchecked, *gaps],
+        )
+        chosen = choice.choose(own or lowerings or "stock")
+        return api.examine(program, entry, chosen, check, timeout, python)
+
+    cases = _cases(script, file, label)
+    done: list[Handover] = []
+    gaps: list[Unchecked] = []
+    partly: list[Unchecked] = []
+    for case in itertools.islice(cases, _MOST_CASES):
+        gaps += partly
+        report = examine(case, done, gaps)
+        if case.slip and report.ok:
+            raise case.slip
+        if report.findings:
+            return report
+        partly = [
+            Unchecked(f"{gap.what}, in the case on line {case.line}", gap.reason)
+            for gap in report.unchecked
+            if gap not in gaps
+        ][:1]
+        done.append(case)
+    *done, last = done
+    if next(cases, None):
+        left = Unchecked("the script's other cases", f"at most {_MOST_CASES} are explored")
+    elif last.unreached:
+        left = Unchecked(
+            f"the conversion on {lines_named(last.unreached)}", "the script did not get there"
+        )
+    else:
+        return report
+    return examine(last, done, [*gaps, left])
+
+
+def _cases(script: Cleaned, file: str, label: str) -> Iterator[Handover]:
+    for conversion in running.conversions(script, file, label):
+        yield from conversion.with_each_input()
+
+
+def _converter(
+    case: Handover, asked: str | None, python: str | None, notes: list[str]
+) -> registry.ConverterEntry:
+    entry = registry.find(asked or case.converter)
+    if entry.info.name == "relay" and not (asked or python) and environment.lack(entry, None):
+        notes.append(
             "used `tvm`, since the installed TVM has no Relay. --python takes an environment "
             "with TVM 0.19 or older"
         )
-    entry = registry.find(name)
-    if found.lowerings and (lowerings or not entry.takes_lowerings):
-        found.adjustments.append("left out its `custom_convert_map`")
-    elif found.lowerings:
-        lowerings = found.lowerings
-    use = found.use
+        return registry.find("tvm")
+    return entry
+
+
+def _program(case: Handover, entry: registry.ConverterEntry, notes: list[str]) -> Program:
+    """`torch.jit.script` gives another graph than a trace does, with other faults."""
+    use, gaps = case.use, []
+    if case.scripted is not None and entry.graph == "torchscript":
+        try:
+            return prepare(case.scripted, use.args, use.kwargs, None)
+        except ExplorerError as refusal:
+            gaps.append(Unchecked("the graph of `torch.jit.script`", str(refusal).rstrip(".")))
+    if case.scripted is not None:
+        notes.append("took the plain module in place of the scripted one")
     program = prepare(use.program, use.args, use.kwargs, use.dynamic_shapes)
-    notes = [f"Script: {adjustment}." for adjustment in dict.fromkeys(found.adjustments)]
-    program = dataclasses.replace(program, notes=notes)
-    chosen = choice.choose(lowerings or "stock")
-    report = api.examine(program, entry, chosen, check, timeout, python)
-    if found.slip and report.ok:
-        raise found.slip
-    return report
+    return dataclasses.replace(program, unchecked=gaps)

@@ -1,6 +1,7 @@
 """Reads a script's call of a converter: which converter, which program, and which inputs."""
 
-from collections.abc import Callable, Iterable
+import hashlib
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -20,6 +21,17 @@ class Handover:
     lowerings: Any = None
     adjustments: list[str] = field(default_factory=list)
     slip: ExplorerError | None = None  # its own tracing raised this, which a finding must bear out
+    scripted: Any = None  # what `torch.jit.script` made of the program, if the converter got that
+    other_inputs: list[Use] = field(default_factory=list)
+    line: int = 0
+    unreached: list[int] = field(default_factory=list)  # the lines of conversions yet to come
+    may_go_on: bool = False  # to another conversion
+
+    def with_each_input(self) -> Iterator["Handover"]:
+        for use in self.use, *self.other_inputs:
+            note = f"took the inputs that the model is given on line {use.line}"
+            notes = [*self.adjustments, *[note] * (use.line not in (0, self.line))]
+            yield replace(self, use=use, adjustments=notes, line=use.line or self.line)
 
 
 CALLS = {
@@ -62,6 +74,7 @@ def read(
     options = dict(zip(parameters, args, strict=False)) | kwargs
     given = options.pop(parameters[0])
     handover = Handover(converter, watcher.origin(given) or Use(given))
+    handover.scripted = given if handover.use.is_scripted else None
     is_exported = isinstance(given, torch.export.ExportedProgram)
     if converter == "tvm":
         handover.lowerings = options.pop("custom_convert_map", None)
@@ -78,7 +91,7 @@ def read(
         _fill_inputs(
             handover, inputs.declared(options.pop(parameters[-1], None)), watcher, variables
         )
-    _prefer_a_call(handover, watcher)
+    _add_calls(handover, watcher)
     if ignored := [f"`{key}`" for key in options if key not in _HARMLESS]:
         handover.adjustments.append(
             f"left out {listed(ignored)}, so the converter's defaults were examined instead"
@@ -93,15 +106,26 @@ def _with_keywords(use: Use) -> Use:
     return replace(use, args=tuple(args), kwargs=use.kwargs | last) if fits else use
 
 
-def _prefer_a_call(handover: Handover, watcher: Watcher) -> None:
-    """A script often traces on dummies, and shows its bug on the inputs of a call."""
+def _add_calls(handover: Handover, watcher: Watcher) -> None:
+    """A script may trace on dummies and show its bug in a call, or make a call as a control."""
     traced = handover.use
-    calls = [use for use in watcher.uses if use.is_call and use.program is traced.program]
-    call = next((use for use in reversed(calls) if _layout(use) == _layout(traced)), None)
-    if call:
-        handover.use = replace(traced, args=call.args, kwargs=call.kwargs)
-    if line := (call or traced).line:
-        handover.adjustments.append(f"took the inputs that the model is given on line {line}")
+    calls = [
+        replace(traced, args=use.args, kwargs=use.kwargs, line=use.line)
+        for use in reversed(watcher.uses)
+        if use.is_call and use.program is traced.program and _layout(use) == _layout(traced)
+    ]
+    distinct: dict[bytes, Use] = {}
+    for use in *calls[:1], traced, *calls[1:]:
+        distinct.setdefault(_digest(use), use)
+    handover.use, *handover.other_inputs = distinct.values()
+
+
+def _digest(use: Use) -> bytes:
+    digest = hashlib.sha256()
+    for x in pytree.tree_leaves((use.args, use.kwargs)):
+        if type(x) is torch.Tensor and x.is_cpu and x.layout == torch.strided:
+            digest.update(x.reshape(-1).contiguous().view(torch.uint8).numpy().data)
+    return digest.digest()
 
 
 def _layout(use: Use) -> Any:

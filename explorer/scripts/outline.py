@@ -1,6 +1,7 @@
 """What a script's text says it will do, which matters where the run stops short."""
 
 import ast
+import functools
 
 from explorer.scripts.handover import CALLS
 
@@ -13,18 +14,38 @@ class Outline:
     def __init__(self, tree: ast.Module) -> None:
         self._calls: dict[str, list[ast.Call]] = {}
         self._loops: list[range] = []
+        self._functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
         for node in ast.walk(tree):
             if isinstance(node, ast.Call):
                 self._calls.setdefault(_last_name(node), []).append(node)
-            elif isinstance(node, ast.For | ast.While | ast.ListComp):
+            elif isinstance(
+                node, ast.For | ast.While | ast.ListComp | ast.DictComp | ast.GeneratorExp
+            ):
                 self._loops.append(_lines(node))
 
     def calls(self, name: str) -> list[str]:
         """Each call of a function with this last name, as it is spelled."""
         return [ast.unparse(call.func) for call in self._calls.get(name, ())]
 
-    def other_conversions(self, line: int) -> list[int]:
-        return [call.lineno for call in self._conversions() if line not in _lines(call)]
+    def conversions_apart_from(self, lines: set[int]) -> list[int]:
+        return [call.lineno for call in self._conversions() if lines.isdisjoint(_lines(call))]
+
+    def lines_calling(self, name: str) -> list[int]:
+        return [call.lineno for call in self._calls.get(name, ())]
+
+    def leads_to_conversion(self, node: ast.AST) -> bool:
+        """Whether it holds a conversion, or calls a function of the script that does."""
+        return isinstance(node, ast.Module) or not self._ways.isdisjoint(ast.walk(node))
+
+    @functools.cached_property
+    def _ways(self) -> set[ast.AST]:
+        ways: set[ast.AST] = set()
+        found = set(self._conversions())
+        while not found <= ways:
+            ways |= found
+            callers = (f.name for f in self._functions if not ways.isdisjoint(ast.walk(f)))
+            found = {call for name in callers for call in self._calls.get(name, ())}
+        return ways
 
     def may_come_again(self, stack: list[tuple[str, int]]) -> bool:
         """Given each frame's function and line."""

@@ -1,23 +1,25 @@
-"""Runs a script up to its first conversion."""
+"""Runs a script up to each of its conversions."""
 
 import ast
 import builtins
 import contextlib
-import inspect
+import io
 import itertools
 import linecache
 import sys
 import traceback
 import unittest
+from collections.abc import Callable, Iterator
 from types import FrameType, ModuleType
-from typing import Any
+from typing import Any, NoReturn
 from unittest import mock
 
 import torch
 
 from explorer.capture.isolation import one_at_a_time
 from explorer.errors import ExplorerError, first_line
-from explorer.scripts import handover, settings, stand_ins
+from explorer.scripts import handover, resuming, settings, stand_ins
+from explorer.scripts.cases import cases
 from explorer.scripts.devices import ToCpu
 from explorer.scripts.handover import Handover
 from explorer.scripts.outline import Outline
@@ -25,6 +27,7 @@ from explorer.scripts.text import Cleaned, lines_named
 from explorer.scripts.watching import Use, Watcher
 
 _DYNAMO_BACKENDS = "from_fx", "relax_dynamo"
+_MOST_FAILURES = 1000  # a loop may wait for a result that never comes
 
 _numbers = itertools.count(1)
 
@@ -39,34 +42,58 @@ class _Stop(BaseException):
     """Not an `Exception`, which the script may be catching to show its bug."""
 
 
-def run(script: Cleaned, file: str, label: str) -> Handover:
-    """`file` is the name under which its lines are cached."""
+def conversions(script: Cleaned, file: str, label: str) -> Iterator[Handover]:
+    """`file` is the name under which its lines are cached.
+
+    The script starts afresh for each, so that the model and its globals are as they were then.
+    """
+    for earlier in itertools.count():
+        quiet = contextlib.redirect_stdout(io.StringIO()) if earlier else contextlib.nullcontext()
+        with quiet:
+            found = _run(script, file, label, earlier)
+        if found:
+            yield found
+        if not (found and found.may_go_on):
+            return
+
+
+def _run(script: Cleaned, file: str, label: str, earlier: int) -> Handover | None:
     linecache.cache[file] = 0, None, script.source.splitlines(keepends=True), file
     tree = script.parse()
     outline, to_cpu = Outline(tree), ToCpu()
+    if earlier:
+        tree = resuming.guard_statements(tree, outline)
     code = compile(_AsMain().visit(to_cpu.visit(tree)), file, "exec", dont_inherit=True)
     made = [*script.adjustments]
     if to_cpu.lines:
         made.append(f"used the CPU in place of the device on {lines_named(to_cpu.lines)}")
     with one_at_a_time, settings.as_a_program(file, made), settings.seeded(outline, made):
-        found = _Runner(file, label, outline, made).run(code)
-    found.adjustments[:0] = made
+        found = _Runner(file, label, outline, made, earlier).run(code)
+    if found:
+        found.adjustments[:0] = made
     return found
 
 
 class _Runner:
-    def __init__(self, file: str, label: str, outline: Outline, adjustments: list[str]) -> None:
+    """Runs up to the conversion that has `earlier` others before it."""
+
+    def __init__(
+        self, file: str, label: str, outline: Outline, adjustments: list[str], earlier: int
+    ) -> None:
         self._file, self._label, self._outline = file, label, outline
         self._adjustments = adjustments
+        self._earlier, self._passed, self._failures = earlier, 0, 0
+        self._reached: set[int] = set()  # the lines on the way to each conversion
+        self._is_testing = False
         self._watcher = Watcher(self._line)
         self._found: Handover | ExplorerError | None = None
         # Dynamo looks a function's globals up by its module's name, so that cannot be __main__.
         name = f"explored_script_{next(_numbers)}"
         self._scope = vars(sys.modules.setdefault(name, ModuleType(name)))
-        imports = {"__import__": stand_ins.importer(self._on_call)}
-        self._scope |= {"__file__": file, "__builtins__": vars(builtins) | imports}
+        added = {"__import__": stand_ins.importer(self._on_call), resuming.GUARD: self._guard}
+        self._scope |= {"__file__": file, "__builtins__": vars(builtins) | added}
 
-    def run(self, code: Any) -> Handover:
+    def run(self, code: Any) -> Handover | None:
         def export(*args: Any, **kwargs: Any) -> None:
             self._on_call("torch.onnx.export", args, kwargs)
 
@@ -77,6 +104,7 @@ class _Runner:
                 mock.patch.object(torch, "compile", self._compile),
                 mock.patch.object(torch._dynamo, "optimize", self._optimize),
                 mock.patch.object(unittest, "main"),
+                self._without_pytest_main(),
                 contextlib.suppress(_Stop),
             ):
                 self._execute(code)
@@ -85,7 +113,11 @@ class _Runner:
                 return self._after_error(error)
         if isinstance(self._found, ExplorerError):
             raise self._found
-        return self._found or self._last_call()
+        return self._found or (None if self._earlier else self._last_call())
+
+    def _without_pytest_main(self) -> contextlib.AbstractContextManager[Any]:
+        is_called = "pytest.main" in self._outline.calls("main")
+        return mock.patch("pytest.main", return_value=0) if is_called else contextlib.nullcontext()
 
     def _execute(self, code: Any) -> None:
         try:
@@ -93,44 +125,62 @@ class _Runner:
         except SystemExit as leaving:
             if leaving.code:
                 raise RuntimeError(f"it exits with {leaving.code!r}") from leaving
-        for name, test in list(self._scope.items()) if not self._watcher.uses else ():
-            if inspect.isclass(test) and issubclass(test, unittest.TestCase):
-                self._adjustments.append(f"ran the tests of `{name}`")
-                unittest.defaultTestLoader.loadTestsFromTestCase(test).debug()
-            elif (
-                name.startswith("test")
-                and inspect.isfunction(test)
-                and not test.__code__.co_argcount
-            ):
-                self._adjustments.append(f"called `{name}`, as pytest would")
-                test()
-
-    def _on_call(self, path: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        if path.endswith(".register_torch_op"):
-            self._adjustments.append("left out the ops that it registers with coremltools")
-        if not handover.is_conversion(path):
+        if self._watcher.uses and not self._outline.conversions_apart_from(self._reached):
             return
-        if self._found is None:
-            line = self._line()
-            try:
-                self._found = handover.read(path, args, kwargs, self._watcher, self._variables)
-            except (TypeError, LookupError, AttributeError, ValueError) as error:
-                self._found = ExplorerError(
-                    f"{self._label}, line {line}: cannot read the model and the input shapes from "
-                    f"this call of {path} ({first_line(error)})."
-                )
-            else:
-                self._note_stop(path.rpartition(".")[2], line, self._found)
+        self._is_testing = True
+        for adjustment, test in cases(self._scope):
+            self._adjustments.append(adjustment)
+            if test:
+                with self._guard():
+                    test()
+
+    @contextlib.contextmanager
+    def _guard(self) -> Iterator[None]:
+        """Past a conversion that was left out, whatever needs its result fails."""
+        try:
+            yield
+        except (_Stop, Exception, SystemExit) as error:
+            self._failures += 1
+            refused = self._watcher.refused
+            is_refusal = refused and refused[1] is error and self._passed >= self._earlier
+            if self._found or not self._passed or is_refusal or self._failures > _MOST_FAILURES:
+                raise
+
+    def _reach(self, name: str, read: Callable[[], Handover | ExplorerError]) -> NoReturn:
+        self._reached |= {frame.f_lineno for frame in self._frames()}
+        if self._passed < self._earlier:
+            self._passed += 1
+        elif self._found is None:
+            self._found = read()
+            if isinstance(self._found, Handover):
+                self._note_stop(name, self._found)
         raise _Stop
 
-    def _note_stop(self, name: str, line: int, found: Handover) -> None:
-        note = f"stopped at `{name}` on line {line}"
-        if others := self._outline.other_conversions(line):
-            note += f", so the conversion on {lines_named(others)} was not explored"
-        found.adjustments.insert(0, note)
+    def _on_call(self, path: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        def read() -> Handover | ExplorerError:
+            try:
+                return handover.read(path, args, kwargs, self._watcher, self._variables)
+            except (TypeError, LookupError, AttributeError, ValueError) as error:
+                return ExplorerError(
+                    f"{self._label}, line {self._line()}: cannot read the model and the input "
+                    f"shapes from this call of {path} ({first_line(error)})."
+                )
+
+        if path.endswith(".register_torch_op"):
+            self._adjustments.append("left out the ops that it registers with coremltools")
+        if handover.is_conversion(path):
+            self._reach(f"`{path.rpartition('.')[2]}`", read)
+
+    def _note_stop(self, name: str, found: Handover) -> None:
+        found.line = self._line()
+        found.unreached = self._outline.conversions_apart_from(self._reached)
         stack = [(frame.f_code.co_name, frame.f_lineno) for frame in self._frames()]
-        if self._outline.may_come_again(stack):
-            found.adjustments.insert(1, "explored only the first time that it gets there")
+        again = self._is_testing or self._outline.may_come_again(stack)
+        found.may_go_on = again or bool(found.unreached)
+        note = f"stopped at {name} on line {found.line}"
+        if found.may_go_on:
+            note += ". Any later conversion is explored only if this one has no finding"
+        found.adjustments.insert(0, note)
         importers = self._outline.calls("from_onnx") if found.converter == "onnx" else []
         if any("relay" not in call for call in importers):
             found.converter = "tvm-onnx"
@@ -145,12 +195,9 @@ class _Runner:
             return model
 
         def hand_over(*args: Any, **kwargs: Any) -> None:
-            line = self._line()
-            note = f"stopped on line {line}, where Dynamo would call `from_fx`"
-            self._found = self._found or Handover(
-                "tvm-fx", Use.of(model, args, kwargs), None, [note]
-            )
-            raise _Stop
+            self._reached.update(self._outline.lines_calling("from_fx"))
+            use = Use.of(model, args, kwargs)
+            self._reach("Dynamo's call of `from_fx`", lambda: Handover("tvm-fx", use))
 
         return hand_over
 
@@ -177,7 +224,8 @@ class _Runner:
             calls = (u for u in reversed(self._watcher.uses) if u.program is use.program)
             if (use := use if use.args is not None else next(calls, use)).args is not None:
                 note = f"went on although its own tracing raises ({first_line(error, 120)})"
-                return Handover(self._outline.converter, use, None, [note], self._slip(error))
+                slip = self._slip(error)
+                return Handover(self._outline.converter, use, None, [note], slip, line=use.line)
         raise self._slip(error) from None
 
     def _slip(self, error: Exception) -> ExplorerError:
@@ -195,11 +243,11 @@ class _Runner:
         if not self._watcher.uses:
             done = "".join(f" The explorer {each}." for each in self._adjustments)
             raise ExplorerError(
-                f"{self._label} calls neither a converter nor an nn.Module, so there is nothing to "
-                f"explore. End it with a call such as model(x).{done}"
+                f"{self._label} reaches neither a converter nor an nn.Module, so there is nothing "
+                f"to explore. End it with a call such as model(x).{done}"
             )
         *earlier, use = self._watcher.uses
         note = f"took `{use.name}` as it is used on line {use.line}, since it reaches no converter"
         if others := [each.line for each in earlier if each.line != use.line]:
             note += f", and left out the modules used on {lines_named(others)}"
-        return Handover(self._outline.converter, use, None, [note])
+        return Handover(self._outline.converter, use, None, [note], line=use.line)

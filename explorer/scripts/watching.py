@@ -23,6 +23,7 @@ class Use:
     dynamic_shapes: Any = None
     line: int = 0
     is_call: bool = False  # and no trace, whose inputs are often dummies
+    is_scripted: bool = False
 
     @property
     def name(self) -> str:
@@ -80,8 +81,9 @@ class Watcher:
         tracers: list[tuple[Any, str, Callable[[dict[str, Any]], Use | None]]] = [
             (torch.export, "export", _exported),
             (torch.export.ExportedProgram, "run_decompositions", self._decomposed),
+            (torch.export.ExportedProgram, "module", self._unlifted),
             (torch.jit, "trace", _traced),
-            (torch.jit, "script", lambda given: Use(given["obj"])),
+            (torch.jit, "script", lambda given: Use(given["obj"], is_scripted=True)),
             (torch.fx, "symbolic_trace", lambda given: Use(given["root"])),
         ]
         hooks = torch.nn.modules.module
@@ -96,6 +98,9 @@ class Watcher:
     def _decomposed(self, given: dict[str, Any]) -> Use | None:
         return None if given.get("decomp_table") else self.origin(given["self"])
 
+    def _unlifted(self, given: dict[str, Any]) -> Use:
+        return replace(self.origin(given["self"]) or Use(given["self"]), args=None, kwargs={})
+
     def _watched(self, tracer: Any, describe: Callable[[dict[str, Any]], Use | None]) -> Any:
         @functools.wraps(tracer)
         def watched(*args: Any, **kwargs: Any) -> Any:
@@ -103,7 +108,7 @@ class Watcher:
                 return tracer(*args, **kwargs)
             use = describe(inspect.signature(tracer).bind(*args, **kwargs).arguments)
             if use and (earlier := self.origin(use.program)) and use.args is not None:
-                use = Use(earlier.program, use.args, use.kwargs, use.dynamic_shapes)
+                use = replace(use, program=earlier.program, is_scripted=earlier.is_scripted)
             self._is_tracing = True
             try:
                 result = tracer(*args, **kwargs)

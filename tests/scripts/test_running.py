@@ -39,7 +39,11 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 
 def run(text):
-    return running.run(reading.extract(text, "bug.py"), "bug.py", "bug.py")
+    return next(conversions(text))
+
+
+def conversions(text):
+    return running.conversions(reading.extract(text, "bug.py"), "bug.py", "bug.py")
 
 
 def explore(text, **settings):
@@ -145,16 +149,16 @@ def test_options_are_taken_or_listed():
 
     assert found.use.dynamic_shapes[0][0].__name__ == "batch"
     assert found.adjustments[1:] == [
-        "stopped at `export` on line 7, so the conversion on line 8 was not explored",
+        "stopped at `export` on line 7. Any later conversion is explored only if this one has no "
+        "finding",
         "left out `opset_version`, so the converter's defaults were examined instead",
     ]
 
 
-def test_a_loop_is_explored_once_and_says_so():
-    found = run(MODEL + "for p in p, -p:\n    torch.onnx.export(model, (x, {'p': p}))")
+def test_each_pass_of_a_loop_is_a_conversion():
+    found = conversions(MODEL + "for p in p, -p:\n    torch.onnx.export(model, (x, {'p': p}))")
 
-    assert "explored only the first time that it gets there" in found.adjustments
-    assert found.use.kwargs["p"].tolist() == [2, 0, 1]
+    assert [each.use.kwargs["p"].tolist() for each in found] == [[2, 0, 1], [-2, 0, -1]]
 
 
 def test_a_model_that_changed_since_its_export_is_not_taken():
@@ -218,7 +222,7 @@ def test_nothing_is_left_behind():
         (MODEL + "import no_such", "bug.py, line 6: ModuleNotFoundError"),
         (MODEL + "raise SystemExit(3)", "bug.py, line 6: RuntimeError: it exits with 3"),
         (MODEL + "import tvm\ntvm.relay.frontend.from_pytorch(model, 3)", "line 7: cannot read"),
-        (MODEL, "calls neither a converter nor an nn.Module"),
+        (MODEL, "reaches neither a converter nor an nn.Module"),
     ],
 )
 def test_a_slip_gets_its_line_and_cause(text, message):

@@ -1,7 +1,7 @@
 /** One vertex: its name and op over its shape. */
 import { useMemo } from "preact/hooks";
 
-import { dimText, shapeText, typesText } from "../report/format";
+import { dimText, shapeText, shortDtype, typesText } from "../report/format";
 import { Mark } from "../view/Mark";
 import type { Selection } from "../view/selection";
 import type { Box, Size } from "./framing";
@@ -21,14 +21,15 @@ export const clip = (text: string, most = LONGEST) =>
 function typeLine({ types }: Vertex) {
   const [type] = types;
   if (types.length === 1 && type?.is_tensor && shapeText(type.shape).length <= LONGEST) {
-    return { shape: type.shape, text: shapeText(type.shape), dtype: shortDtype(type.dtype) };
+    return {
+      shape: type.shape,
+      text: shapeText(type.shape),
+      dtype: clip(shortDtype(type.dtype), 12),
+    };
   }
   const shapes = types.map((type) => (type.is_tensor ? shapeText(type.shape) : type.dtype));
   return { shape: null, text: clip(shapes.join(" ") || "no value"), dtype: "" };
 }
-
-const shortDtype = (dtype: string) =>
-  clip(dtype.replace(/^(bf|f|i|u)(?:loat|nt|int)(\d+)$/, "$1$2"), 12);
 
 /** A long name loses its middle: a model's weights differ only towards their ends. */
 function nameOf({ name, folded }: Vertex): string {

@@ -13,6 +13,10 @@ export const typeText = (type: ValueType) =>
 
 export const typesText = (types: ValueType[]) => types.map(typeText).join(", ") || "no value";
 
+/** "float32" as "f32". */
+export const shortDtype = (dtype: string) =>
+  dtype.replace(/^(bf|f|i|u)(?:loat|nt|int)(\d+)$/, "$1$2");
+
 /** "aten.index.Tensor" as "index". */
 export const shortOp = (op: string) => /^(?:aten|prims)\.([^.]+)/.exec(op)?.[1] ?? op;
 

@@ -1,5 +1,5 @@
 /** Finds nodes by op, module, shape or line. A node must match every term of the query. */
-import { dimText } from "../report/format";
+import { dimText, shortDtype } from "../report/format";
 import type { Lookup } from "../report/lookup";
 import type { Node } from "../report/schema";
 
@@ -18,22 +18,29 @@ type Test = (card: Card) => boolean;
 const TERM = /(?:(op|module|shape|line): ?)?(\([^)]*\)?|\S+)/g;
 const SIZES = /^(?:\(.*|\d+(?:[x×]\d+)+|[\w?*+-]+(?:,[\w?*+-]*)+)$/;
 
+/** As a shape is printed by torch, or written as a list. */
+const LISTED_SHAPE = /(?<=^|[ :])(?:torch\.size\(\[([^\]]*)\]\)|\[([\w?,]*)(\]|$))/g;
+/** What the IR's text and Python put before an op, a dtype or a module. */
+const NAMESPACE = /^(?:(?:r|relax|relay|mb|torch|ops|nn|functional|f|self)\.)+(?=[a-z_])/;
+
 const squeezed = (text: string) => text.toLowerCase().replace(/, +/g, ",");
 
-function cardOf(lookup: Lookup, node: Node): Card {
+function cardOf(lookup: Lookup, node: Node, unchecked: Set<string | null>): Card {
   const bindings = lookup.bindingsOf(node);
   const types = [...node.expected, ...(node.actual ?? []), ...bindings.flatMap((b) => b.types)];
   const shapes = types.map(({ shape }) => shape && ["(", ...shape.map(dimText), ")"].join());
   const { source } = node;
   const rest = [source?.expression, source?.label, lookup.verdictOf(node)];
+  if (unchecked.has(node.name)) rest.push("unchecked");
+  const dtypes = types.flatMap(({ dtype }) => [dtype, shortDtype(dtype)]);
+  const ops = [node.name, node.op, node.origin, ...bindings.map((b) => b.op)].join("\n");
   return {
     node,
-    op: [node.name, node.op, node.origin, ...bindings.map((b) => b.op)].join("\n").toLowerCase(),
-    module: node.module.toLowerCase(),
+    // Also as Python spells them: "LayerNorm" and "layers[1]".
+    op: `${ops}\n${ops.replaceAll("_", "")}`.toLowerCase(),
+    module: `${node.module}\n${node.module.replace(/\.(\d+)\b/g, "[$1]")}`.toLowerCase(),
     shapes: shapes.join("\n").toLowerCase().replaceAll(" ", ""),
-    rest: squeezed(
-      [...rest, ...bindings.map((b) => b.name), ...types.map((t) => t.dtype)].join("\n"),
-    ),
+    rest: squeezed([...rest, ...bindings.map((b) => b.name), ...dtypes].join("\n")),
   };
 }
 
@@ -59,7 +66,7 @@ const lineTest =
     source?.line === Number(line) && source.label.toLowerCase().includes(file);
 
 function termTest(field: string | undefined, text: string): Test {
-  const has = wordTest(text);
+  const has = wordTest(text.replace(NAMESPACE, ""));
   if (field === "op" || field === "module") return (card) => has(card[field]);
   if (field === "line") return lineTest(text);
   if (field === "shape" || SIZES.test(text)) return shapeTest(text);
@@ -77,9 +84,12 @@ export function search(lookup: Lookup, query: string): Node[] {
   let cards = indexes.get(lookup);
   if (!cards) {
     const nodes = lookup.report.nodes.filter((node) => !lookup.isQuietGuard(node));
-    indexes.set(lookup, (cards = nodes.map((node) => cardOf(lookup, node))));
+    const unchecked = new Set(lookup.report.unchecked.map(({ node }) => node));
+    indexes.set(lookup, (cards = nodes.map((node) => cardOf(lookup, node, unchecked))));
   }
-  const terms = squeezed(query).replace(/\bline +(?=\d)/g, "line:");
+  const terms = squeezed(query)
+    .replace(/\bline +(?=\d)/g, "line:")
+    .replace(LISTED_SHAPE, (_, size, list, end) => `(${size ?? list}${end === "" ? "" : ")"}`);
   const tests = [...terms.matchAll(TERM)].map(([, field, text]) => termTest(field, text!));
   return cards.filter((card) => tests.every((test) => test(card))).map(({ node }) => node);
 }

@@ -19,6 +19,7 @@ class CaptureFailure:
     message: str
     source: Source | None
     detail: str
+    place: fx.Node | str | None = None  # its node or module, since many may share the source
 
 
 @dataclass
@@ -38,9 +39,11 @@ class Captured:
     unchecked: list[Unchecked] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
-    def fail(self, what: str, error: Exception, source: Source | None) -> None:
+    def fail(
+        self, what: str, error: Exception, source: Source | None, place: fx.Node | str | None = None
+    ) -> None:
         detail = "".join(traceback.format_exception_only(error))[:4000].strip()
         # A violated constraint is explained in a list below the first line.
         reasons = [line.strip(" -") for line in detail.splitlines() if line.startswith("  - ")]
         cause = reasons[0][:300] if isinstance(error, UserError) and reasons else first_line(error)
-        self.failures.append(CaptureFailure(f"{what}: {cause}", source, detail))
+        self.failures.append(CaptureFailure(f"{what}: {cause}", source, detail, place))

@@ -7,7 +7,7 @@ from torch import fx
 from torch.utils import _pytree as pytree
 
 from explorer.capture.callees import Write
-from explorer.capture.captured import Captured
+from explorer.capture.captured import Captured, CaptureFailure
 from explorer.capture.graph import (
     CALL,
     SymbolicType,
@@ -72,6 +72,17 @@ def describe(captured: Captured) -> dict[str, Node]:
             about = nodes[described.inputs[0]]
             described.source, described.module = about.source, about.module
     return nodes
+
+
+def suspects(captured: Captured, failure: CaptureFailure) -> set[str]:
+    """The nodes that were made in the failure's place."""
+    if failure.place is None or captured.graph is None:
+        return set()
+    return {
+        node.name
+        for node in captured.graph.nodes
+        if failure.place in (node, original_of(node, captured.originals), _module(node))
+    }
 
 
 def _returned_views(graph: TorchGraph, originals: dict[str, fx.Node]) -> dict[fx.Node, fx.Node]:

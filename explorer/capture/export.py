@@ -122,11 +122,11 @@ def _export(captured: Captured, call: Call, exporter: Exporter) -> ExportedProgr
         return error
     program.run()  # a program that raises anyway is bad input, and no finding
     source = error_source(error)
+    what = f"{exporter.name} cannot export this program"
+    captured.fail(what, error, source, _module_being_run(error, call.module))
     if outputs.is_refusal(error) and (flat := _export_flattened(captured, call, exporter)):
-        captured.fail(f"{exporter.name} cannot export this program", error, source)
         return flat
     if spelled_out := _export_spelled_out(captured, call, exporter):
-        captured.fail(f"{exporter.name} cannot export this program", error, source)
         return spelled_out
     static = _attempt(call, None, exporter) if program.dynamic_shapes is not None else error
     violates = isinstance(error, UserError) and error.error_type != UserErrorType.INVALID_INPUT
@@ -135,7 +135,6 @@ def _export(captured: Captured, call: Call, exporter: Exporter) -> ExportedProgr
             f"dynamic_shapes does not fit the arguments ({first_line(error)}). "
             "Give each argument None or {axis: Dim(...)}, as for torch.export.export."
         )
-    captured.fail(f"{exporter.name} cannot export this program", error, source)
     return static if isinstance(static, ExportedProgram) else None
 
 
@@ -180,7 +179,8 @@ def _decompose(
     except Exception as error:
         culprit = _node_being_run(error)
         what = f"{exporter.name} cannot decompose {op_name(culprit) if culprit else 'this program'}"
-        captured.fail(what, error, node_source(culprit) if culprit else None)
+        original = captured.originals.get(culprit.name) if culprit else None  # it runs a copy
+        captured.fail(what, error, node_source(culprit) if culprit else None, original)
     table = exporter.table()
     table = torch.export.default_decompositions().materialize() if table is None else table
     without = {
@@ -210,6 +210,12 @@ def _node_being_run(error: Exception) -> fx.Node | None:
         if isinstance(node, fx.Node) and op_family(node):
             return node
     return None
+
+
+def _module_being_run(error: Exception, root: torch.nn.Module) -> str | None:
+    paths = {id(module): path for path, module in root.named_modules()}
+    selves = [id(frame.f_locals.get("self")) for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return next((paths[each] for each in reversed(selves) if each in paths), None)
 
 
 def _check_inputs(exported: ExportedProgram, call: Call) -> None:

@@ -110,7 +110,7 @@ class _Promoter(type_promotion._TypePromotionInterpreter):
             while node.prev is not previous:
                 node.graph.erase_node(node.prev)
             what = f"{_OnnxExporter.name} cannot make the dtypes of {op_name(node)} explicit"
-            self._captured.fail(what, error, node_source(node))
+            self._captured.fail(what, error, node_source(node), node)
             return node
 
 

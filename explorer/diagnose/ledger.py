@@ -41,9 +41,10 @@ class Ledger:
         )
         self.findings.append(finding)
 
-    def find_capture_failure(self, failure: CaptureFailure) -> None:
+    def find_capture_failure(self, failure: CaptureFailure, suspects: set[str]) -> None:
         """Tie the failure to the node that the same expression made, if there is one."""
         there = [n for n in self.nodes.values() if n.role == "op" and n.source == failure.source]
+        there = [node for node in there if node.name in suspects] or there
         there = [node for node in there if node.indexing] or there
         there = [node for node in there if node.module == there[0].module]  # the first layer's
         name = there[-1].name if there and failure.source else None

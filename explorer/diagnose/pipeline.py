@@ -9,7 +9,7 @@ import torch
 
 from explorer import __version__
 from explorer.capture.captured import Captured
-from explorer.capture.describe import describe
+from explorer.capture.describe import describe, suspects
 from explorer.capture.graph import producer
 from explorer.capture.quiet import quietly
 from explorer.capture.reference import Missing, input_sizes
@@ -52,9 +52,9 @@ def diagnose(
 ) -> Report:
     ledger = Ledger(describe(captured), captured.program.source)
     ledger.notes += [*captured.program.notes, *captured.notes]
-    ledger.unchecked += captured.unchecked
+    ledger.unchecked += [*captured.program.unchecked, *captured.unchecked]
     for failure in captured.failures:
-        ledger.find_capture_failure(failure)
+        ledger.find_capture_failure(failure, suspects(captured, failure))
     versions: dict[str, str] = {}
     bindings: list[Binding] = []
     text = ""

@@ -158,3 +158,12 @@ def test_a_notebooks_output_holds_no_weights():
 
     assert "word_embeddings" in saved
     assert not [text for text in texts if len(text) > 8 and text in saved]
+
+
+@corpus
+def test_gpt2s_refused_view_is_the_one_after_attention():
+    report = explorer.explore(*architectures.build("gpt2"), check="shapes").report
+
+    modules = {node.name: node.module for node in report.nodes}
+    (module,) = (modules[f.node] for f in report.findings if f.kind == "capture")
+    assert module.endswith("h.0.attn.c_proj")

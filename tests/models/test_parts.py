@@ -152,3 +152,22 @@ def test_ops_under_no_grad_and_autocast_keep_their_lines_and_modules():
         ("index", "", True),
         ("exp", "", False),
     ]
+
+
+def test_a_refusal_is_tied_to_its_module_where_several_share_the_line():
+    class Pick(torch.nn.Module):
+        def forward(self, x, at):
+            return x.select(at, 0)
+
+    class Both(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.first, self.second = Pick(), Pick()
+
+        def forward(self, x, at):
+            return self.first(x, 1) + self.second(x, at)
+
+    report = explorer.explore(Both(), (torch.rand(3, 3), torch.tensor(1)), check="shapes").report
+
+    modules = {node.name: node.module for node in report.nodes}
+    assert [modules[f.node] for f in report.findings if f.kind == "capture"] == ["second"]

@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-from collections.abc import Iterator
 from typing import Any
 
 from explorer import api
@@ -59,7 +58,8 @@ def explore(
         chosen = choice.choose(own or lowerings or "stock")
         return api.examine(program, entry, chosen, check, timeout, python)
 
-    cases = _cases(script, file, label)
+    conversions = running.Conversions(script, file, label)
+    cases = (case for conversion in conversions for case in conversion.with_each_input())
     done: list[Handover] = []
     gaps: list[Unchecked] = []
     partly: list[Unchecked] = []
@@ -79,18 +79,13 @@ def explore(
     *done, last = done
     if next(cases, None):
         left = Unchecked("the script's other cases", f"at most {_MOST_CASES} are explored")
-    elif last.unreached:
+    elif conversions.missed:
         left = Unchecked(
-            f"the conversion on {lines_named(last.unreached)}", "the script did not get there"
+            f"the conversion on {lines_named(conversions.missed)}", "the script did not get there"
         )
     else:
         return report
     return examine(last, done, [*gaps, left])
-
-
-def _cases(script: Cleaned, file: str, label: str) -> Iterator[Handover]:
-    for conversion in running.conversions(script, file, label):
-        yield from conversion.with_each_input()
 
 
 def _converter(

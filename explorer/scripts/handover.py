@@ -24,7 +24,6 @@ class Handover:
     scripted: Any = None  # what `torch.jit.script` made of the program, if the converter got that
     other_inputs: list[Use] = field(default_factory=list)
     line: int = 0
-    unreached: list[int] = field(default_factory=list)  # the lines of conversions yet to come
     may_go_on: bool = False  # to another conversion
 
     def with_each_input(self) -> Iterator["Handover"]:

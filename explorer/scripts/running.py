@@ -10,6 +10,7 @@ import sys
 import traceback
 import unittest
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from types import FrameType, ModuleType
 from typing import Any, NoReturn
 from unittest import mock
@@ -42,36 +43,41 @@ class _Stop(BaseException):
     """Not an `Exception`, which the script may be catching to show its bug."""
 
 
-def conversions(script: Cleaned, file: str, label: str) -> Iterator[Handover]:
-    """`file` is the name under which its lines are cached.
+@dataclass
+class Conversions:
+    """The script starts afresh for each, so that the model and its globals are as they were."""
 
-    The script starts afresh for each, so that the model and its globals are as they were then.
-    """
-    for earlier in itertools.count():
-        quiet = contextlib.redirect_stdout(io.StringIO()) if earlier else contextlib.nullcontext()
-        with quiet:
-            found = _run(script, file, label, earlier)
-        if found:
+    script: Cleaned
+    file: str  # the name under which its lines are cached
+    label: str
+    missed: list[int] = field(default_factory=list)  # the lines of those not reached so far
+
+    def __iter__(self) -> Iterator[Handover]:
+        found, earlier = self._run(0), 0
+        while found:
             yield found
-        if not (found and found.may_go_on):
-            return
+            earlier += 1
+            with contextlib.redirect_stdout(io.StringIO()):
+                found = self._run(earlier) if found.may_go_on else None
 
-
-def _run(script: Cleaned, file: str, label: str, earlier: int) -> Handover | None:
-    linecache.cache[file] = 0, None, script.source.splitlines(keepends=True), file
-    tree = script.parse()
-    outline, to_cpu = Outline(tree), ToCpu()
-    if earlier:
-        tree = resuming.guard_statements(tree, outline)
-    code = compile(_AsMain().visit(to_cpu.visit(tree)), file, "exec", dont_inherit=True)
-    made = [*script.adjustments]
-    if to_cpu.lines:
-        made.append(f"used the CPU in place of the device on {lines_named(to_cpu.lines)}")
-    with one_at_a_time, settings.as_a_program(file, made), settings.seeded(outline, made):
-        found = _Runner(file, label, outline, made, earlier).run(code)
-    if found:
-        found.adjustments[:0] = made
-    return found
+    def _run(self, earlier: int) -> Handover | None:
+        file, script = self.file, self.script
+        linecache.cache[file] = 0, None, script.source.splitlines(keepends=True), file
+        tree = script.parse()
+        outline, to_cpu = Outline(tree), ToCpu()
+        if earlier:
+            tree = resuming.guard_statements(tree, outline)
+        code = compile(_AsMain().visit(to_cpu.visit(tree)), file, "exec", dont_inherit=True)
+        made = [*script.adjustments]
+        if to_cpu.lines:
+            made.append(f"used the CPU in place of the device on {lines_named(to_cpu.lines)}")
+        runner = _Runner(file, self.label, outline, made, earlier)
+        with one_at_a_time, settings.as_a_program(file, made), settings.seeded(outline, made):
+            found = runner.run(code)
+        self.missed = runner.missed
+        if found:
+            found.adjustments[:0] = made
+        return found
 
 
 class _Runner:
@@ -84,6 +90,7 @@ class _Runner:
         self._adjustments = adjustments
         self._earlier, self._passed, self._failures = earlier, 0, 0
         self._reached: set[int] = set()  # the lines on the way to each conversion
+        self._fell_short: list[int] = []  # those that raised on the way
         self._is_testing = False
         self._watcher = Watcher(self._line)
         self._found: Handover | ExplorerError | None = None
@@ -92,6 +99,11 @@ class _Runner:
         self._scope = vars(sys.modules.setdefault(name, ModuleType(name)))
         added = {"__import__": stand_ins.importer(self._on_call), resuming.GUARD: self._guard}
         self._scope |= {"__file__": file, "__builtins__": vars(builtins) | added}
+
+    @property
+    def missed(self) -> list[int]:
+        unreached = self._outline.conversions_apart_from(self._reached) if self._reached else []
+        return [*self._fell_short, *unreached]
 
     def run(self, code: Any) -> Handover | None:
         def export(*args: Any, **kwargs: Any) -> None:
@@ -135,16 +147,19 @@ class _Runner:
                     test()
 
     @contextlib.contextmanager
-    def _guard(self) -> Iterator[None]:
+    def _guard(self, line: int | None = None) -> Iterator[None]:
         """Past a conversion that was left out, whatever needs its result fails."""
+        before = self._passed
         try:
             yield
         except (_Stop, Exception, SystemExit) as error:
             self._failures += 1
             refused = self._watcher.refused
             is_refusal = refused and refused[1] is error and self._passed >= self._earlier
-            if self._found or not self._passed or is_refusal or self._failures > _MOST_FAILURES:
+            if self._found or not self._earlier or is_refusal or self._failures > _MOST_FAILURES:
                 raise
+            if line and self._passed == before:
+                self._fell_short.append(line)
 
     def _reach(self, name: str, read: Callable[[], Handover | ExplorerError]) -> NoReturn:
         self._reached |= {frame.f_lineno for frame in self._frames()}
@@ -173,10 +188,9 @@ class _Runner:
 
     def _note_stop(self, name: str, found: Handover) -> None:
         found.line = self._line()
-        found.unreached = self._outline.conversions_apart_from(self._reached)
         stack = [(frame.f_code.co_name, frame.f_lineno) for frame in self._frames()]
         again = self._is_testing or self._outline.may_come_again(stack)
-        found.may_go_on = again or bool(found.unreached)
+        found.may_go_on = again or bool(self._outline.conversions_apart_from(self._reached))
         note = f"stopped at {name} on line {found.line}"
         if found.may_go_on:
             note += ". Any later conversion is explored only if this one has no finding"

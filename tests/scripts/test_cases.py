@@ -46,7 +46,7 @@ BAD_INPUTS = {
 
 
 def conversions(text):
-    return running.conversions(reading.extract(HEAD + text, "bug.py"), "bug.py", "bug.py")
+    return iter(running.Conversions(reading.extract(HEAD + text, "bug.py"), "bug.py", "bug.py"))
 
 
 def explore(text, head=HEAD, **settings):
@@ -105,7 +105,21 @@ def test_a_conversion_that_is_never_reached_is_no_match():
     report = explore(f"mod = {CONVERT.format('good')}if mod:\n    {CONVERT.format('bad')}")
 
     assert report.summary.state == "incomplete"
+    assert [gap.what for gap in report.unchecked] == ["the conversion on lines 8 and 9"]
+
+
+def test_a_slip_in_a_later_pass_is_no_match():
+    report = explore(
+        "for name in 'good', 'bda':\n    p = globals()[name]\n    " + CONVERT.format("p")
+    )
+
     assert [gap.what for gap in report.unchecked] == ["the conversion on line 9"]
+
+
+def test_a_script_that_cannot_run_twice_goes_on(tmp_path):
+    text = f"import os\nos.mkdir({str(tmp_path / 'out')!r})\n" + SECOND_IS_BAD["a loop"]
+
+    assert len([*conversions(text)]) == 2
 
 
 def test_too_many_cases_are_no_match(monkeypatch):

@@ -43,7 +43,7 @@ def run(text):
 
 
 def conversions(text):
-    return running.conversions(reading.extract(text, "bug.py"), "bug.py", "bug.py")
+    return iter(running.Conversions(reading.extract(text, "bug.py"), "bug.py", "bug.py"))
 
 
 def explore(text, **settings):

@@ -162,6 +162,18 @@ def test_it_fits_700_pixels_and_follows_the_browsers_theme(page, show, report):
     expect(surface).to_have_css("background-color", "rgb(17, 17, 17)")
 
 
+def test_nothing_covers_a_tab_at_any_width(page, show, report):
+    screen = show(report)
+    screen.tab("IR").click()
+    for width in range(420, 1101, 20):
+        page.set_viewport_size({"width": width, "height": 1000})
+        last = screen.tab("Reproduce").bounding_box()
+        for control in ".switch", ".enlarge":
+            box = screen.root.locator(control).bounding_box()
+            is_beside = box["x"] >= last["x"] + last["width"]
+            assert is_beside or box["y"] >= last["y"] + last["height"], (width, control)
+
+
 def test_a_replay_says_so(show):
     report = programs.explore_halves(lowerings="replay:stride-dropped").report
     header = show(report).header

@@ -143,7 +143,7 @@ def _parts(node: fx.Node) -> list[str]:
 def _obstacle(case: Case, checker: OpChecker, reference: Reference) -> str | None:
     for finding in case.ledger.findings:
         if finding.kind not in ("capture", "value"):
-            return f"it cannot be right while {finding.node} has a {finding.kind} finding"
+            return f"it cannot be right while {finding.node} has a finding"
     if not any(isinstance(result, fx.Node) for result in case.graph.results):
         return "it returns no tensor"
     for expected in reference.values[case.graph.output.name]:

@@ -4,6 +4,7 @@ The first step is examined as a converter of its own, on the ops with a finding.
 """
 
 import dataclasses
+import re
 
 from explorer.capture.describe import describe
 from explorer.capture.graph import producer
@@ -67,6 +68,11 @@ def _show_ir(case: Case, label: str, conversion: Conversion) -> None:
         if node.name in own and (node.indexing or node.name in faulty):
             shown = own[node.name][:_LINES_SHOWN] + ["…"] * (len(own[node.name]) > _LINES_SHOWN)
             node.notes.append("\n".join([f"The {label} that {case.converter} was given:", *shown]))
+
+
+def is_the_exports(finding: Finding) -> bool:
+    """Whether the first of two steps has the fault, as `_with_step` words it."""
+    return bool(re.search(r" export, before \S+ is involved\.$", finding.message))
 
 
 def _with_step(case: Case, first: Case, finding: Finding) -> list[Finding]:

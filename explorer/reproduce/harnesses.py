@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import torch
 
+from explorer.diagnose.steps import is_the_exports
 from explorer.report.model import Finding, Report
 from explorer.reproduce.sketch import Sketch
 
@@ -72,6 +73,8 @@ def _fx(job: Job) -> Harness:
 
 
 def _through_onnx(job: Job) -> Harness:
+    if is_the_exports(job.finding):  # an error from TVM would send it to the wrong maintainers
+        return _onnx(job)
     convert = [*_onnx(job).convert, "mod = from_onnx(program.model_proto)"]
     return _relax(job, "onnx import from_onnx", convert)
 

@@ -9,6 +9,7 @@ import threading
 import time
 from pathlib import Path
 
+from explorer.diagnose.steps import is_the_exports
 from explorer.errors import ExplorerError
 from explorer.report.model import Finding, Report
 from explorer.worker import interpreter
@@ -29,7 +30,8 @@ def require_reachable(finding: Finding, report: Report) -> None:
     earlier = _RAISING[: _RAISING.index(finding.kind)] if finding.kind in _RAISING else _RAISING
     earlier = ["capture"] if finding.kind == "crash" else earlier
     for other in report.findings:
-        if other.kind in earlier:
+        is_met = is_the_exports(other) or not is_the_exports(finding)
+        if other.kind in earlier and is_met:
             raise ExplorerError(
                 "A script would stop at another fault, which the smallest program still has: "
                 f"{other.message}"

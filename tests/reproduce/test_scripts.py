@@ -87,7 +87,10 @@ def sample(converter, *names):
     ],
 )
 def test_the_other_converters_get_scripts_too(converter, name, endings):
-    check_script(explorer.explore(*gallery.build(name), converter=converter), endings)
+    script = check_script(explorer.explore(*gallery.build(name), converter=converter), endings)
+
+    if converter == "tvm-onnx":  # only this fault is TVM's, and the others are the export's
+        assert ("import tvm" in script) == (name == "put_mask_scalar")
 
 
 @pytest.mark.corpus
@@ -192,6 +195,16 @@ def test_so_is_one_that_would_stop_at_an_earlier_fault(faulty_report):
     trial.require_reachable(convert, both)
     with pytest.raises(explorer.ExplorerError, match="would stop at another fault"):
         trial.require_reachable(value, both)
+
+
+def test_a_script_for_the_export_never_meets_the_second_steps_fault(faulty_report):
+    _, value, convert = faulty_report.findings
+    message = "The fault is in the ONNX export, before TVM is involved."
+    value, own = (dataclasses.replace(each, message=message) for each in (value, convert))
+
+    trial.require_reachable(value, dataclasses.replace(faulty_report, findings=[value, convert]))
+    with pytest.raises(explorer.ExplorerError, match="would stop at another fault"):
+        trial.require_reachable(value, dataclasses.replace(faulty_report, findings=[value, own]))
 
 
 def test_a_trial_can_be_stopped():

@@ -21,5 +21,6 @@ def keep_until_replaced(widget: Any) -> None:
             if earlier == run:
                 _shown[each].append((earlier, old))
             else:
+                old.layout.close()  # a widget too, which outlives its owner
                 old.close()
     _shown[cell].append((run, widget))

@@ -24,3 +24,4 @@ def test_a_view_is_closed_when_its_cell_runs_again_or_is_deleted(monkeypatch):
     assert still_open() == [False, False, True, True]
     show("5", cellId="c", deletedCells=["b"])
     assert still_open() == [False, False, False, True]
+    assert [widget.layout.comm is not None for widget in shown] == still_open()

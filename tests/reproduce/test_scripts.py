@@ -39,6 +39,8 @@ def check_script(report, endings):
     assert "explorer" not in script
     if kept.kind in SHOWS_AS:
         assert re.search(SHOWS_AS[kept.kind], endings[-1], re.DOTALL), endings[-1]
+    elif kept.message.startswith("TVM has no converter for aten."):  # our words, not TVM's
+        assert f"Unsupported function types ['{kept.op.removeprefix('aten.')}']" in endings[-1]
     else:
         said = words(endings[-1].splitlines()[0].partition(": ")[2])
         assert len(said & words(f"{kept.message} {kept.detail}")) >= len(said) * 0.7, endings[-1]

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from explorer import heap
 from explorer.capture.captured import Captured
 from explorer.capture.isolation import one_at_a_time
 from explorer.capture.program import Program
@@ -68,6 +69,7 @@ class LiveProgram:
         progress: Progress = _silent,
         follow: Follower | None = None,
     ) -> None:
+        heap.collect_if_grown()
         self._program, self._settings = program, settings
         self._python = interpreter.locate(python)  # the working directory may change
         self._lowerings = choice.NAMED | {settings.lowerings.info.name: settings.lowerings}

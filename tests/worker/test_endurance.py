@@ -64,5 +64,7 @@ def test_200_explorations_leave_memory_processes_and_files_flat(tmp_path, fresh_
 
     print(before, after)  # for docs/benchmarks.md
     assert after.pop("megabytes") < 1.05 * before.pop("megabytes")
+    # ipykernel closes the sockets of finished threads only every 10 s.
+    assert after.pop("descriptors") <= before.pop("descriptors") + 10
     assert all(after[name] <= before[name] for name in before), (before, after)
     assert after["models"] == 1

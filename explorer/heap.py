@@ -1,0 +1,34 @@
+"""Frees the models of earlier explorations.
+
+Torch's graphs hold a model in reference cycles. Python collects by the count of objects and not by
+their size, so dozens of discarded models could pile up first.
+"""
+
+import ctypes
+import gc
+import sys
+
+import psutil
+
+_MOST_GROWTH = 32 << 20  # a full collection takes longer than a small exploration
+
+_least = sys.maxsize  # resident bytes since the last collection
+
+
+def collect_if_grown() -> None:
+    global _least
+    if gc.isenabled() and _resident() - _least > _MOST_GROWTH:
+        gc.collect()
+        _trim()
+        _least = sys.maxsize
+    _least = min(_least, _resident())
+
+
+def _resident() -> int:
+    return int(psutil.Process().memory_info().rss)
+
+
+def _trim() -> None:
+    """glibc would keep the pages of the freed tensors."""
+    if sys.platform == "linux" and (malloc_trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        malloc_trim(0)

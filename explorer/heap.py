@@ -1,7 +1,7 @@
 """Frees the models of earlier explorations.
 
-Torch's graphs hold a model in reference cycles. Python collects by the count of objects and not by
-their size, so dozens of discarded models could pile up first.
+Torch's graphs hold the weights in reference cycles. Python collects by the count of objects and not
+by their size, so dozens of discarded models could pile up first.
 """
 
 import ctypes

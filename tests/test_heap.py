@@ -1,10 +1,10 @@
 """`tests/worker/test_endurance.py` shows the effect in a real kernel."""
 
 import gc
-import weakref
 
 import pytest
 import torch
+from torch.multiprocessing.reductions import StorageWeakRef
 
 import explorer
 from explorer import heap
@@ -21,10 +21,11 @@ def no_automatic_collections():
 
 
 @pytest.mark.usefixtures("no_automatic_collections")
-def test_discarded_models_do_not_pile_up():
-    models = weakref.WeakSet()
+def test_the_weights_of_discarded_models_do_not_pile_up():
+    weights = []
     for _ in range(6):
-        models.add(model := torch.nn.Embedding(4000, 4000))
+        model = torch.nn.Embedding(4000, 4000)
+        weights.append(StorageWeakRef(model.weight.untyped_storage()))
         explorer.explore(model, torch.tensor([0]), check="shapes")
 
-    assert len(models) <= 3
+    assert sum(not each.expired() for each in weights) <= 3

@@ -17,11 +17,12 @@ _least = sys.maxsize  # resident bytes since the last collection
 
 def collect_if_grown() -> None:
     global _least
-    if gc.isenabled() and _resident() - _least > _MOST_GROWTH:
+    resident = _resident()
+    _least = min(_least, resident)
+    if gc.isenabled() and resident - _least > _MOST_GROWTH:
         gc.collect()
         _trim()
-        _least = sys.maxsize
-    _least = min(_least, _resident())
+        _least = _resident()
 
 
 def _resident() -> int:

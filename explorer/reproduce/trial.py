@@ -29,9 +29,11 @@ _RAISING = ["capture", "convert", "build", "run"]  # in the order in which a scr
 def require_reachable(finding: Finding, report: Report) -> None:
     earlier = _RAISING[: _RAISING.index(finding.kind)] if finding.kind in _RAISING else _RAISING
     earlier = ["capture"] if finding.kind == "crash" else earlier
-    for other in report.findings:
-        is_met = is_the_exports(other) or not is_the_exports(finding)
-        if other.kind in earlier and is_met:
+    others = report.findings
+    if is_the_exports(finding):  # its script ends before the second step
+        others = [*filter(is_the_exports, others)]
+    for other in others:
+        if other.kind in earlier:
             raise ExplorerError(
                 "A script would stop at another fault, which the smallest program still has: "
                 f"{other.message}"

@@ -15,7 +15,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # Folders are listed too, so that deleting a source also counts as a change.
 VIEW_SOURCES := $(shell find extension -mindepth 1 \
 	\( -name node_modules -o -name lib -o -name '.*' \) -prune -o -print)
-PRODUCTS := explorer/labextension/package.json explorer/views/static/view.js \
+PRODUCTS := explorer/labextension/package.json explorer/render/static/view.js \
 	extension/node_modules/.package-lock.json $(if $(shell command -v npm),,$(BIN)/npm)
 INSTALLED := $(VENV)/.installed
 OLD := $(patsubst tests/environments/%.txt,.envs/%,$(wildcard tests/environments/*.txt))
@@ -110,4 +110,4 @@ pins:
 	  | grep -Ev '^(nvidia-(cu[bfrs]|cudnn|cuda-cupti|n)|cuda-toolkit=|triton=)' | sed 's/+.*//'; } > constraints.txt
 
 clean:
-	rm -rf .envs build dist explorer/labextension explorer/views/static extension/node_modules
+	rm -rf .envs build dist explorer/labextension explorer/render/static extension/node_modules

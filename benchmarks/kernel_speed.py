@@ -16,8 +16,8 @@ import torch
 import tvm
 
 import explorer
-from explorer.kernels import targets, timing
-from explorer.kernels.program import LocalProgram
+from explorer.converters.tvm.kernels import targets, timing
+from explorer.converters.tvm.kernels.program import LocalProgram
 
 WARM_UP = 0.5  # seconds in each turn, for one side's threads to spread and the other's to sleep
 

@@ -2,16 +2,16 @@
 
 __version__ = "0.1.0"
 
-from explorer.api import explain, explore, load
-from explorer.asserting import assert_converts
-from explorer.comparison import Comparison, compare
-from explorer.conversion import convert_map, to_relax
+from explorer.api.asserting import assert_converts
+from explorer.api.comparison import Comparison, compare
+from explorer.api.explanation import Explanation
+from explorer.api.exploration import Exploration
+from explorer.api.exploring import explain, explore, load
+from explorer.api.survey import survey
+from explorer.api.to_relax import convert_map, to_relax
+from explorer.apps.playground.playground import playground
 from explorer.errors import ExplorerError
-from explorer.explanation import Explanation
-from explorer.exploration import Exploration
 from explorer.report.model import Finding
-from explorer.surveying.run import survey
-from explorer.workbench.playground import playground
 
 __all__ = [
     "Comparison",
@@ -33,6 +33,6 @@ __all__ = [
 
 def load_ipython_extension(shell: object) -> None:
     """`%load_ext explorer` adds the `%%explore` cell magic."""
-    from explorer.scripts import magic
+    from explorer.apps.notebook import magic
 
     magic.register(shell)

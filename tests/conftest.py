@@ -108,7 +108,7 @@ def fresh_view():
     folders = [ROOT / "extension" / name for name in ("src", "style", "scripts")]
     sources = [path for folder in folders for path in folder.rglob("*")]
     newest = max(sources, key=lambda path: path.stat().st_mtime)
-    for built in "labextension/package.json", "views/static/view.js":
+    for built in "labextension/package.json", "render/static/view.js":
         path = ROOT / "explorer" / built
         if not path.exists() or path.stat().st_mtime < newest.stat().st_mtime:
             pytest.fail(f"{path} is missing or older than {newest}. Run `make install`.")

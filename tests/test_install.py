@@ -70,8 +70,8 @@ def test_the_wheel_holds_the_view_its_notices_and_the_tour(wheel):
     with zipfile.ZipFile(wheel) as archive:
         names = [name.partition(".data/data/")[2] or name for name in archive.namelist()]
     assert {
-        "explorer/views/static/view.js",
-        "explorer/views/static/NOTICES.txt",
+        "explorer/render/static/view.js",
+        "explorer/render/static/NOTICES.txt",
         "explorer/notebooks/00_tour.ipynb",
         "explorer/notebooks/02_basic_indexing.ipynb",
         "explorer/notebooks/05_writes.ipynb",

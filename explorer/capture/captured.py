@@ -33,6 +33,9 @@ class Captured:
     originals: dict[str, fx.Node] = field(default_factory=dict)  # the nodes before decomposition
     traced: bool = False  # from a run, and so it returns tensors only
     same_kernels: bool = False  # the graph runs what eager PyTorch does, so it rounds alike
+    by_dynamo: bool = False  # an fx graph that symbolic tracing could not make
+    lost_dynamic_sizes: bool = False  # a fallback capture has the example's only
+    eager: list[list[Any]] = field(default_factory=list)  # the results of the program's own runs
     signature: Any = None  # export's, unless the graph was traced
     given: Any = None  # what the converter takes, if that is not `graph` itself
     failures: list[CaptureFailure] = field(default_factory=list)

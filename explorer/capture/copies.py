@@ -10,9 +10,9 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 
+from explorer.capture.installed import is_installed
 from explorer.capture.state import global_names
 from explorer.errors import ExplorerError
-from explorer.installed import is_installed
 
 
 class Copier(TorchFunctionMode):

@@ -14,7 +14,6 @@ from torch.export.graph_signature import InputKind, OutputKind
 from torch.fx._pytree import tree_flatten_spec
 from torch.utils import _pytree as pytree
 
-from explorer import interrupts
 from explorer.capture import outputs, subscripts
 from explorer.capture.captured import Captured
 from explorer.capture.copies import Copier
@@ -32,6 +31,7 @@ from explorer.capture.symbols import Symbols
 from explorer.capture.tracing import trace
 from explorer.errors import ExplorerError, first_line
 from explorer.report.model import Unchecked
+from explorer.worker import interrupts
 
 
 class Exporter:
@@ -93,6 +93,7 @@ def capture(
         if program.dynamic_shapes and captured.graph and captured.symbols.example:
             captured.symbols.name_after(program.dynamic_shapes, call, captured.graph)
         elif program.dynamic_shapes and captured.failures:
+            captured.lost_dynamic_sizes = True
             reason = "the fallback capture records the example's sizes only"
             captured.unchecked.append(Unchecked("dynamic dimensions", reason))
     return captured

@@ -72,7 +72,7 @@ def _trace(
         captured.fail(what, error, error_source(error) or error_source(refusal))
         captured.unchecked.append(Unchecked("every op", "there is no fx graph"))
         return None
-    why = first_line(refusal)
+    captured.by_dynamo, why = True, first_line(refusal)
     captured.notes.append(f"The graph shown is Dynamo's: symbolic tracing fails ({why}).")
     try:
         return flat, *rehearsed(module, flat)

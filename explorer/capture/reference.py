@@ -1,5 +1,6 @@
 """Runs a captured graph in PyTorch, one node at a time, for reference values."""
 
+import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -67,6 +68,12 @@ class Reference:
         for fake, real in pairs:
             if node.op != "output" and not isinstance(real, Missing):
                 _solve_sizes(fake, real, self.sizes)
+
+    def at(self, node: fx.Node) -> "Reference":
+        """The node's inputs and its result, kept while the pass goes on."""
+        kept = copy.copy(self)
+        kept.values = {each.name: self.values[each.name] for each in (node, *node.all_input_nodes)}
+        return kept
 
     def arguments(self, node: fx.Node) -> tuple[Any, Any]:
         args, kwargs = fx.node.map_aggregate(

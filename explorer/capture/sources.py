@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import fx
 
-from explorer.installed import in_packages, is_installed
+from explorer.capture.installed import in_packages, is_installed
 from explorer.report.model import Source
 
 _KEY = "ir_explorer_source"

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from explorer.installed import is_installed
+from explorer.capture.installed import is_installed
 
 # Not their subclasses, whose lookups may compute or create something.
 _CONTAINERS = list, dict, collections.OrderedDict, collections.defaultdict

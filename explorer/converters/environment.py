@@ -98,7 +98,7 @@ def _wrong_tvm(entry: ConverterEntry, python: str | None, found: Installed) -> s
     tvm = f"{name} in {_place(python)}"
     if _RELAY in entry.modules and _RELAY not in found:
         return f"{tvm} has no Relay. {entry.install}."
-    if entry.implementation.startswith("explorer.converters.relax.") and _RELAX not in found:
+    if entry.implementation.startswith("explorer.converters.tvm.relax.") and _RELAX not in found:
         advice = " It has Relay: use converter='relay'." * (_RELAY in found)
         return f"{tvm} is too old for {_subject(entry)}, which needs 0.25 or newer.{advice}"
     return None

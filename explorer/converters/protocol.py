@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from explorer.capture.graph import SymbolicType, TorchGraph
+from explorer.converters.lowerings import Lowerings
 from explorer.converters.sightings import Sightings, Watch
-from explorer.lowerings.choice import Lowerings
 from explorer.report.lesson import Cause
 
 FILLER_BYTE = 0x7B

@@ -11,8 +11,8 @@ ENTRY_POINTS = "ir_explorer.converters"
 
 CAPTURES = {
     "core-aten": "explorer.capture.export:capture",
-    "functional-aten": "explorer.capture.functional:capture",
-    "onnx-aten": "explorer.capture.onnx:capture",
+    "functional-aten": "explorer.converters.coreml.functional:capture",
+    "onnx-aten": "explorer.converters.onnx.capture:capture",
     "fx": "explorer.capture.fx_graph:capture",
     "torchscript": "explorer.capture.script.capture:capture",
 }
@@ -59,7 +59,7 @@ CONVERTERS = {
     for entry in (
         ConverterEntry(
             ConverterInfo("tvm", "TVM", "Relax", "TIR"),
-            "explorer.converters.relax.converter:RelaxConverter",
+            "explorer.converters.tvm.relax.converter:RelaxConverter",
             modules=("tvm",),
             install="pip install apache-tvm",
             runs_kernels=True,
@@ -68,7 +68,7 @@ CONVERTERS = {
         ),
         ConverterEntry(
             ConverterInfo("tvm-fx", "TVM", "Relax", "TIR"),
-            "explorer.converters.relax.from_fx:FxConverter",
+            "explorer.converters.tvm.relax.from_fx:FxConverter",
             graph="fx",
             modules=("tvm",),
             install="pip install apache-tvm",
@@ -76,7 +76,7 @@ CONVERTERS = {
         ),
         ConverterEntry(
             ConverterInfo("tvm-onnx", "TVM", "Relax", "TIR"),
-            "explorer.converters.relax.from_onnx:OnnxToRelaxConverter",
+            "explorer.converters.tvm.relax.from_onnx:OnnxToRelaxConverter",
             graph="onnx-aten",
             modules=("tvm", *_ONNX),
             install=f"pip install apache-tvm {' '.join(_ONNX)}",
@@ -87,7 +87,7 @@ CONVERTERS = {
         ),
         ConverterEntry(
             ConverterInfo("relay", "TVM", "Relay", "TIR"),
-            "explorer.converters.relay.converter:RelayConverter",
+            "explorer.converters.tvm.relay.converter:RelayConverter",
             graph="torchscript",
             modules=("tvm.relay",),
             install="Relay left TVM after 0.19: pass python= with the interpreter of an "

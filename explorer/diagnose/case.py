@@ -8,10 +8,10 @@ from torch import fx
 
 from explorer.capture.captured import Captured
 from explorer.capture.graph import TorchGraph
+from explorer.converters.lowerings import Lowerings
 from explorer.converters.registry import ConverterEntry
 from explorer.diagnose.ledger import Ledger
 from explorer.diagnose.session import Session
-from explorer.lowerings.choice import Lowerings
 
 
 @dataclass(frozen=True)

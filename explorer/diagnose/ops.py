@@ -8,9 +8,9 @@ from explorer.capture.reference import Reference
 from explorer.converters.protocol import Failure
 from explorer.diagnose import branches, undefined
 from explorer.diagnose.case import Case, WrongRun
+from explorer.diagnose.forms import indices_among
 from explorer.diagnose.judge import Judge
 from explorer.diagnose.structure import Comparison, compare_conversion
-from explorer.why.forms import indices_among
 from explorer.worker.process import WorkerLostError
 
 

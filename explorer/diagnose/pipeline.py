@@ -14,6 +14,7 @@ from explorer.capture.graph import producer
 from explorer.capture.quiet import quietly
 from explorer.capture.reference import Missing, input_sizes
 from explorer.converters import environment
+from explorer.converters.lowerings import Lowerings
 from explorer.converters.registry import ConverterEntry
 from explorer.diagnose import branches, draft, oracle, steps, structure, teaching
 from explorer.diagnose.case import Case
@@ -23,7 +24,6 @@ from explorer.diagnose.program import check_program
 from explorer.diagnose.session import Session
 from explorer.diagnose.summary import summarize
 from explorer.errors import ExplorerError
-from explorer.lowerings.choice import Lowerings
 from explorer.report.model import Binding, Check, Report, Unchecked
 from explorer.worker.pool import Lease
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from explorer.capture.captured import Captured
 from explorer.capture.transport import pack
+from explorer.converters.lowerings import Lowerings
 from explorer.converters.protocol import Conversion, Failure
 from explorer.converters.sightings import Sightings, Watch
-from explorer.lowerings.choice import Lowerings
 from explorer.worker.pool import Lease
 from explorer.worker.process import WorkerLostError
 

@@ -1,8 +1,8 @@
 """Puts a verdict into words."""
 
 from explorer.diagnose.ledger import Ledger
+from explorer.indexing.rules.story import count
 from explorer.report.model import Check, Summary
-from explorer.semantics.story import count
 
 
 def summarize(ledger: Ledger, check: Check) -> Summary:

@@ -14,15 +14,16 @@ from explorer.capture.reference import input_sizes
 from explorer.capture.symbols import Assignment
 from explorer.diagnose import values
 from explorer.diagnose.case import Case, WrongRun
+from explorer.diagnose.forms import FormWriter
+from explorer.diagnose.naming import names_on_line
 from explorer.diagnose.structure import Comparison
 from explorer.errors import ExplorerError, first_line
-from explorer.lessons.build import Subject, lesson_on
+from explorer.indexing.causes import causes
+from explorer.indexing.causes.form import Form
+from explorer.indexing.causes.predictions import Run
+from explorer.indexing.lessons.build import Subject, lesson_on
 from explorer.report.lesson import Cause, Lesson
 from explorer.report.model import Finding
-from explorer.why import causes
-from explorer.why.forms import Form, FormWriter
-from explorer.why.naming import names_on_line
-from explorer.why.predictions import Run
 
 _CELLS = 96  # in one grid: a report holds many lessons
 

@@ -80,3 +80,5 @@ class Finding:
     source: Source | None = field(default=None, repr=False)
     detail: str = field(default="", repr=False)  # the full error, and where it was raised
     cause: Cause | None = field(default=None, repr=False)  # for a finding on an indexing op
+    error: str = field(default="", repr=False)  # the converter's own words, if it raised
+    stage: str | None = None  # of a converter with two steps, the first if that is at fault

@@ -91,6 +91,16 @@ class LoweringsInfo:
 
 
 @dataclass(frozen=True)
+class RecipeInfo:
+    """What a recipe holds besides the converter, the lowerings and the check, as Python text."""
+
+    options: dict[str, str] = field(default_factory=dict)  # keywords of the converter's own call
+    runtime: dict[str, str] = field(default_factory=dict)  # keywords of what builds and runs it
+    dynamic_shapes: str | None = None
+    environment: str | None = None  # the name of the one that `python=` chose
+
+
+@dataclass(frozen=True)
 class Summary:
     """The verdict in words, so that every view says the same."""
 
@@ -119,3 +129,4 @@ class Report:
     # As the converter's entry says. A file without these is from when "tvm" was the only one.
     runs_kernels: bool = True
     takes_lowerings: bool = True
+    recipe: RecipeInfo | None = None  # None in the files of release 0.1.0

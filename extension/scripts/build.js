@@ -6,7 +6,7 @@ import { build } from "esbuild";
 
 import { notices } from "./notices.js";
 
-const STATIC = "../explorer/views/static";
+const STATIC = "../explorer/render/static";
 const LABEXTENSION = "../explorer/labextension";
 
 /** Bundle one entry point in memory. */

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from explorer.views import html
+from explorer.render import html
 from tests.browser import programs
 from tests.browser.lab import Lab, serve
 from tests.browser.screen import Screen

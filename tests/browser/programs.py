@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 
 import explorer
-from explorer.views.progress import Progress
+from explorer.render.progress import Progress
 
 
 def three_faults(x, p, q, m):

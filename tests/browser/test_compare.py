@@ -7,9 +7,9 @@ import nbformat
 import pytest
 from playwright.sync_api import expect
 
-from explorer.comparing.rows import changes
+from explorer.render.outputs import REPORT_MIME
 from explorer.report import irx
-from explorer.views.widget import REPORT_MIME
+from explorer.tools.comparing.rows import changes
 from tests.browser import programs
 from tests.browser.screen import Screen
 from tests.browser.test_screen import HOSTILE, poisoned

@@ -9,8 +9,8 @@ import torch
 from playwright.sync_api import expect
 
 import explorer
+from explorer.render.outputs import finished_bundle
 from explorer.report import irx
-from explorer.views.widget import finished_bundle
 from tests.browser.screen import Drawing
 
 SEPARATED = "x[:, p, :, q]"

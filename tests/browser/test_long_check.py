@@ -4,9 +4,9 @@ import nbformat
 import pytest
 from playwright.sync_api import expect
 
+from explorer.render.outputs import REPORT_MIME
+from explorer.render.progress import STOPPED
 from explorer.report import irx
-from explorer.views.progress import STOPPED
-from explorer.views.widget import REPORT_MIME
 from tests.browser.lab import NOTEBOOK
 from tests.browser.screen import Screen
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import nbformat
 from playwright.sync_api import expect
 
-from explorer.exploration import Exploration
+from explorer.api.exploration import Exploration
+from explorer.render.outputs import REPORT_MIME, WIDGET_MIME, mimebundle
+from explorer.render.progress import PROGRESS_MIME
 from explorer.report import irx
-from explorer.views.progress import PROGRESS_MIME
-from explorer.views.widget import REPORT_MIME, WIDGET_MIME, mimebundle
 from tests.browser.lab import Lab, serve
 from tests.browser.screen import Screen
 from tests.browser.test_screen import HOSTILE, poisoned

@@ -5,8 +5,8 @@ import time
 import nbformat
 from playwright.sync_api import expect
 
+from explorer.apps.playground.playground import PLAYGROUND_MIME
 from explorer.report import irx
-from explorer.workbench.playground import PLAYGROUND_MIME
 from tests.browser.playground import Playground
 
 # Conversions that end when the test makes a file, with a real report under the typed title.

@@ -10,8 +10,8 @@ import pytest
 from playwright.sync_api import expect
 
 import explorer
+from explorer.render.outputs import REPORT_MIME, WIDGET_MIME
 from explorer.report import irx
-from explorer.views.widget import REPORT_MIME, WIDGET_MIME
 from tests.browser.conftest import PATIENCE_MS
 from tests.browser.lab import Lab
 from tests.browser.screen import RunTab, Screen

@@ -6,8 +6,8 @@ from playwright.sync_api import expect
 
 import explorer
 from explorer import gallery
+from explorer.render.outputs import REPORT_MIME
 from explorer.report import irx
-from explorer.views.widget import REPORT_MIME
 from tests.browser.screen import RunTab, Screen
 from tests.browser.test_screen import HOSTILE
 

@@ -153,7 +153,7 @@ def test_relax_is_not_in_that_tvm(old_python):
 WITHOUT_EXTRAS = """
 import json, explorer
 from explorer import gallery
-from explorer.cli import main
+from explorer.apps.cli import main
 
 errors = {}
 for name in "coreml", "coreml-export", "onnx", "tvm-onnx":

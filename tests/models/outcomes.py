@@ -4,7 +4,7 @@ import torch
 import tvm
 
 from explorer.capture.outputs import result_leaves
-from tests.lowerings.converted import to_tvm
+from tests.converters.tvm.lowerings.converted import to_tvm
 
 
 def faults(explored):

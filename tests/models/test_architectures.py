@@ -7,8 +7,8 @@ import torch
 from tvm.relax.frontend.torch import from_exported_program
 
 import explorer
+from explorer.render.outputs import REPORT_MIME
 from explorer.report import irx
-from explorer.views.widget import REPORT_MIME
 from tests.models import architectures
 from tests.models.outcomes import assert_matches, assert_verified, faults, gaps
 

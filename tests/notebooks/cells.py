@@ -6,8 +6,8 @@ from pathlib import Path
 
 import nbformat
 
+from explorer.render.outputs import REPORT_MIME
 from explorer.report import irx
-from explorer.views.widget import REPORT_MIME
 
 NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
 COURSE = ["02_basic_indexing", "03_integer_tensors", "04_masks", "05_writes"]

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import explorer
-from explorer.views.widget import REPORT_MIME
+from explorer.render.outputs import REPORT_MIME
 from tests.notebooks.cells import COURSE, faults, printed, read, shown, value
 
 

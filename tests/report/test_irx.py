@@ -5,9 +5,9 @@ import sys
 import pytest
 
 from explorer import ExplorerError
-from explorer.comparing.rows import changes
 from explorer.report import irx
 from explorer.report.shape import Shape
+from explorer.tools.comparing.rows import changes
 
 
 @pytest.fixture

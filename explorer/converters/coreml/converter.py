@@ -8,11 +8,11 @@ from typing import Any
 import coremltools as ct
 import torch
 
-from explorer.capture.functional import WeightedGraph
 from explorer.capture.script.graph import ScriptGraph
 from explorer.converters.coreml import excerpt, inference, runtime
 from explorer.converters.coreml.excerpt import Excerpt
 from explorer.converters.coreml.exported import ExportSource
+from explorer.converters.coreml.functional import WeightedGraph
 from explorer.converters.coreml.listing import list_conversion
 from explorer.converters.coreml.notes import notes_on
 from explorer.converters.coreml.recording import record
@@ -20,9 +20,9 @@ from explorer.converters.coreml.script import ScriptSource
 from explorer.converters.coreml.source import Source
 from explorer.converters.coreml.types import INFINITY, Array, as_array, is_constant, variables_in
 from explorer.converters.failures import failure
+from explorer.converters.lowerings import Lowerings
 from explorer.converters.protocol import Conversion, Failure
 from explorer.errors import ExplorerError
-from explorer.lowerings.choice import Lowerings
 
 _HIGHEST_RANK = 5  # the backend refuses more, unless a pass has removed them
 

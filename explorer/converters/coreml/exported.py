@@ -19,7 +19,6 @@ from torch.export.graph_signature import (
     TensorArgument,
 )
 
-from explorer.capture.functional import WeightedGraph
 from explorer.capture.graph import (
     has_many_results,
     node_type,
@@ -29,6 +28,7 @@ from explorer.capture.graph import (
     symbolic_type,
 )
 from explorer.capture.transport import unpack
+from explorer.converters.coreml.functional import WeightedGraph
 from explorer.converters.coreml.source import REFUSED, Job, TorchOp, patched, set_origin
 from explorer.converters.failures import failure
 from explorer.converters.fixed_inputs import fixed_inputs

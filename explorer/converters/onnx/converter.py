@@ -12,12 +12,12 @@ import onnxscript
 from torch.onnx import ONNXProgram
 
 from explorer.capture.graph import returning
-from explorer.capture.onnx_given import Given
+from explorer.converters.lowerings import Lowerings
 from explorer.converters.onnx import exporter, runtime
+from explorer.converters.onnx.given import Given
 from explorer.converters.onnx.listing import list_conversion
 from explorer.converters.onnx.translation import Translator
 from explorer.converters.protocol import Conversion, Failure
-from explorer.lowerings.choice import Lowerings
 
 
 class OnnxConverter:

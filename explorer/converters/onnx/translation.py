@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from torch import fx
 
-from explorer.capture.onnx_given import Given
 from explorer.capture.transport import unpack
+from explorer.converters.onnx.given import Given
 from explorer.converters.onnx.pieces import Piece, cut
 from explorer.converters.onnx.recorder import Recorder, Recording
 

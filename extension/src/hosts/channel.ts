@@ -1,4 +1,4 @@
-/** Requests to a widget's kernel. explorer/views/channel.py answers them, and has the protocol. */
+/** Requests to a widget's kernel. explorer/apps/notebook/channel.py answers them, and has the protocol. */
 import type { AnyModel } from "@anywidget/types";
 
 import type { Request } from "../view/kernel";

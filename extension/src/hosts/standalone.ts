@@ -1,4 +1,4 @@
-/** The view in a page of its own. explorer/views/html.py writes the page. */
+/** The view in a page of its own. explorer/render/html.py writes the page. */
 import { inSlices } from "../report/slices";
 import { mount } from "../view/mount";
 

@@ -1,4 +1,4 @@
-/** The view in a live widget. explorer/views/live.py is the other end. */
+/** The view in a live widget. explorer/apps/notebook/widgets.py is the other end. */
 import type { AnyModel } from "@anywidget/types";
 
 import { mountPlayground } from "../playground/mount";

@@ -1,4 +1,4 @@
-/** A playground as a JupyterLab tab, with a kernel of its own. explorer/workbench/tab.py answers. */
+/** A playground as a JupyterLab tab, with a kernel of its own. explorer/apps/playground/tab.py answers. */
 import type { Kernel, ServiceManager, Session } from "@jupyterlab/services";
 import { Widget } from "@lumino/widgets";
 
@@ -7,7 +7,7 @@ import type { Answer, Channel } from "./protocol";
 
 export const TITLE = "Indexing Playground";
 const TARGET = "ir-explorer-playground";
-const LISTEN = "__import__('explorer.workbench.tab').workbench.tab.listen()";
+const LISTEN = "__import__('explorer.apps.playground.tab').apps.playground.tab.listen()";
 const ENDED = new Set<Kernel.Status>(["restarting", "autorestarting", "dead"]);
 
 async function openChannel(kernel: Kernel.IKernelConnection): Promise<Channel> {

@@ -1,4 +1,4 @@
-/** What the playground and its kernel say to each other. explorer/workbench/session.py answers. */
+/** What the playground and its kernel say to each other. explorer/apps/playground/session.py answers. */
 import * as v from "valibot";
 
 const text = v.string();

@@ -1,4 +1,4 @@
-/** What has changed in a report that is still being made. explorer/views/drafts.py sends it. */
+/** What has changed in a report that is still being made. explorer/render/drafts.py sends it. */
 import * as v from "valibot";
 
 import { Report } from "./schema";

@@ -1,4 +1,4 @@
-/** How far the kernel has got with each finding's script. explorer/views/shrinker.py answers. */
+/** How far the kernel has got with each finding's script. explorer/apps/notebook/shrinker.py answers. */
 import { type Signal, signal } from "@preact/signals";
 import * as v from "valibot";
 

@@ -1,4 +1,4 @@
-/** A run's figures as short text, written as explorer/views/run/wording.py writes them. */
+/** A run's figures as short text, written as explorer/render/run/wording.py writes them. */
 import { number } from "../report/format";
 import type { Device, RunRecord, Timing } from "../report/schema";
 

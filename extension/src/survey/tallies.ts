@@ -1,4 +1,4 @@
-/** How cells are counted, marked and filtered. explorer/views/survey/wording.py counts alike. */
+/** How cells are counted, marked and filtered. explorer/render/survey/wording.py counts alike. */
 import type { Cell, Entry } from "../report/scoreboard";
 
 export const TALLIES = {

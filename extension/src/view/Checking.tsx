@@ -1,7 +1,7 @@
 /** How far the check of a draft has come. It stands where a finished report has its pickers. */
 import type { ReadonlySignal } from "@preact/signals";
 
-/** It mirrors the progress output of explorer/views/progress.py. */
+/** It mirrors the progress output of explorer/render/progress.py. */
 export interface Step {
   text: string;
   done?: number;

@@ -11,7 +11,7 @@ import { mount } from "./mount";
 
 const NAME = "The report so far";
 
-/** As explorer/views/drafts.py sends them: the report, and then its revisions. */
+/** As explorer/render/drafts.py sends them: the report, and then its revisions. */
 export interface DraftMessage {
   report?: unknown;
   revision?: unknown;

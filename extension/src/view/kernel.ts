@@ -7,7 +7,7 @@ export type Request = (
   onProgress?: (text: string) => void,
 ) => Promise<unknown>;
 
-/** A choice in the converter picker. It mirrors explorer/views/offers.py. */
+/** A choice in the converter picker. It mirrors explorer/apps/notebook/offers.py. */
 export interface Offer {
   key: string;
   converter: string;

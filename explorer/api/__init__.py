@@ -1,0 +1,1 @@
+"""What `import explorer` offers. Each module imports the heavy packages only on use."""

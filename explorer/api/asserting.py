@@ -1,0 +1,27 @@
+"""`assert_converts`, for users' own tests."""
+
+from typing import Any
+
+from explorer.api.exploration import Exploration
+from explorer.api.exploring import explore
+
+
+def assert_converts(
+    program: Any, args: Any = None, *, probe: bool = False, **options: Any
+) -> Exploration:
+    """Raise `AssertionError`, with the report as its text, if there is a finding.
+
+    Args:
+        program, args, options: As in `explore`.
+        probe: Also fail on what `Exploration.probe` finds.
+
+    Returns:
+        The report, whose `unchecked` says what the absence of findings does not cover.
+    """
+    __tracebackhide__ = True  # pytest then shows the caller's line
+    report = explore(program, args, **options)
+    if not report.ok:
+        raise AssertionError(f"{report.report.title} does not convert correctly.\n\n{report}")
+    if probe and (latent := report.probe()):
+        raise AssertionError(f"{report.report.title} is wrong on other inputs.\n\n{latent}")
+    return report

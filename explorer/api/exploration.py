@@ -1,0 +1,201 @@
+"""What `explore` and `load` return."""
+
+import os
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from explorer.api.run import Run
+from explorer.errors import ExplorerError
+from explorer.report.model import Finding, Report, Unchecked
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from explorer.tools.live import LiveProgram
+    from explorer.tools.probing.result import Probe
+
+# The views are imported on use: the worker imports this package where pandas and the widget
+# libraries may not be installed.
+
+
+class Exploration:
+    """A report, which a notebook shows as the explorer and a terminal as text."""
+
+    def __init__(self, origin: "LiveProgram | Report") -> None:
+        self._origin = origin
+        self._live = None if isinstance(origin, Report) else origin
+
+    @property
+    def report(self) -> Report:
+        """The plain data, with the last run."""
+        return self._origin if isinstance(self._origin, Report) else self._origin.report
+
+    @report.setter
+    def report(self, report: Report) -> None:
+        if self._live is None:
+            self._origin = report
+        else:
+            self._live.report = report
+
+    @property
+    def ok(self) -> bool:
+        """True when there is no finding. `unchecked` says what that does not cover."""
+        return not self.report.findings
+
+    @property
+    def findings(self) -> list[Finding]:
+        """The root causes, in graph order."""
+        return list(self.report.findings)
+
+    @property
+    def unchecked(self) -> list[Unchecked]:
+        """What was not checked, and why."""
+        return list(self.report.unchecked)
+
+    @property
+    def ops(self) -> "pd.DataFrame":
+        """A row for each indexing op."""
+        from explorer.render import table
+
+        return table.ops(self.report)
+
+    def run(
+        self,
+        node: str | Finding | None = None,
+        target: str = "auto",
+        *,
+        arch: str | None = None,
+        remote: str | None = None,
+        lowerings: str | Mapping[Any, Callable[..., Any]] | None = None,
+    ) -> Run:
+        """Compile one op or the whole program, run it, compare it with PyTorch and time both.
+
+        Args:
+            node: An op's name or a finding on it. It runs alone, on the inputs that PyTorch gave
+                it. None is the whole program.
+            target: `"cpu"`, `"cuda"` or `"opencl"`. `"auto"` takes the best device present.
+                With no NVIDIA device, `"cuda"` compiles and does not run.
+            arch: For `"cuda"`, such as `"sm_90"`. By default the device's, or else `"sm_80"`.
+            remote: `"host:port"` of a TVM RPC server, to run on that machine's device.
+            lowerings: As in `explore`. By default, those of this report.
+
+        Raises:
+            ExplorerError: An argument is wrong, the target is not available, or it would not fit
+                in memory. A kernel that fails or crashes is a run whose `matches` is False.
+        """
+        live = self._program("run")
+        from explorer.render.progress import Progress
+
+        with Progress() as shown:
+            return live.run(
+                node, target, arch=arch, remote=remote, lowerings=lowerings, progress=shown.update
+            )
+
+    def probe(self) -> "Probe":
+        """Run the indexing ops on other inputs that PyTorch accepts, and list the new findings.
+
+        It tries negative, repeated and boundary indices, empty and full masks, and other dynamic
+        sizes. This report stays as it is.
+        """
+        live = self._program("probe")
+        from explorer.render.progress import Progress
+        from explorer.tools.probing.run import probe
+
+        with Progress() as shown:
+            return probe(live, shown.update, Exploration)
+
+    def reduce(self, finding: Finding | str | None = None, *, seconds: float = 60) -> "Exploration":
+        """The report of the smallest program that was found to have the same fault.
+
+        Its first note says how far it got. This report stays as it is.
+
+        Args:
+            finding: A finding of this report or of its probe, or the name of the node that it is
+                on. By default the first.
+            seconds: When they have passed, it returns the best so far.
+        """
+        live, chosen = self._subject(finding, "reduce")
+        from explorer.render.progress import Progress
+        from explorer.tools.reproduce.reporter import Request
+
+        with Progress() as shown:
+            return Exploration(
+                live.reporter.reduce(live, Request(chosen, shown.update, seconds)).live
+            )
+
+    def reproducer(self, finding: Finding | str | None = None, *, redact: bool = True) -> str:
+        """A short script that needs only torch and the converter, and fails while the bug exists.
+
+        It holds the program that `reduce` gave, and has been run once, to see that it fails.
+
+        Args:
+            finding: As in `reduce`.
+            redact: With False it may hold weights, for a fault that shows on no other numbers.
+
+        Raises:
+            ExplorerError: No such script can be written. The message says why.
+        """
+        live, chosen = self._subject(finding, "write a script of")
+        from explorer.render.progress import Progress
+        from explorer.tools.reproduce.reporter import Request
+
+        with Progress() as shown:
+            request = Request(chosen, shown.update)
+            return live.reporter.reproducer(live, request, redact=redact).script
+
+    def _subject(self, given: Any, purpose: str) -> tuple["LiveProgram", Finding]:
+        live, findings = self._program(purpose), self.report.findings
+        if isinstance(given, Finding) and given.latent:
+            return given.report._subject(given.node, purpose)  # type: ignore[attr-defined,no-any-return]
+        for finding in findings:
+            if given is None or given in (finding, finding.node):
+                return live, finding
+        if not findings:
+            raise ExplorerError(f"This report has no finding to {purpose}.")
+        what = "That finding is of another report" if isinstance(given, Finding) else repr(given)
+        nodes = ", ".join(dict.fromkeys(repr(f.node) for f in findings[:8] if f.node))
+        raise ExplorerError(
+            f"{what}{'' if isinstance(given, Finding) else ' names no finding'}. Pass one of "
+            f"report.findings{f', or the name of its node, such as {nodes}' * bool(nodes)}."
+        )
+
+    def _program(self, purpose: str) -> "LiveProgram":
+        if self._live is None:
+            raise ExplorerError(
+                f"A loaded report holds no program to {purpose}. Call explorer.explore on it again."
+            )
+        return self._live
+
+    def save(self, path: str | os.PathLike[str], *, redact: bool | None = None) -> None:
+        """Write a `.irx`, `.html`, `.svg` or `.md` file, by suffix.
+
+        A `.md` file is a bug report, with a reproducer for each of the first three faults. Only
+        with `redact=False` may it hold local paths, or numbers from the model's weights.
+        """
+        from explorer.render import issue, save
+        from explorer.render.progress import Progress
+
+        target, live, scripts = save.destination(path), self._live, None
+        if target.suffix.lower() != ".md":
+            if redact:
+                raise ExplorerError(f"Only a .md file can be redacted, and not {target.name}.")
+            save.save(self.report, target)
+            return
+        redact = redact is None or redact
+        if live:
+            with Progress() as shown:
+                scripts = live.reporter.for_each_fault(live, shown.update, redact=redact)
+        save.write(target, issue.render(self.report, scripts, redact=redact))
+
+    def __repr__(self) -> str:
+        from explorer.render import text
+
+        return text.render(self.report)
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
+        from explorer.render import outputs, svg
+
+        static = {"image/svg+xml": svg.render(self.report), "text/plain": repr(self)}
+        live = self._live
+        choices, rerun = (live.choices, live.examine) if live else ([], None)
+        return outputs.mimebundle(self.report, choices, rerun, live) | static

@@ -1,0 +1,70 @@
+"""`to_relax` and `convert_map`: the repaired lowerings, for the user's own conversion."""
+
+import warnings
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from explorer.errors import ExplorerError, first_line
+from explorer.worker import interrupts
+
+if TYPE_CHECKING:
+    import tvm
+
+    from explorer.capture.captured import CaptureFailure
+
+
+def convert_map() -> dict[str, Callable[..., Any]]:
+    """The repaired lowerings, for `from_exported_program(..., custom_convert_map=...)`."""
+    from explorer.converters.tvm.lowerings.repaired import CONVERT_MAP
+
+    return dict(CONVERT_MAP)
+
+
+def to_relax(program: Any, args: Any = None, dynamic_shapes: Any = None) -> "tvm.IRModule":
+    """Convert a PyTorch program with TVM's importer and the repaired lowerings.
+
+    The module's `main` takes the tensors among `args` and returns a tuple, as TVM's own would.
+
+    Args:
+        program: An `nn.Module`, a function, an `ExportedProgram` or the path of a `.pt2` file.
+        args: Example inputs, as a tuple or one tensor. An exported program has its own.
+        dynamic_shapes: As in `torch.export.export`.
+
+    Raises:
+        ExplorerError: The arguments are wrong, or the program cannot be captured or converted.
+    """
+    with interrupts.deferred():
+        from explorer.capture.export import capture
+        from explorer.capture.isolation import one_at_a_time
+        from explorer.capture.program import prepare
+        from explorer.converters.tvm.relax.importing import import_graph
+
+    prepared = prepare(program, args, None, dynamic_shapes)
+    if any(type(argument).__module__ == "numpy" and argument.ndim for argument in prepared.args):
+        raise ExplorerError("args holds a NumPy array. Pass torch.from_numpy(array) instead.")
+    with one_at_a_time:
+        captured = capture(prepared, lambda _: None, guarded=True)
+    cause = " ".join(_with_place(failure) for failure in captured.failures[:1])
+    if captured.graph is None:
+        raise ExplorerError(cause)
+    if captured.lost_dynamic_sizes:
+        raise ExplorerError(f"{cause} Without dynamic_shapes, it converts for the example's sizes.")
+    try:
+        module = import_graph(captured.graph, captured.values)
+    except Exception as error:
+        raise ExplorerError(
+            f"TVM cannot convert {prepared.title} ({first_line(error)}). "
+            'explorer.explore(..., lowerings="repaired") shows each op that fails, and its line.'
+        ) from error
+    if captured.traced:
+        warnings.warn(
+            f"{cause} It was traced from one run, so the module holds only the branches taken and "
+            "the Python numbers computed for these inputs.",
+            stacklevel=2,
+        )
+    return module
+
+
+def _with_place(failure: "CaptureFailure") -> str:
+    place = f" ({failure.source.label}, line {failure.source.line})" if failure.source else ""
+    return f"{failure.message.rstrip('.')}{place}."

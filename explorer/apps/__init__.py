@@ -1,0 +1,1 @@
+"""The notebook's widgets and magic, the playground and the command line."""

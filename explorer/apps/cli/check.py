@@ -1,0 +1,117 @@
+"""`ir-explorer check`: the verdict on a script, a .pt2 program or a .irx report."""
+
+import argparse
+import json
+import shlex
+from dataclasses import asdict
+from typing import Any
+
+import explorer
+from explorer.apps.cli import output
+from explorer.errors import ExplorerError
+from explorer.render import probe, save, text
+from explorer.report.lesson import Cause
+from explorer.report.model import Finding, Report
+from explorer.tools.probing.result import LatentFinding, Probe
+
+SETTINGS = ("converter", "python", "lowerings", "check", "timeout")
+
+_HELD: dict[type, str] = {explorer.Explanation: "lesson", explorer.Comparison: "comparison"}
+
+
+def run(options: argparse.Namespace) -> int:
+    if options.out is not None:
+        save.destination(options.out)  # before the work, which can take minutes
+    with output.stdout_to_stderr():
+        explored = _explore(options)
+        report, latent = explored.report, explored.probe() if options.probe else None
+    if options.json:
+        output.show(json.dumps(_as_json(report, latent), indent=2))
+    else:
+        output.show(text.render(report) + ("" if latent is None else f"\n\n{latent}"))
+    if options.out is not None:
+        with output.stdout_to_stderr():
+            explored.save(options.out)
+    return 1 if report.findings or latent else 0
+
+
+def _explore(options: argparse.Namespace) -> explorer.Exploration:
+    file = options.file
+    settings = {name: value for name in SETTINGS if (value := getattr(options, name)) is not None}
+    match file.suffix.lower():
+        case ".py" | ".md" | ".markdown" | ".txt":
+            from explorer.tools.scripts import exploring, reading  # these load torch
+
+            return exploring.explore(reading.read(file), str(file), str(file), **settings)
+        case ".pt2":
+            return explorer.explore(file, **settings)
+        case ".pt" | ".pth":
+            raise ExplorerError(
+                f"{file} holds no example inputs. Check a script that loads it and calls it, or "
+                "give a TorchScript file's path and the inputs to explorer.explore."
+            )
+        case ".irx" if settings:
+            raise ExplorerError(
+                f"{file} is a finished report, so --{next(iter(settings))} cannot change it. "
+                "Check the .pt2 file instead."
+            )
+        case ".irx":
+            loaded = explorer.load(file)
+            if not isinstance(loaded, explorer.Exploration):
+                held = _HELD.get(type(loaded), "survey")
+                raise ExplorerError(
+                    f"{file} holds a {held}, which has no verdict to check. "
+                    f"To read it: ir-explorer lab {shlex.quote(str(file))}"
+                )
+            return loaded
+    raise ExplorerError(
+        f"{file} is neither a .pt2 program nor a .irx report, nor a script (.py, .md or .txt). "
+        "To make a .pt2 file: "
+        'torch.export.save(torch.export.export(model, args), "model.pt2")'
+    )
+
+
+def _as_json(report: Report, latent: Probe | None) -> dict[str, Any]:
+    findings = [*report.findings, *(latent or ())]
+    probed: dict[str, Any] = {}
+    if latent is not None:
+        probed["probe"] = {"tried": latent.tried, "unchecked": latent.unchecked}
+        probed |= {"state": "findings"} if latent else {}
+    return {
+        "ok": not findings,
+        **asdict(report.summary),
+        **probed,
+        "converter": report.converter.name,
+        "lowerings": report.lowerings.name,
+        "versions": report.versions,
+        "findings": [_finding(finding) for finding in findings],
+        "unchecked": [asdict(item) for item in report.unchecked],
+        "notes": report.notes,
+    }
+
+
+def _finding(finding: Finding) -> dict[str, Any]:
+    latent = {}
+    if isinstance(finding, LatentFinding):
+        latent = {"latent": True, "shown_by": finding.shown_by, "inputs": probe.inputs(finding)}
+    return {
+        "kind": finding.kind,
+        "node": finding.node,
+        "op": finding.op,
+        "file": finding.file,
+        "line": finding.line,
+        "expected": None if finding.expected is None else str(finding.expected),
+        "actual": None if finding.actual is None else str(finding.actual),
+        "message": finding.message,
+        "cause": None if finding.cause is None else _cause(finding.cause),
+        **latent,
+    }
+
+
+def _cause(cause: Cause) -> dict[str, str]:
+    return {
+        "rule": cause.rule,
+        "title": cause.title,
+        "text": cause.text,
+        "evidence": cause.evidence,
+    }

@@ -1,0 +1,1 @@
+"""The kernel's end of the live views, and the cell magic."""

@@ -1,0 +1,181 @@
+"""The kernel's end of the live view. `extension/src/hosts/` holds the browser's end."""
+
+import dataclasses
+import linecache
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import anywidget
+import traitlets
+
+from explorer.apps.notebook import channel, lifetime, offers, repair
+from explorer.apps.notebook.runner import Runner
+from explorer.apps.notebook.shrinker import Shrinker
+from explorer.errors import ExplorerError
+from explorer.render import assets
+from explorer.report import irx
+from explorer.report.model import Finding, Node, Report
+from explorer.report.run import RunRecord
+from explorer.report.scoreboard import Scoreboard
+from explorer.tools.comparing.rows import changes
+
+if TYPE_CHECKING:
+    from explorer.tools.live import LiveProgram
+
+_OFFERED = "key", "converter", "place", "lack"  # what the browser needs of an offer
+
+
+class _Widget(anywidget.AnyWidget):
+    """Carries only a loader, and sends the view itself to a host that lacks the extension."""
+
+    def __init__(self, **state: Any) -> None:
+        self._esm = assets.read(assets.LOADER)
+        super().__init__(**state)
+        self.on_msg(self._send_view)
+        lifetime.keep_until_replaced(self)
+
+    def _send_view(self, _widget: object, message: object, _buffers: object) -> None:
+        if message == {"type": "view"}:
+            self.send({"type": "view"}, [assets.read(assets.VIEW).encode()])
+
+
+class PlaygroundWidget(_Widget):
+    """It has no state: `explorer.apps.playground.session` answers its messages."""
+
+    playground = traitlets.Bool(True).tag(sync=True)  # tells the browser which view to draw
+
+
+class SurveyWidget(_Widget):
+    """The matrix, whose reports stay here until a cell is opened."""
+
+    report = traitlets.Dict().tag(sync=True)
+
+    def __init__(self, data: dict[str, Any], board: Scoreboard) -> None:
+        self._packed = {entry.name: entry.reports for entry in board.programs}
+        super().__init__(report=data)
+        self.on_msg(self._receive)
+
+    def _receive(self, _widget: object, message: object, _buffers: object) -> None:
+        if request := channel.Request.of(message, self.send):
+            request.answer(self._reports if request.type == "reports" else channel.refuse)
+
+    def _reports(self, request: channel.Message, _progress: channel.Progress) -> str | None:
+        return self._packed.get(str(request.get("program")))
+
+
+class ReportWidget(_Widget):
+    """A new kind of request is a method here or in `Runner`, and its name in `_receive`."""
+
+    report = traitlets.Dict().tag(sync=True)
+    choices = traitlets.List(traitlets.Unicode()).tag(sync=True)  # empty turns the picker off
+    converters = traitlets.List(traitlets.Dict()).tag(sync=True)  # see `offers.Offer`
+    converter = traitlets.Unicode().tag(sync=True)  # the key of the offer on screen
+    switched = traitlets.Bool().tag(sync=True)  # to another than that of the notebook's copy
+    # Apart from the report, whose every change starts the view afresh.
+    run = traitlets.Dict(None, allow_none=True).tag(sync=True)
+
+    def __init__(
+        self,
+        data: dict[str, Any],
+        choices: list[str],
+        rerun: Callable[[str], Report] | None,
+        program: "LiveProgram | None",
+    ) -> None:
+        self._origin, self._own = program, program.report.converter.name if program else ""
+        self._offers = offers.offers(self._own, program.python) if program else []
+        super().__init__(
+            **self._follow(data, choices, rerun, program),
+            converters=[{k: getattr(o, k) for k in _OFFERED} for o in self._offers],
+            converter=self._own,
+        )
+        self.on_msg(self._receive)
+
+    def _follow(
+        self,
+        data: dict[str, Any],
+        choices: list[str],
+        rerun: Callable[[str], Report] | None,
+        program: "LiveProgram | None",
+    ) -> dict[str, Any]:
+        """Direct all requests at this program, and give the state that shows it."""
+
+        def show(record: RunRecord) -> None:
+            if self._runner is runner:  # or else the run is of a converter no longer on screen
+                self.run = irx.encode(record)
+
+        self._rerun, self._program = rerun, program
+        self._repaired: Report | None = None
+        self._shrinker = Shrinker(program)
+        self._runner = runner = Runner(program, show)
+        run = data.get("run")
+        report = data | {"run": None} if run else data
+        return {"report": report, "run": run, "choices": choices if rerun else []}
+
+    def _receive(self, _widget: object, message: object, _buffers: object) -> None:
+        if request := channel.Request.of(message, self.send):
+            match request.type:
+                case "rerun":
+                    request.answer_in_turn(self._switch)
+                case "convert":
+                    request.answer_in_turn(self._convert)
+                case "repair":
+                    request.answer_in_turn(self._repair)
+                case "targets":
+                    request.answer_aside(self._runner.targets)
+                case "run":
+                    request.answer_aside(self._runner.accept_run())
+                case "source":
+                    request.answer(self._source)
+                case "reproduce":
+                    request.answer_aside(self._shrinker.accept(request.message))
+                case "stop-shrinking":
+                    request.answer(self._shrinker.stop)
+                case "cancel":
+                    request.answer(self._runner.cancel)
+                case _:
+                    request.answer(channel.refuse)
+
+    def _switch(self, request: channel.Message, _progress: channel.Progress) -> None:
+        """Show the report for other lowerings."""
+        self.report = irx.to_json(self._explore(request.get("lowerings")))
+
+    def _convert(self, request: channel.Message, _progress: channel.Progress) -> None:
+        """Show the report of another converter. Runs and repairs are then that converter's."""
+        key = request.get("converter")
+        offer = next((each for each in self._offers if each.key == key), None)
+        if offer is None or self._origin is None:
+            raise ExplorerError(f"This view has no converter named {key!r}.")
+        lowerings = self.report["lowerings"]["name"] if self.report["takes_lowerings"] else None
+        program = self._origin.through(offer.converter, offer.python, lowerings)
+        state = self._follow(irx.to_json(program.report), program.choices, program.examine, program)
+        with self.hold_sync():  # the browser must never see one converter's run on another's report
+            for name, value in (state | {"converter": key, "switched": key != self._own}).items():
+                self.set_trait(name, value)
+
+    def _repair(self, _request: channel.Message, progress: channel.Progress) -> dict[str, Any]:
+        """Compare the report on screen, which stays there, with the repaired one."""
+        shown = irx.from_json(self.report)
+        if not isinstance(shown, Report):
+            raise ExplorerError("Only a report can be repaired.")
+        repaired = self._repaired
+        if repaired is None:
+            progress("Converting and checking with the repaired lowerings…")
+            repaired = self._explore(repair.REPAIRED)
+        comparison = irx.to_json(changes(shown, repaired))
+        self._repaired = repaired
+        return {"comparison": comparison, "script": dataclasses.asdict(repair.script(shown))}
+
+    def _source(self, request: channel.Message, _progress: channel.Progress) -> str:
+        """The text of a file or cell that the program's lines are in, and of no other."""
+        report = self._program.report if self._program else None
+        parts: list[Node | Finding] = [*report.nodes, *report.findings] if report else []
+        file = request.get("file")
+        named = any(part.source and part.source.file == file for part in parts)
+        if not named or not (lines := linecache.getlines(str(file))):
+            raise ExplorerError("The kernel does not have its text.")
+        return "".join(lines)
+
+    def _explore(self, name: object) -> Report:
+        if self._rerun is None or name not in self.choices:
+            raise ExplorerError(f"This view has no lowerings named {name!r}.")
+        return self._rerun(str(name))

@@ -1,0 +1,73 @@
+"""Answers a playground's messages. `extension/src/playground/protocol.ts` lists them."""
+
+import collections
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from explorer.apps.playground import remote
+from explorer.apps.playground.examples import GALLERY
+from explorer.apps.playground.newest import Newest
+from explorer.apps.playground.sheet import Draft, Sheet, fill_in
+from explorer.converters import lowerings as choice
+from explorer.errors import ExplorerError, first_line
+
+Message = dict[str, Any]
+
+PAUSE = 0.25  # seconds without a keystroke before a conversion starts
+
+
+class Session:
+    """The lesson is sent at once, and the verdict from another thread when it is ready."""
+
+    def __init__(self, draft: Draft, send: Callable[[Message], None]) -> None:
+        self._draft = draft  # the last one seen, which is where a new view starts
+        self._send = send
+        # A widget can have several views, and each waits for a verdict of its own.
+        self._conversions: dict[str, Newest[Message]] = collections.defaultdict(
+            lambda: Newest(PAUSE)
+        )
+
+    def receive(self, message: object) -> None:
+        match message:
+            case {"type": "open", "view": str(view)}:
+                gallery = [{"title": title, "examples": group} for title, group in GALLERY.items()]
+                start = {"draft": self._draft, "gallery": gallery, "lowerings": list(choice.NAMED)}
+                self._send({"type": "start", "view": view, **msgspec.to_builtins(start)})
+            case {"type": "ask", "view": str(view), "serial": int(serial), "draft": draft}:
+                self._answer(view, serial, msgspec.convert(draft, Draft))
+
+    def _answer(self, view: str, serial: int, draft: Draft) -> None:
+        def reply(kind: str, content: Message) -> None:
+            self._send({"type": kind, "view": view, "serial": serial, **content})
+
+        self._draft = draft
+        conversions = self._conversions[view]
+        conversions.cancel()
+        # Raised in a message handler, an error would reach only the log and leave the view waiting.
+        try:
+            sheet = fill_in(draft)
+        except Exception as error:
+            sheet = Sheet(problem=f"The explorer failed on this ({first_line(error)}).")
+        reply("sheet", {"sheet": sheet.to_json()})
+        if sheet.lesson is None:
+            return
+        if sheet.lesson.error:
+            reply("verdict", _no_report("PyTorch refuses this, so there is nothing to convert."))
+        else:
+            conversions.submit(lambda: _verdict(draft, sheet), lambda v: reply("verdict", v))
+
+
+def _verdict(draft: Draft, sheet: Sheet) -> Message:
+    try:
+        report = remote.judge(draft.expression, sheet.operands, draft.lowerings)
+    except ExplorerError as error:
+        return _no_report(str(error))
+    except Exception as error:
+        return _no_report(f"The conversion failed ({first_line(error)}).")
+    return {"report": report, "problem": None}
+
+
+def _no_report(problem: str) -> Message:
+    return {"report": None, "problem": problem}

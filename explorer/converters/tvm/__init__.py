@@ -1,0 +1,1 @@
+"""Apache TVM: Relax and Relay, the repaired lowerings, the replays and the kernels."""

@@ -1,0 +1,115 @@
+"""The order of the Relax passes, from an imported module to one that the VM can take."""
+
+import itertools
+import math
+from typing import Any
+
+import tvm
+from tvm import relax
+from tvm.s_tir import dlight
+
+from explorer.converters.tvm.kernels import host_code
+from explorer.converters.tvm.kernels.schedules import cpu, gpu, nests
+from explorer.converters.tvm.lowerings.repaired.finishing import finished
+from explorer.converters.tvm.lowerings.repaired.site import OPAQUE
+
+
+def legalize(module: tvm.IRModule, target: tvm.target.Target) -> tvm.IRModule:
+    """Give each Relax op its PrimFunc."""
+    passes = [
+        relax.backend.DispatchSampling(),
+        relax.backend.DispatchSortScan(),
+        relax.transform.LegalizeOps(),
+    ]
+    if _is_repaired(module):
+        module = finished(module)
+    return _apply(passes, module, target)
+
+
+def schedule(module: tvm.IRModule, target: tvm.target.Target) -> tvm.IRModule:
+    """Map each PrimFunc's loops to the target's threads and vectors."""
+    if "gpu" not in target.keys:
+        return cpu.schedule(module, target)
+    is_repaired = _is_repaired(module)
+    module = gpu.schedule(_with_twins_unfused(module) if is_repaired else module, target)
+    return _apply(_default_gpu_schedule(forgiving=is_repaired), module, target)
+
+
+def lower(module: tvm.IRModule, target: tvm.target.Target) -> tvm.IRModule:
+    """Plan the memory, and turn shapes into the VM's own calls."""
+    # This pass only saves copies, and its test for a reshape overflows int32 on a huge tensor.
+    skips_views = _is_repaired(module) and _has_huge_tensor(module)
+    passes = [
+        *([] if skips_views else [relax.transform.RewriteDataflowReshape()]),
+        relax.transform.ToNonDataflow(),
+        relax.transform.RemovePurityChecking(),
+        relax.transform.CallTIRRewrite(),
+        relax.transform.StaticPlanBlockMemory(),
+        relax.transform.LowerAllocTensor(),
+        relax.transform.KillAfterLastUse(),
+        relax.transform.LowerRuntimeBuiltin(),
+        relax.transform.ComputePrimValue(),
+        relax.transform.VMShapeLower(),
+        relax.transform.AttachGlobalSymbol(),
+    ]
+    return _apply(passes, module, target)
+
+
+def _is_repaired(module: tvm.IRModule) -> bool:
+    return any(map(nests.is_ours, module.functions.values()))
+
+
+def _with_twins_unfused(module: tvm.IRModule) -> tvm.IRModule:
+    """Fused, `y != y` has one operand, and TVM simplifies it to False although y may be NaN."""
+    module = module.clone()
+
+    def visit(expr: Any) -> None:
+        if isinstance(expr, relax.Call) and getattr(expr.op, "name", "") == "relax.call_tir":
+            kernel, operands = expr.args[0], list(expr.args[1].fields)
+            if any(a.same_as(b) for a, b in itertools.combinations(operands, 2)):
+                module[kernel] = module[kernel].with_attr("op_pattern", OPAQUE)
+
+    relax.analysis.post_order_visit(module["main"], visit)
+    return module
+
+
+def _has_huge_tensor(module: tvm.IRModule) -> bool:
+    types = [variable.ty for variable in relax.analysis.all_vars(module["main"])]
+    shapes = (shape.values for shape in host_code.find(relax.ShapeExpr, types))
+    return any(math.prod(getattr(size, "value", 1) for size in shape) >= 2**31 for shape in shapes)
+
+
+def _default_gpu_schedule(*, forgiving: bool) -> list[Any]:
+    """What `tvm.compile` does after legalization on a GPU, so that stock kernels are TVM's own."""
+    names = "Matmul", "GEMV", "Reduction", "GeneralReduction", "Fallback"
+    rules = [getattr(dlight.gpu, name)() for name in names]
+    if forgiving:
+        rules[:-1] = map(_UnlessItFails, rules[:-1])
+    return [
+        relax.transform.AnnotateTIROpPattern(),
+        relax.transform.FoldConstant(),
+        relax.transform.FuseOps(),
+        relax.transform.FuseTIR(),
+        dlight.ApplyDefaultSchedule(*rules),
+    ]
+
+
+class _UnlessItFails:
+    """Leaves a function to the next rule. `Reduction` raises on the mean of a masked read."""
+
+    def __init__(self, rule: Any) -> None:
+        self._rule = rule
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._rule, name)
+
+    def apply(self, *arguments: Any, **options: Any) -> Any:
+        try:
+            return self._rule.apply(*arguments, **options)
+        except Exception:
+            return None
+
+
+def _apply(passes: list[Any], module: tvm.IRModule, target: tvm.target.Target) -> tvm.IRModule:
+    with target:
+        return tvm.transform.Sequential(passes)(module)

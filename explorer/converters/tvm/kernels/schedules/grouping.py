@@ -1,0 +1,135 @@
+"""A scatter for many threads, with no race and no atomic operation.
+
+The entries of the index are sorted by the element that they write to. One thread then makes all
+the writes to an element, in their original order, so the result is the same to the last bit as
+on one thread.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tvm import tirx
+
+from explorer.converters.tvm.kernels.schedules.nests import Scatter, loads_in, substituted
+from explorer.converters.tvm.lowerings.repaired import loops, sizes
+from explorer.converters.tvm.lowerings.repaired.loops import Position, Statement, load, store
+from explorer.converters.tvm.lowerings.repaired.sizes import Size
+
+Launcher = Callable[[Sequence[Statement]], list[Statement]]
+
+_MOST_ROUNDS = 24  # each merges twice, so this sorts 4**24 entries
+
+
+@dataclass(frozen=True)
+class _Entries:
+    """For each entry, the element that it writes to and its own place in the index."""
+
+    targets: Any
+    places: Any
+
+    @classmethod
+    def of(cls, count: Size, scratch: list[Any]) -> "_Entries":
+        buffers = [loops.buffer(name, [count]) for name in ("targets", "places")]
+        scratch += buffers
+        return cls(*buffers)
+
+    def set(self, at: Any, target: Any, place: Any) -> Statement:
+        return loops.sequence(store(self.targets, [at], target), store(self.places, [at], place))
+
+
+def scatter_in_groups(scatter: Scatter, scratch: list[Any], launch: Launcher) -> list[Statement]:
+    carried = scatter.carried
+    index = {a: n for a, n in (scatter.free | scatter.ordered).items() if a not in carried}
+    count = sizes.product(index.values())
+    entries, spare = _Entries.of(count, scratch), _Entries.of(count, scratch)
+
+    def at(place: Any, along: Sequence[Any]) -> dict[Any, Any]:
+        position = [*sizes.unflatten(place, list(index.values())), *along]
+        return dict(zip([*index, *carried], position, strict=True))
+
+    def locate(step: Position) -> Statement:
+        element = substituted(list(scatter.write.indices), at(step[0], [0] * len(carried)))
+        return entries.set(step[0], sizes.flatten(element, scatter.write.buffer.shape), step[0])
+
+    def write(entry: Any, along: Position) -> Statement:
+        return substituted(scatter.write, at(load(entries.places, [entry]), along))
+
+    reads_old = any(read.source.same_as(scatter.write.buffer) for read in loads_in(scatter.write))
+    apply = _all_of_each_group if reads_old else _last_of_each_group
+    return [
+        *launch(loops.nest("locate", [count], locate)),
+        *_sort(entries, spare, count, launch),
+        *launch(apply(entries.targets, [count, *carried.values()], write)),
+    ]
+
+
+def _sort(entries: _Entries, spare: _Entries, count: Size, launch: Launcher) -> list[Statement]:
+    """A stable merge sort. A round merges into `spare` and back."""
+    number = loops.index("round")
+    width = sizes.expression(1) << (2 * number)
+    merges = [*_merge(entries, spare, count, width), *_merge(spare, entries, count, 2 * width)]
+    rounds = ((count - 1).bit_length() + 1) // 2 if sizes.is_known(count) else _MOST_ROUNDS
+    return [loops.loop(number, rounds, loops.when(width < count, loops.sequence(*launch(merges))))]
+
+
+def _merge(source: _Entries, merged: _Entries, count: Size, width: Size) -> list[Statement]:
+    """Each entry finds its own place: it counts those of the other run that come before it."""
+    search = _Search(source.targets)
+
+    def step(position: Position) -> Statement:
+        (own,) = position
+        pair, is_second = own // (2 * width) * (2 * width), own // width % 2
+        other = sizes.smaller(pair + (1 - is_second) * width, count)
+        target = load(source.targets, [own])
+        # Among equal targets, the first run's entries stay ahead.
+        find = search.first_from(target + is_second, other, sizes.smaller(other + width, count))
+        place = own - is_second * width + search.found - other
+        return loops.sequence(find, merged.set(place, target, load(source.places, [own])))
+
+    return loops.nest("merge", [count], step, search.registers)
+
+
+def _last_of_each_group(
+    targets: Any, extents: Sequence[Size], write: Callable[[Any, Position], Statement]
+) -> list[Statement]:
+    def step(position: Position) -> Statement:
+        entry, *along = position
+        after = sizes.smaller(entry + 1, extents[0] - 1)
+        is_last = tirx.Or(tirx.EQ(after, entry), load(targets, [after]) > load(targets, [entry]))
+        return loops.when(is_last, write(entry, along))
+
+    return loops.nest("write_last", extents, step)
+
+
+def _all_of_each_group(
+    targets: Any, extents: Sequence[Size], write: Callable[[Any, Position], Statement]
+) -> list[Statement]:
+    search = _Search(targets)
+
+    def step(position: Position) -> Statement:
+        entry, *along = position
+        target = load(targets, [entry])
+        is_first = tirx.Or(entry < 1, load(targets, [sizes.larger(entry - 1, 0)]) < target)
+        find = search.first_from(target + 1, entry, extents[0])
+        writes = loops.in_order([search.found - entry], lambda j: write(entry + j[0], along))
+        return loops.when(is_first, loops.sequence(find, writes))
+
+    return loops.nest("accumulate", extents, step, search.registers)
+
+
+class _Search:
+    """A binary search in sorted targets."""
+
+    def __init__(self, targets: Any) -> None:
+        self._targets = targets
+        self.registers = loops.register("low"), loops.register("high")
+        self.found = load(self.registers[0], [0])
+
+    def first_from(self, least: Any, start: Any, stop: Any) -> Statement:
+        low, high = self.registers
+        middle = (load(low, [0]) + load(high, [0])) >> 1
+        is_less = load(self._targets, [middle]) < least
+        halve = loops.when(is_less, store(low, [0], middle + 1), store(high, [0], middle))
+        bounds = store(low, [0], start), store(high, [0], stop)
+        return loops.sequence(*bounds, tirx.While(load(low, [0]) < load(high, [0]), halve))

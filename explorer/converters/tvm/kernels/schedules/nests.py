@@ -1,0 +1,131 @@
+"""Takes a PrimFunc apart into nests of independent steps, and puts it together again."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import tvm
+import tvm_ffi
+from tvm import s_tir, tirx
+
+from explorer.converters.tvm.lowerings.repaired import loops, sizes
+from explorer.converters.tvm.lowerings.repaired.loops import Position, Statement
+from explorer.converters.tvm.lowerings.repaired.sizes import Size
+from explorer.converters.tvm.lowerings.repaired.updates import SCATTER
+from explorer.converters.tvm.relax import older
+
+
+def substituted(value: Any, replacements: Mapping[Any, Any]) -> Any:
+    return tvm_ffi.structural_map(
+        value, (tvm.ir.Var, lambda variable: sizes.expression(replacements.get(variable, variable)))
+    )
+
+
+def loads_in(value: Any) -> list[Any]:
+    found: list[Any] = []
+    tvm_ffi.structural_walk(value, (tvm.ir.TensorLoad, found.append))
+    return found
+
+
+def _outer_loops(statement: Statement) -> tuple[list[tirx.For], Statement]:
+    found = []
+    while isinstance(statement, tirx.For) and statement.kind == tirx.ForKind.SERIAL:
+        found.append(statement)
+        statement = statement.body
+    return found, statement
+
+
+@dataclass(frozen=True)
+class Nest:
+    """Loops whose steps are independent, around the rest of a block's loops."""
+
+    variables: list[tvm.ir.Var]
+    extents: list[Size]
+    step: Statement
+    block: s_tir.SBlock
+
+    @classmethod
+    def of(cls, statement: Statement) -> "Nest | None":
+        chain, realize = _outer_loops(statement)
+        if not isinstance(realize, s_tir.SBlockRealize):
+            return None
+        independent = [
+            value
+            for value, axis in zip(realize.iter_values, realize.block.iter_vars, strict=True)
+            if axis.iter_type == tirx.IterVar.DataPar
+        ]
+        leading: list[tirx.For] = []
+        for loop in chain:
+            if sizes.plain(loop.min) != 0 or not any(map(loop.loop_var.same_as, independent)):
+                break
+            leading.append(loop)
+        if not leading:
+            return None
+        extents = [sizes.plain(loop.extent) for loop in leading]
+        return cls([loop.loop_var for loop in leading], extents, leading[-1].body, realize.block)
+
+    def at(self, position: Position) -> Statement:
+        pairs = zip(self.variables, position, strict=True)
+        return substituted(self.step, {v: sizes.expression(p).astype(v.ty.dtype) for v, p in pairs})
+
+    @property
+    def work(self) -> int:
+        """Roughly how many statements one step runs."""
+        found: list[Any] = []
+        tvm_ffi.structural_walk(self.step, (tirx.For, found.append))
+        lengths = (sizes.plain(loop.extent) for loop in found)
+        return int(sizes.product(n if sizes.is_known(n) else 64 for n in lengths))
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """A nest whose step makes writes in order, since they may hit the same element."""
+
+    free: dict[tvm.ir.Var, Size]
+    ordered: dict[tvm.ir.Var, Size]
+    write: tirx.BufferStore
+
+    @classmethod
+    def of(cls, nest: Nest) -> "Scatter | None":
+        if nest.block.name_hint != SCATTER:
+            return None
+        chain, write = _outer_loops(nest.block.body)
+        free = {axis.var: sizes.plain(axis.dom.extent) for axis in nest.block.iter_vars}
+        return cls(free, {loop.loop_var: sizes.plain(loop.extent) for loop in chain}, write)
+
+    @property
+    def carried(self) -> dict[tvm.ir.Var, Size]:
+        """The axes that no index depends on, along which one entry moves a whole slice."""
+        looked_up = sizes.variables(loads_in(list(self.write.indices)))
+        return {axis: size for axis, size in self.free.items() if axis not in set(looked_up)}
+
+
+def is_ours(function: tirx.PrimFunc) -> bool:
+    return loops.KERNEL in function.attrs
+
+
+def rescheduled(
+    function: tirx.PrimFunc, schedule: Callable[[Nest, list[Any]], Sequence[Statement]]
+) -> tirx.PrimFunc:
+    """`schedule` gives the statements for a nest, and may add scratch buffers to the list."""
+    if not isinstance(function.body, s_tir.SBlockRealize) or function.body.block.iter_vars:
+        return function
+    root = function.body.block
+    scratch = list(root.alloc_buffers)
+    statements: list[Statement] = []
+    for statement in tirx.stmt_list(root.body):
+        is_guard = is_ours(function) and isinstance(statement, tirx.IfThenElse)
+        nest = Nest.of(statement.then_case if is_guard else statement)  # the build has its own
+        statements += [statement] if nest is None else schedule(nest, scratch)
+    attributes = dict(function.attrs.items()) | {"tirx.is_scheduled": True}
+    return loops.function(older.parameters(function), statements, scratch, attributes)
+
+
+def map_functions(
+    module: tvm.IRModule, change: Callable[[tirx.PrimFunc], tirx.PrimFunc]
+) -> tvm.IRModule:
+    changed = module.clone()
+    for name, function in module.functions_items():
+        if isinstance(function, tirx.PrimFunc) and not function.attrs.get("tirx.is_scheduled"):
+            changed[name] = change(function)
+    return changed

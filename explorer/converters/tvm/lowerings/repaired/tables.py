@@ -1,0 +1,89 @@
+"""Index tensors and masks, as tables of positions that are known to lie on their axes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tvm import tirx
+
+from explorer.converters.tvm.lowerings.repaired import counting, sizes
+from explorer.converters.tvm.lowerings.repaired.site import Site
+from explorer.converters.tvm.lowerings.repaired.sizes import Condition, Size
+from explorer.converters.tvm.lowerings.repaired.tensor import Tensor, cast, is_true, stretch
+from explorer.indexing.rules.selectors import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Entries:
+    """An index tensor into an axis of this length."""
+
+    index: Tensor
+    length: Size
+    negative: bool  # whether an entry may count from the end
+
+    @property
+    def shape(self) -> tuple[Size, ...]:
+        return self.index.shape
+
+    def __getitem__(self, place: Sequence[Any]) -> Any:
+        entry = cast(self.index[place], "int64")
+        return tirx.Select(entry < 0, entry + self.length, entry) if self.negative else entry
+
+    def check(self, site: Site, axis: str, *, unused: Condition = False) -> None:
+        """Raise for an entry that is out of range, unless the index is `unused`."""
+        if sizes.simplified(unused) is True:
+            return
+        lowest = -self.length if self.negative else 0
+
+        def is_outside(place: Sequence[Any]) -> Any:
+            entry = cast(self.index[place], "int64")
+            return tirx.Or(entry < lowest, entry >= self.length)
+
+        outside = counting.count(site, "count_out_of_range", self.shape, is_outside)
+        size = f" with size {self.length}" if sizes.is_known(self.length) else ""
+        problem = f"an index in {self.index.buffer.name} is out of bounds for {axis}{size}"
+        site.require(sizes.either(sizes.equal(outside, 0), unused), problem, "IndexError")
+
+
+@dataclass(frozen=True, eq=False)
+class Coordinate:
+    """One axis of flat positions within a shape."""
+
+    flat: Table
+    within: Sequence[Size]
+    axis: int
+
+    @property
+    def shape(self) -> tuple[Size, ...]:
+        return self.flat.shape
+
+    def __getitem__(self, place: Sequence[Any]) -> Any:
+        return sizes.unflatten(self.flat[place], self.within)[self.axis]
+
+
+@dataclass(frozen=True, eq=False)
+class Stretched:
+    """A table broadcast to a shape, where its own sizes may turn out to be 1 only at run time."""
+
+    table: Table
+    to: Sequence[Size]
+
+    @property
+    def shape(self) -> tuple[Size, ...]:
+        return self.table.shape
+
+    def __getitem__(self, place: Sequence[Any]) -> Any:
+        return self.table[stretch(self.shape, place, self.to)]
+
+
+def is_mask(index: Tensor) -> bool:
+    return index.dtype in ("bool", "uint8")
+
+
+def hits_of(site: Site, mask: Tensor, shape: Sequence[Size]) -> counting.Hits:
+    """Where the mask, broadcast to `shape`, is not zero."""
+    return counting.find(site, shape, lambda at: is_true(mask.spread(at, shape)))
+
+
+def coordinates(flat: Table, within: Sequence[Size]) -> list[Table]:
+    return [Coordinate(flat, within, axis) for axis in range(len(within))]

@@ -1,0 +1,60 @@
+"""A Relax tensor as kernels see it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from tvm import tirx
+
+from explorer.converters.tvm.lowerings.repaired import loops, sizes
+from explorer.converters.tvm.lowerings.repaired.sizes import Size
+
+
+class Tensor:
+    """Indexing it gives the TIR expression that loads an element."""
+
+    def __init__(self, value: Any, name: str) -> None:
+        self.value = value
+        self.shape: tuple[Size, ...] = tuple(map(sizes.plain, value.ty.shape.values))
+        self.dtype = str(value.ty.dtype)
+        self.buffer = loops.buffer(name, self.shape, self.dtype)
+
+    def __getitem__(self, position: Sequence[Any]) -> Any:
+        return loops.load(self.buffer, position)
+
+    def flat(self, position: Any) -> Any:
+        return self[sizes.unflatten(position, self.shape)]
+
+    def spread(self, position: Sequence[Any], shape: Sequence[Size]) -> Any:
+        """The element at this position when the tensor is broadcast to `shape`."""
+        return self[stretch(self.shape, position, shape)]
+
+
+def stretch(own: Sequence[Size], position: Sequence[Any], shape: Sequence[Size]) -> list[Any]:
+    """Where a position in `shape` lies in a tensor of shape `own` that is broadcast to it."""
+    found = []
+    for axis in range(-len(own), 0):
+        if own[axis] == 1:
+            found.append(0)
+        elif sizes.surely_equal(own[axis], shape[axis]):
+            found.append(position[axis])
+        else:
+            found.append(sizes.smaller(position[axis], own[axis] - 1))  # it may be 1 at run time
+    return found
+
+
+def cast(element: Any, dtype: str) -> Any:
+    if str(element.ty) == dtype:
+        return element
+    return is_true(element) if dtype == "bool" else tirx.Cast(dtype, element)
+
+
+def is_true(element: Any) -> Any:
+    if str(element.ty) == "bool":
+        return element
+    nonzero = tirx.NE(element, tirx.const(0, str(element.ty)))
+    # TVM's != is false for NaN.
+    return tirx.Or(is_nan(element), nonzero) if "float" in str(element.ty) else nonzero
+
+
+def is_nan(element: Any) -> Any:
+    return tirx.isnan(cast(element, "float32") if "16" in str(element.ty) else element)

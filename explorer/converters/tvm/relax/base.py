@@ -1,0 +1,138 @@
+"""What the converters to Relax share: all but the import itself."""
+
+import abc
+import contextlib
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import torch
+import tvm
+from torch import fx
+from tvm import relax
+
+from explorer.capture.graph import TorchGraph
+from explorer.converters.failures import failure
+from explorer.converters.protocol import Conversion, Failure, RelaxCall
+from explorer.converters.tvm.relax import runtime
+from explorer.converters.tvm.relax.excerpt import cut_out
+from explorer.converters.tvm.relax.listing import list_conversion, script
+from explorer.converters.tvm.relax.recording import Notes, Recording
+from explorer.converters.tvm.relax.types import TypeReader
+
+if TYPE_CHECKING:
+    from explorer.converters.tvm.kernels.service import KernelService
+
+
+class RelaxBase(abc.ABC):
+    """See `protocol.Converter` and `protocol.RelaxSource`."""
+
+    def __init__(self, announce: Callable[[str], None]) -> None:
+        self._announce = announce
+        self._builds = runtime.BuildCache()
+
+    @functools.cached_property
+    def kernels(self) -> "KernelService":
+        from explorer.converters.tvm.kernels.service import (
+            KernelService,  # a diagnosis does without it
+        )
+
+        return KernelService(self, self._announce)
+
+    @abc.abstractmethod
+    def record(self, notes: Notes) -> Recording:
+        """Run the importer over the graph, and tell `notes` of each node."""
+
+    @abc.abstractmethod
+    def program_module(
+        self, inputs: dict[str, Any], results: list[str] | None, *, bind: bool = False
+    ) -> RelaxCall | Failure:
+        """With `bind`, the weights become constants, as they do when the importer is used."""
+
+    def take(self, graph: TorchGraph) -> dict[str, str]:
+        """For `open`."""
+        self.graph = graph
+        self._nodes = {node.name: node for node in graph.nodes}
+        return {"TVM": tvm.__version__}
+
+    def convert(self, skip: set[str], replace: set[str]) -> Conversion | Failure:
+        try:
+            self._recording = self.record(Notes(self.graph, skip, replace, self._announce))
+        except Exception as error:
+            return failure("convert", error)  # outside any node, so there is no carrying on
+        self._types = TypeReader()
+        self._announce("listing")
+        return list_conversion(self.graph, self._recording, self._types)
+
+    def low_level_ir(self, node: str) -> str | None:
+        try:
+            module = cut_out(self._recording, self._nodes[node]).module
+            with tvm.target.Target("llvm"):
+                module = relax.backend.DispatchSortScan()(module)
+                module = relax.transform.LegalizeOps()(module)
+        except Exception:
+            return None  # the build meets the same error, and reports it
+        kernels = {k: f for k, f in module.functions.items() if isinstance(f, tvm.tirx.PrimFunc)}
+        return script(tvm.IRModule(kernels)) if kernels else None
+
+    def run_op(
+        self, node: str, inputs: dict[str, Any], sizes: dict[str, int]
+    ) -> list[Any] | Failure:
+        return self._build_and_run(self.op_module(node, inputs, sizes), self._builds.build)
+
+    def run_program(self, inputs: dict[str, Any], results: list[str] | None) -> list[Any] | Failure:
+        return self._build_and_run(self.program_module(inputs, results, bind=True), runtime.build)
+
+    def op_module(
+        self, node: str, inputs: dict[str, Any], sizes: dict[str, int]
+    ) -> RelaxCall | Failure:
+        try:
+            excerpt = cut_out(self._recording, self._nodes[node])
+            shape = tvm.runtime.ShapeTuple(
+                [sizes[self._types.symbol(s).name] for s in excerpt.sizes]
+            )
+            values = [
+                runtime.argument(_one_value(nodes, inputs), ty) for ty, nodes in excerpt.inputs
+            ]
+            if not relax.analysis.check_well_formed(excerpt.module):
+                raise ValueError("its bindings use values that PyTorch does not compute")
+        except Exception as error:
+            return failure("isolate", error)
+        return RelaxCall(excerpt.module, [shape, *values])
+
+    def _build_and_run(
+        self,
+        call: RelaxCall | Failure,
+        build: Callable[[tvm.IRModule], Any],
+        on_call: Callable[..., None] | None = None,
+    ) -> list[Any] | Failure:
+        if isinstance(call, Failure):
+            return call
+        self._announce("build")
+        try:
+            built = build(call.module)
+        except Exception as error:
+            return failure("build", error)
+        self._announce("run")
+        if on_call:
+            with contextlib.suppress(Exception):  # it may be ours, so only a plain run's counts
+                return call.results(runtime.run(built, call.arguments, on_call))
+            self._announce("run")
+        try:
+            return call.results(runtime.run(built, call.arguments))
+        except Exception as error:
+            return failure("run", error)
+
+
+def _one_value(nodes: list[fx.Node], inputs: dict[str, Any]) -> Any:
+    first, *others = (inputs[node.name] for node in nodes)
+    for other in others:
+        torch.testing.assert_close(
+            first,
+            other,
+            rtol=0,
+            atol=0,
+            equal_nan=True,
+            msg="two of its inputs became one variable",
+        )
+    return first

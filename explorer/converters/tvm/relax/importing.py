@@ -1,0 +1,50 @@
+"""Imports a captured graph with TVM's importer and the repaired lowerings."""
+
+from typing import Any
+
+import tvm
+from torch import fx
+from tvm import tirx
+from tvm.relax.frontend.torch import from_exported_program
+
+from explorer.capture.graph import TorchGraph
+from explorer.converters.tvm.lowerings.repaired import CONVERT_MAP, counting, sizes
+from explorer.converters.tvm.lowerings.repaired.finishing import finished
+from explorer.converters.tvm.lowerings.repaired.site import Site
+from explorer.converters.tvm.relax.exported import ExportedView
+
+
+def import_graph(graph: TorchGraph, values: dict[str, Any]) -> tvm.IRModule:
+    if graph.guards:
+        _guard_first_result(graph)
+    lowerings = CONVERT_MAP | {as_traced.__name__: _lower_guard}
+    module = from_exported_program(
+        ExportedView(graph, values), custom_convert_map=lowerings, run_ep_decomposition=False
+    )
+    return finished(module)
+
+
+def as_traced(result: Any, *_flags: Any) -> Any:
+    """The op that passes a result on only if every flag is True."""
+    return result
+
+
+def _guard_first_result(graph: TorchGraph) -> None:
+    outputs = list(graph.output.args[0])  # type: ignore[arg-type]
+    for position in graph.returned[:1]:
+        with graph.module.graph.inserting_before(graph.output):
+            guard = graph.module.graph.call_function(as_traced, (outputs[position], *graph.guards))
+        guard.meta["val"] = outputs[position].meta["val"]  # type: ignore[union-attr]
+        outputs[position] = guard
+    graph.output.args = (tuple(outputs),)
+
+
+def _lower_guard(node: fx.Node, importer: Any) -> Any:
+    site = Site(node, importer)
+    result, *flags = map(site.argument, node.args)  # type: ignore[arg-type]
+    changed = counting.count(
+        site, "count_changed", [], lambda _: tirx.Not(sizes.both(*(f.flat(0) for f in flags)))
+    )
+    problem = "a number or a size that was read from a tensor differs from the traced run's"
+    site.require(sizes.equal(changed, 0), problem, "RuntimeError")
+    return site.compute("copy", result.shape, result.dtype, result.__getitem__).value

@@ -1,0 +1,97 @@
+"""Lists a recorded import as the neutral `Conversion` that the diagnosis reads."""
+
+import re
+from typing import Any
+
+import tvm
+from tvm import relax
+
+from explorer.capture.graph import TorchGraph
+from explorer.converters.protocol import Conversion, IrBinding, Lowered
+from explorer.converters.tvm.relax.excerpt import needed_nodes, variables_in
+from explorer.converters.tvm.relax.recording import Recording
+from explorer.converters.tvm.relax.types import TypeReader
+
+_ASSIGNMENT = re.compile(r"\s+(\w+): ")
+
+
+def list_conversion(graph: TorchGraph, recording: Recording, types: TypeReader) -> Conversion:
+    text = script(recording.module)
+    signature_line, lines = _lines_in_main(text)
+    names: dict[relax.Var, str] = {}
+    bindings = []
+
+    def add(variable: relax.Var, op: str, value: Any, node: str, *, stand_in: bool = False) -> None:
+        # The printer tells namesakes apart in the same way.
+        name, count = re.sub(r"\W", "_", variable.name), 0
+        while (unique := f"{name}_{count}" if count else name) in taken:
+            count += 1
+        taken.add(unique)
+        names[variable] = unique
+        line = signature_line if value is None else lines.get(unique)
+        inputs = [names[used] for used in variables_in(value) if used in names]
+        bindings.append(
+            IrBinding(unique, op, inputs, types.of_value(variable), node, line, stand_in)
+        )
+
+    taken: set[str] = set()
+    nodes = {}
+    for node, step in recording.steps.items():
+        if node.op == "placeholder" and step.value is not None:
+            add(step.value, "weight" if node.name in graph.weights else "input", None, node.name)
+        for binding in step.bindings:
+            add(binding.var, _op(binding), binding.value, node.name)
+        for binding in step.stand_ins:
+            add(binding.var, "stand-in", binding.value, node.name, stand_in=True)
+        converted = not (step.failure or step.skipped)
+        value = step.value if converted else step.passed_on
+        if node.op == "output":
+            value = recording.module["main"].body.body
+        result = [names[variable] for variable in variables_in(value) if variable in names]
+        own = {names[binding.var] for binding in step.bindings}
+        nodes[node.name] = Lowered(
+            types=types.of_value(value) if converted and value is not None else None,
+            stand_in=None if step.passed_on is step.value else types.of_value(step.passed_on),
+            result=result,
+            needs=[n.name for n in needed_nodes(recording, node)] if converted else [],
+            failure=step.failure,
+            opaque=step.opaque,
+            borrowed=own.isdisjoint(result),
+            printed=step.printed,
+        )
+    return Conversion(nodes, bindings, text, recording.notes)
+
+
+def script(printable: Any) -> str:
+    """TVMScript without its header of commented imports."""
+    lines = printable.script().splitlines()
+    return "\n".join(line for line in lines if not line.startswith("# from ")).strip()
+
+
+def _lines_in_main(text: str) -> tuple[int | None, dict[str, int]]:
+    signature = None
+    lines: dict[str, int] = {}
+    for number, line in enumerate(text.splitlines(), 1):
+        if line.startswith("    def "):
+            if signature:
+                break
+            signature = number if line.startswith("    def main(") else None
+        elif signature and (match := _ASSIGNMENT.match(line)):
+            lines.setdefault(match[1], number)
+    return signature, lines
+
+
+def _op(binding: relax.Binding) -> str:
+    value = binding.value
+    if isinstance(binding, relax.MatchCast) and not isinstance(value, relax.Call):
+        return "match_cast"
+    if isinstance(value, relax.Call):
+        is_op = isinstance(value.op, tvm.ir.Op)
+        op = str(value.op.name).removeprefix("relax.") if is_op else "call"
+        callee = value.args[0] if op == "call_tir" else value.op
+        return f"{op} {callee.name_hint}" if isinstance(callee, tvm.ir.GlobalVar) else op
+    if isinstance(value, tvm.ir.Constant | tvm.ir.GenericConst):
+        return "const"
+    return {"TupleGetItem": "getitem", "Var": "alias", "DataflowVar": "alias"}.get(
+        type(value).__name__, type(value).__name__.lower()
+    )

@@ -1,1 +1,0 @@
-"""Predict-the-shape exercises. They need only a lesson, and no torch."""

@@ -1,0 +1,173 @@
+"""Builds a lesson from an expression and its operands."""
+
+import ast
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from explorer.errors import ExplorerError
+from explorer.indexing.lessons import grids, read_picture, write_picture
+from explorer.indexing.lessons.numpy_answer import numpy_answer
+from explorer.indexing.rules.derivation import Derivation, derive
+from explorer.indexing.rules.operand import Array, Operand, check_size, read_operand
+from explorer.indexing.rules.story import listed
+from explorer.indexing.rules.syntax import Statement, parse
+from explorer.report.lesson import Axis, Lesson, Picture
+from explorer.report.shape import DATA_DEPENDENT, Shape
+
+CELLS = 288  # in one grid
+
+_REDUCTION_NAMES = {"prod": "product", "amax": "largest", "amin": "smallest"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Subject:
+    """An expression with its operands, and what the rules derive for them."""
+
+    statement: Statement
+    operands: dict[str, Operand]
+    derivation: Derivation
+
+    @classmethod
+    def of(cls, text: str, given: dict[str, Any]) -> "Subject":
+        statement = parse(text)
+        if missing := [name for name in statement.names if name not in given]:
+            raise ExplorerError(
+                f"The expression needs {listed(missing)}. Give each as a shape, "
+                f"{missing[0]}=(3, 4), "
+                f"or as elements, {missing[0]}=[0, 2]."
+            )
+        operands = {name: read_operand(name, given[name]) for name in statement.names}
+        return cls(statement, operands, derive(statement, operands))
+
+
+def build_lesson(text: str, operands: dict[str, Any]) -> Lesson:
+    return lesson_on(Subject.of(text, operands))
+
+
+def example_operands(text: str, operands: dict[str, Any]) -> dict[str, Array]:
+    """The concrete arrays that a lesson stands for."""
+    subject = Subject.of(text, operands)
+    derivation = subject.derivation
+    for access in derivation.selection:
+        check_size("The result", access.shape)
+    arrays = {}
+    for name, operand in (subject.operands | derivation.examples.made).items():
+        values = operand.array()
+        if operand.values is None:
+            # Values to write are negative, so that none equals an element that it replaces.
+            is_source = derivation.source is not None and derivation.source.name == name
+            values = (values if is_source else -1 - values).astype(np.float32)
+        arrays[name] = values
+    return arrays
+
+
+def lesson_on(subject: Subject, budget: int = CELLS, also: grids.AlsoShown | None = None) -> Lesson:
+    derivation = subject.derivation
+    story, write = derivation.story, derivation.write
+    writes = write is not None or subject.statement.assigns
+    numpy = numpy_answer(subject.statement, subject.operands, derivation, budget)
+    notes = _notes(subject)
+    shape, picture, is_view = None, None, False
+    if derivation.error is None:
+        axes = write.base.axes if write else derivation.chain[-1].axes
+        is_view = not write and all(access.is_view for access in derivation.chain)
+        if write:
+            picture = write_picture.picture(derivation, budget)
+            notes += [] if picture else ["The index is too large to draw this write."]
+        else:
+            picture = read_picture.picture(derivation, budget, also)
+        _conclude(subject, axes, picture, is_view=is_view)
+        unknown = _uses_examples(derivation)
+        shape = Shape(DATA_DEPENDENT if unknown and a.from_data else a.size for a in axes)
+    steps = story.steps
+    if _uses_examples(derivation):
+        steps = [
+            dataclasses.replace(step, axes=list(map(_without_size, step.axes))) for step in steps
+        ]
+    return Lesson(
+        expression=subject.statement.text,
+        action="write" if writes else "read",
+        steps=steps,
+        shape=shape,
+        is_view=is_view,
+        picture=picture,
+        error=derivation.error,
+        numpy=numpy,
+        notes=notes,
+    )
+
+
+def _uses_examples(derivation: Derivation) -> bool:
+    """Whether a size that depends on data is only that of the example values."""
+    used = [chooser.operand for access in derivation.selection for chooser in access.choosers]
+    return any(operand and operand.made_up for operand in (derivation.source, *used))
+
+
+def _without_size(axis: Axis) -> Axis:
+    return dataclasses.replace(axis, size=None) if axis.from_data else axis
+
+
+def _conclude(
+    subject: Subject, axes: list[Axis], picture: Picture | None, *, is_view: bool
+) -> None:
+    derivation = subject.derivation
+    story, write = derivation.story, derivation.write
+    assert derivation.source is not None
+    x = f"`{derivation.source.name}`"
+    if write is None:
+        if any(axis.from_data for axis in axes):
+            text = (
+                "How many entries are True depends on the data, so a compiler knows that size "
+                "only as `?`."
+            )
+            story.tell("data-dependent", text, axes)
+        if is_view:
+            story.tell(
+                "view",
+                f"The result is a view: it shares memory with {x}, and writing to it changes {x}.",
+                axes,
+            )
+        else:
+            story.tell("copy", f"The result is a copy: writing to it leaves {x} as it is.", axes)
+        return
+    if write.accumulates:
+        own = ", and its own" if write.include_self else ""
+        reduction = _REDUCTION_NAMES.get(write.combine, write.combine)
+        text = f"Each target becomes the {reduction} of all values sent to it{own}. Repeats count."
+        story.tell("accumulate", text, axes)
+    elif picture and picture.collisions and write.value.size == 1:
+        text = "Some targets are written more than once, each time with the same value."
+        story.tell("repeated-target", text, axes)
+    elif picture and picture.collisions:
+        text = (
+            "Some targets are written more than once. Only one of the values stays, and PyTorch "
+            "does not promise which; the picture shows the last. To add them all up, use "
+            "`index_put` with `accumulate=True`."
+        )
+        story.tell("repeated-target", text, axes)
+    if not subject.statement.in_place:
+        story.tell("copy", f"The result is a changed copy, and {x} stays as it is.", axes)
+    elif not write.lost:
+        story.tell("in-place", f"{x} changes in place and keeps its shape.", axes)
+
+
+def _notes(subject: Subject) -> list[str]:
+    notes = []
+    for name, operand in subject.derivation.examples.made.items():
+        note = f"Only the shape of `{name}` is known, so the picture uses example values."
+        if not subject.operands[name].dtype and not operand.is_mask:
+            note += (
+                " They are integers: a mask given as a shape must be named `m` or `mask`. "
+                "To give elements, use a list."
+            )
+        notes.append(note)
+    derivation = subject.derivation
+    if notes and derivation.error and derivation.error.rule == "out-of-range":
+        notes.append("With other values, the index may be in range.")
+    source = derivation.source
+    mentions = [n for n in ast.walk(subject.statement.subject) if isinstance(n, ast.Name)]
+    if source and source.values is None and sum(n.id == source.name for n in mentions) > 1:
+        notes.append(f"The index reads `{source.name}`, whose elements here are 0, 1, 2 and so on.")
+    return notes

@@ -1,0 +1,53 @@
+"""Says where NumPy reads the same subscript differently."""
+
+import ast
+
+import numpy as np
+
+from explorer.indexing.lessons import elision, grids, read_picture
+from explorer.indexing.rules.derivation import Derivation, attempt
+from explorer.indexing.rules.operand import Operand
+from explorer.indexing.rules.story import shape_text
+from explorer.indexing.rules.syntax import Statement
+from explorer.report.lesson import NumpyAnswer
+from explorer.report.shape import Shape
+
+
+def numpy_answer(
+    statement: Statement, operands: dict[str, Operand], torch: Derivation, budget: int
+) -> NumpyAnswer | None:
+    """A write selects as a read does, so only the selection is compared."""
+    base = target = statement.subject
+    while isinstance(base, ast.Subscript):
+        base = base.value
+    if base is target or isinstance(base, ast.Call):
+        return None
+    read = Statement(statement.text, ast.Expr(target), statement.names)
+    if statement.assigns:
+        torch = attempt(read, operands, torch.examples)
+    numpy = attempt(read, operands, torch.examples, numpy=True)
+    if numpy.error:
+        return None if torch.error else NumpyAnswer(f"NumPy refuses this. {numpy.error.text}", None)
+    shape = numpy.chain[-1].shape
+    if torch.error:
+        outcome = f"NumPy accepts this index, and selects {shape_text(shape)}."
+    elif shape != torch.chain[-1].shape:
+        outcome = (
+            f"NumPy selects {shape_text(shape)}, and PyTorch {shape_text(torch.chain[-1].shape)}."
+        )
+    elif not _same_elements(torch, numpy, budget):
+        outcome = "NumPy selects the same shape as PyTorch, with other elements in it."
+    else:
+        return None
+    text = " ".join([*list(dict.fromkeys(numpy.story.departures))[:2], outcome])
+    return NumpyAnswer(text, Shape(shape), read_picture.picture(numpy, budget))
+
+
+def _same_elements(first: Derivation, second: Derivation, budget: int) -> bool:
+    """Judged on a sample, as large results are never computed."""
+    if not second.story.departures:
+        return True
+    shown = elision.ends(first.chain[-1].shape, 16 * budget)
+    positions, count = elision.positions_of(shown), elision.cell_count(shown)
+    a, b = (grids.follow(each.chain, positions, count).origins for each in (first, second))
+    return np.array_equal(a, b)

@@ -1,0 +1,27 @@
+"""The picture of a read: each result cell, linked to its source cell and its index entries."""
+
+import numpy as np
+
+from explorer.indexing.lessons import elision, grids
+from explorer.indexing.rules.derivation import Derivation
+from explorer.report.lesson import Grid, Link, Picture
+
+
+def picture(derivation: Derivation, budget: int, also: grids.AlsoShown | None = None) -> Picture:
+    source, chain = derivation.source, derivation.chain
+    assert source is not None
+    result, shown, trail = grids.sample(chain, budget, also)
+    if derivation.gives_coordinates and trail.count:
+        positions = elision.positions_of(result)
+        coordinates = np.array(grids.follow(chain[-1:], positions, trail.count).origins)
+        elements = coordinates[positions[1], np.arange(trail.count)]
+    else:
+        elements = grids.elements_at(source, trail.origins, trail.count)
+    indices, entries = grids.index_grids(trail, budget)
+    origins = elision.cells_at(shown, trail.origins, trail.count)
+    return Picture(
+        source=grids.grid(source, derivation.axes, shown, as_mask=source.dtype == "bool"),
+        result=Grid("result", chain[-1].axes, result, list(map(grids.label, elements.tolist()))),
+        links=[Link(cell, origins[cell], entries[cell]) for cell in range(trail.count)],
+        indices=indices,
+    )

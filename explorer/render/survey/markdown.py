@@ -1,0 +1,28 @@
+"""A survey as Markdown, short enough for a page of documentation."""
+
+from explorer.render.markdown import escape, grid
+from explorer.render.survey import wording
+from explorer.report.scoreboard import Cell, Scoreboard
+
+LEGEND = (
+    "✓ matches PyTorch. ✗ has findings of the kinds named. "
+    "? has no finding, but not everything could be checked."
+)
+
+
+def render(board: Scoreboard) -> str:
+    """Programs that fare alike in every column share a row."""
+    alike: dict[tuple[str, ...], list[str]] = {}
+    for entry in board.programs:
+        alike.setdefault(tuple(map(_short, entry.cells)), []).append(entry.name)
+    heading = ["Programs", *(column.label for column in board.columns)]
+    rows = [[", ".join(names), *cells] for cells, names in alike.items()]
+    blocks = [escape(board.headline), grid(wording.totals(board)), wording.meanings(board)]
+    blocks += [LEGEND, grid([heading, *rows])]
+    blocks.append("\n".join(f"- {escape(error)}" for error in wording.errors(board)))
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _short(cell: Cell) -> str:
+    words = {"ok": "", "incomplete": "", "findings": ", ".join(cell.kinds)}
+    return f"{wording.MARKS[cell.state]} {words.get(cell.state, cell.words)}".strip()

@@ -1,0 +1,49 @@
+"""A report as plain text, for terminals and logs."""
+
+from collections.abc import Sequence
+from textwrap import wrap
+
+from explorer.render import wording
+from explorer.report import repeats
+from explorer.report.model import Finding, Report
+
+COLUMNS = 100
+
+
+def render(report: Report) -> str:
+    lines = paragraph(wording.verdict(report), "")
+    lines += paragraph(wording.context(report), "  ")
+    if lowerings := wording.lowerings(report):
+        lines += paragraph(lowerings, "  ")
+    for number, (finding, *others) in enumerate(repeats.grouped(report.findings), 1):
+        heading, *rest = finding_lines(finding, report.converter.ir, others)
+        lines += ["", f"{number}. {heading}", *rest]
+    if hint := wording.repair_hint(report):
+        lines += ["", *paragraph(hint, "")]
+    for title, items in ("Not checked", wording.unchecked(report)), ("Notes", report.notes):
+        if items:
+            lines += ["", f"{title}:"]
+            lines += [line for item in items for line in paragraph(item, "  - ")]
+    return "\n".join(lines)
+
+
+def finding_lines(finding: Finding, ir: str, others: Sequence[Finding] = ()) -> list[str]:
+    """Its heading, and then the rest, indented. `others` are its repeats."""
+    heading = wording.plain(wording.heading(finding, 1 + len(others)))
+    lines = [heading, *paragraph(finding.message, "   ")]
+    lines += [f"     {line}" for line in wording.evidence(finding, ir)]
+    if cause := finding.cause:
+        lines += paragraph(wording.why(cause), "   ")
+        lines += [*paragraph(cause.text, "     "), *paragraph(cause.evidence, "     ")]
+    return lines + paragraph(wording.repeats(others), "   ")
+
+
+def paragraph(text: str, lead: str) -> list[str]:
+    return wrap(
+        wording.plain(text),
+        COLUMNS,
+        initial_indent=lead,
+        subsequent_indent=" " * len(lead),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )

@@ -1,0 +1,1 @@
+"""The clients of `examine`: each varies the program or the recipe."""

@@ -1,0 +1,134 @@
+"""Copies the source of a convert map into a script, with all that its functions refer to."""
+
+import ast
+import dis
+import inspect
+import linecache
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+from explorer.capture.installed import is_installed
+from explorer.errors import ExplorerError
+from explorer.tools.reproduce.spelling import UnspellableError, literal
+
+_MOST_FUNCTIONS = 12
+
+
+class Inliner:
+    def __init__(self, clean: Callable[[str], str]) -> None:
+        """Each string in the source goes through `clean`."""
+        self._clean = clean
+        self.imports: list[str] = []
+        self.lines: list[str] = []
+        self._bound: dict[str, Any] = {}
+
+    def add_map(self, lowerings: Mapping[str, Callable[..., Any]]) -> None:
+        """Defines `lowerings`."""
+        entries = []
+        for key, function in lowerings.items():
+            name = getattr(function, "__name__", "")
+            name = name if name.isidentifier() else f"lower_{key.partition('.')[0]}"
+            self._bind(name, function)
+            entries.append(f"{key!r}: {name}")
+        self.lines += [f"lowerings = {{{', '.join(entries)}}}", "", ""]
+
+    def _bind(self, name: str, value: Any) -> None:
+        if name in self._bound:
+            if self._bound[name] is not value:
+                raise _refusal(f"two things in them are called {name}")
+            return
+        self._bound[name] = value
+        if statement := _import_of(name, value):
+            self.imports.append(statement)
+        elif isinstance(value, FunctionType):
+            self._define(name, value)
+        else:
+            try:
+                self._add(ast.parse(f"{name} = {literal(value)}"))
+            except UnspellableError:
+                raise _refusal(f"{name} is a {type(value).__name__}") from None
+
+    def _define(self, name: str, function: FunctionType) -> None:
+        if sum(isinstance(value, FunctionType) for value in self._bound.values()) > _MOST_FUNCTIONS:
+            raise _refusal(f"they take more than {_MOST_FUNCTIONS} functions")
+        cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+        scope = function.__globals__ | {free: cell.cell_contents for free, cell in cells}
+        for used in (*_globals_read(function.__code__), *function.__code__.co_freevars):
+            if used in scope:
+                self._bind(used, scope[used])
+        node = _definition(function)
+        if function.__defaults__:
+            node.args.defaults = [
+                ast.Name(f"{name}_{n}") for n in range(len(function.__defaults__))
+            ]
+            for number, default in enumerate(function.__defaults__):
+                self._bind(f"{name}_{number}", default)
+        for place, parameter in enumerate(node.args.kwonlyargs):
+            if parameter.arg in (given := function.__kwdefaults__ or {}):
+                node.args.kw_defaults[place] = ast.Name(f"{name}_{parameter.arg}")
+                self._bind(f"{name}_{parameter.arg}", given[parameter.arg])
+        for part in ast.walk(node):  # annotations name what the script lacks
+            if isinstance(part, ast.arg):
+                part.annotation = None
+            elif isinstance(part, ast.FunctionDef):
+                part.returns = None
+        if isinstance(node, ast.FunctionDef):
+            node.name, node.decorator_list = name, []
+        self._add(node, f"{name} = " * isinstance(node, ast.Lambda))
+
+    def _add(self, node: ast.AST, prefix: str = "") -> None:
+        for part in ast.walk(node):
+            if isinstance(part, ast.Constant) and isinstance(part.value, str):
+                part.value = self._clean(part.value)
+        self.lines += [*(prefix + ast.unparse(node)).splitlines(), "", ""]
+
+
+def _refusal(reason: str) -> ExplorerError:
+    return ExplorerError(
+        f"The fault is in lowerings that cannot be copied into a script: {reason}. "
+        "reduce() still gives the smallest program."
+    )
+
+
+def _import_of(name: str, value: Any) -> str | None:
+    """For what the script's environment has too."""
+    if isinstance(value, ModuleType):
+        module, member = value.__name__, ""
+    else:
+        module, member = getattr(value, "__module__", None) or "", getattr(value, "__name__", "")
+        if getattr(sys.modules.get(module), member, None) is not value:
+            return None
+    file = getattr(sys.modules.get(module), "__file__", None)
+    package = module.partition(".")[0]
+    if package in ("explorer", "__main__") or (file and not is_installed(file)):
+        return None
+    if not member:
+        module, _, member = module.rpartition(".")
+    alias = f" as {name}" * (name != member)
+    return f"from {module} import {member}{alias}" if module else f"import {member}{alias}"
+
+
+def _globals_read(code: CodeType) -> Iterator[str]:
+    yield from (step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL")
+    for inner in filter(inspect.iscode, code.co_consts):
+        yield from _globals_read(inner)
+
+
+def _definition(function: FunctionType) -> ast.FunctionDef | ast.Lambda:
+    code = function.__code__
+    try:
+        tree = ast.parse("".join(linecache.getlines(code.co_filename)))
+    except SyntaxError:
+        tree = ast.parse("")
+    found = [
+        node
+        for node in ast.walk(tree)
+        if isinstance(node, ast.FunctionDef | ast.Lambda)
+        if getattr(node, "name", "<lambda>") == code.co_name
+        if [*getattr(node, "decorator_list", ()), node][0].lineno == code.co_firstlineno
+    ]
+    if len(found) != 1:
+        raise _refusal(f"the source of {code.co_name} cannot be read")
+    return found[0]

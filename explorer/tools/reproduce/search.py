@@ -1,0 +1,161 @@
+"""Looks for the smallest program in which the real converter shows the same fault."""
+
+import contextlib
+import itertools
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from explorer.capture.isolation import one_at_a_time
+from explorer.capture.quiet import quietly
+from explorer.diagnose.oracle import has_values
+from explorer.errors import ExplorerError, first_line
+from explorer.report.model import Finding, Report
+from explorer.tools.reproduce import building, cutting, recording, simplifying
+from explorer.tools.reproduce.fault import BRANCHING, Fault
+from explorer.tools.reproduce.simplifying import Candidate
+from explorer.tools.reproduce.sketch import Sketch, harmless
+from explorer.tools.reproduce.spelling import can_spell
+from explorer.tools.reproduce.suspects import suspects, with_dynamic_axes
+from explorer.worker.pool import CancelledError
+
+if TYPE_CHECKING:
+    from explorer.tools.live import LiveProgram, Progress
+
+_WAIT = 0.1  # seconds between looks at the ticket
+
+
+def count_ops(report: Report) -> int:
+    return sum(node.role == "op" for node in report.nodes)
+
+
+@dataclass(frozen=True)
+class Reduction:
+    live: "LiveProgram"
+    finding: Finding  # in its report
+    sketch: Sketch | None  # None if `live` is still the user's own program
+    checks: int
+    shortfall: str | None  # why it may not be the smallest
+
+
+class Search:
+    def __init__(self, live: "LiveProgram", finding: Finding) -> None:
+        self._origin = self._live = live
+        self._finding, self._fault = finding, Fault.of(finding, live.report)
+        faults = (Fault.of(each, live.report) for each in live.report.findings)
+        # What else is wrong with the best so far.
+        self._companions = [fault for fault in faults if not self._fault.covers(fault)]
+        self._best: Candidate | None = None
+        self._tried: set[object] = set()
+        self._checks = 0
+
+    def run(self, seconds: float, progress: "Progress", ticket: threading.Event) -> Reduction:
+        """`ticket` ends it early, through `LiveProgram.cancel`. Another run goes on from there."""
+        self._progress, self._ticket = progress, ticket
+        alarm = threading.Timer(
+            min(seconds, threading.TIMEOUT_MAX), self._origin.cancel, [self._ticket]
+        )
+        alarm.start()
+        try:
+            shortfall = None if self._best else self._isolate()
+            self._shrink()
+        except CancelledError:
+            timed_out = alarm.finished.wait(0.1)
+            shortfall = f"its {seconds:g} s ran out" if timed_out else "it was cancelled"
+        finally:
+            alarm.cancel()
+        sketch = self._best.sketch if self._best else None
+        return Reduction(self._live, self._finding, sketch, self._checks, shortfall)
+
+    def _isolate(self) -> str | None:
+        """Find any part of the program that shows the fault, or say why there is none."""
+        captured = self._origin.captured
+        if not has_values(captured):
+            return "tensors on the meta device cannot be run"
+        is_fx = self._origin.settings.converter.graph == "fx"
+        self._progress("Recording the program's calls", 0, 0)
+        try:
+            with self._turn():
+                whole = recording.record(captured.program, self._stop_if_due, keeps_layers=is_fx)
+        except CancelledError:
+            raise
+        except Exception as error:
+            return f"its calls cannot be recorded ({first_line(error)})"
+        if not self._accepts_any(self._parts(with_dynamic_axes(whole, captured))):
+            return "the fault does not show when the program's torch calls are written out"
+        return None
+
+    def _parts(self, whole: Sketch) -> Iterator[Candidate]:
+        places = suspects(whole, self._origin.report, self._finding)
+        rings = zip(*(cutting.widening(whole, place) for place in places), strict=True)
+        everything = set(range(len(whole.steps)))
+        choices = [*itertools.chain(*rings), everything]
+        if self._finding.op == BRANCHING:  # whose fault may be that of any op in the branch
+            choices = [{p for p in everything if whole.steps[p].source == self._finding.source}]
+        for number, chosen in enumerate(choices):
+            part = cutting.cut(whole, [p for p in chosen if can_spell(whole.steps[p])])
+            if part.steps and part.results:
+                yield from simplifying.first_forms(part, bold=number == 0)
+
+    def _shrink(self) -> None:
+        improved = True
+        while improved:
+            improved = False
+            for simpler in simplifying.PASSES:
+                while self._best and self._accepts_any(simpler(self._best)):
+                    improved = True
+
+    def _accepts_any(self, candidates: Iterator[Candidate]) -> bool:
+        while True:
+            try:
+                with self._turn(), harmless(self._stop_if_due):
+                    candidate = next(candidates)
+                    signature = building.signature(candidate.sketch)
+                    is_new = signature not in self._tried and candidate.sketch.shapes() is not None
+            except CancelledError:
+                raise
+            except Exception:  # there are no more, or PyTorch cannot make them
+                return False
+            self._stop_if_due()
+            is_better = is_new and self._accepts(candidate)
+            self._tried.add(signature)
+            if is_better:
+                return True
+
+    def _accepts(self, candidate: Candidate) -> bool:
+        self._checks += 1
+        self._progress(f"Shrinking, check {self._checks}", 0, 0)
+        program = building.build(candidate.sketch, f"{self._origin.report.title}, reduced")
+        try:
+            live = self._origin.on_program(program, self._ticket)
+        except CancelledError:
+            raise
+        except ExplorerError:
+            return False
+        faults = [(Fault.of(each, live.report), each) for each in live.report.findings]
+        same = [pair for pair in faults if self._fault.covers(pair[0])]
+        others = [fault for fault, _ in faults if not self._fault.covers(fault)]
+        known = [(fault.kind, fault.op) for fault in self._companions]
+        if not same or any((f.kind, f.op) not in known for f in others):
+            return False  # a reproducer would stop at the new fault, and not at this one
+        if self._best and count_ops(live.report) > count_ops(self._live.report):
+            return False  # a vector, say, is unsqueezed and squeezed around a matrix product
+        (self._fault, self._finding), self._companions = same[0], others
+        self._best, self._live = candidate, live
+        return True
+
+    @contextlib.contextmanager
+    def _turn(self) -> Iterator[None]:
+        self._stop_if_due()
+        while not one_at_a_time.acquire(timeout=_WAIT):
+            self._stop_if_due()
+        try:
+            with quietly():
+                yield
+        finally:
+            one_at_a_time.release()
+
+    def _stop_if_due(self) -> None:
+        if self._ticket.is_set():
+            raise CancelledError

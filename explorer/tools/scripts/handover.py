@@ -1,0 +1,168 @@
+"""Reads a script's call of a converter: which converter, which program, and which inputs."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import torch
+from torch.utils import _pytree as pytree
+
+from explorer.errors import ExplorerError
+from explorer.indexing.rules.story import listed
+from explorer.tools.scripts import inputs
+from explorer.tools.scripts.watching import Use, Watcher
+
+
+@dataclass
+class Handover:
+    converter: str
+    use: Use
+    lowerings: Any = None
+    adjustments: list[str] = field(default_factory=list)
+    slip: ExplorerError | None = None  # its own tracing raised this, which a finding must bear out
+    scripted: Any = None  # what `torch.jit.script` made of the program, if the converter got that
+    other_inputs: list[Use] = field(default_factory=list)
+    line: int = 0
+    may_go_on: bool = False  # to another conversion
+
+    def with_each_input(self) -> Iterator["Handover"]:
+        for use in self.use, *self.other_inputs:
+            note = f"took the inputs that the model is given on line {use.line}"
+            notes = [*self.adjustments, *[note] * (use.line not in (0, self.line))]
+            yield replace(self, use=use, adjustments=notes, line=use.line or self.line)
+
+
+CALLS = {
+    "from_exported_program": ("tvm", ("exported_program",)),
+    "from_fx": ("tvm-fx", ("model", "input_info")),
+    "dynamo_capture_subgraphs": ("tvm-fx", ()),
+    "from_pytorch": ("relay", ("script_module", "input_infos")),
+    "convert": ("coreml", ("model", "source", "inputs")),
+    "export": ("onnx", ("model", "args", "f")),
+}
+"""By its last name, each call's converter and positional parameters."""
+
+# Options that change how a model is named, saved or called, and not how an op is converted.
+_HARMLESS = {
+    *("keep_params_as_input", "unwrap_unit_return_tuple", "no_bind_return_tuple"),
+    *("source", "outputs", "compute_units", "skip_model_load", "debug", "package_dir"),
+    *("f", "input_names", "output_names", "verbose", "export_params", "external_data", "report"),
+}
+
+
+def is_conversion(path: str) -> bool:
+    package, name = path.partition(".")[0], path.rpartition(".")[2]
+    if name == "convert":
+        return package == "coremltools"
+    return path == "torch.onnx.export" or (package == "tvm" and name in CALLS and name != "export")
+
+
+def read(
+    path: str,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    watcher: Watcher,
+    variables: Callable[[], Iterable[tuple[str, Any]]],
+) -> Handover:
+    """Raises `TypeError` or `LookupError` for a call that the converter could not take either."""
+    name = path.rpartition(".")[2]
+    converter, parameters = CALLS[name]
+    if name == "dynamo_capture_subgraphs":
+        return Handover(converter, Use.of(args[0], args[1:]))
+    options = dict(zip(parameters, args, strict=False)) | kwargs
+    given = options.pop(parameters[0])
+    handover = Handover(converter, watcher.origin(given) or Use(given))
+    handover.scripted = given if handover.use.is_scripted else None
+    is_exported = isinstance(given, torch.export.ExportedProgram)
+    if converter == "tvm":
+        handover.lowerings = options.pop("custom_convert_map", None)
+    elif converter == "onnx":
+        example = (options.pop(key, None) for key in ("args", "kwargs", "dynamic_shapes"))
+        use = Use.of(handover.use.program, *example)
+        if use.args and isinstance(use.args[-1], dict) and not options.get("dynamo"):
+            use = _with_keywords(use)
+        handover.use = handover.use if is_exported else use
+        options = {k: v for k, v in options.items() if k != "dynamo" or not v}
+    elif is_exported:
+        handover.converter = "coreml-export" if converter == "coreml" else converter
+    else:
+        _fill_inputs(
+            handover, inputs.declared(options.pop(parameters[-1], None)), watcher, variables
+        )
+    _add_calls(handover, watcher)
+    if ignored := [f"`{key}`" for key in options if key not in _HARMLESS]:
+        handover.adjustments.append(
+            f"left out {listed(ignored)}, so the converter's defaults were examined instead"
+        )
+    return handover
+
+
+def _with_keywords(use: Use) -> Use:
+    """The TorchScript exporter takes a last dict that names parameters for keywords."""
+    *args, last = use.args or ()
+    fits = last.keys() <= set(inputs.parameters(use.program)[len(args) :])
+    return replace(use, args=tuple(args), kwargs=use.kwargs | last) if fits else use
+
+
+def _add_calls(handover: Handover, watcher: Watcher) -> None:
+    """A script may trace on dummies and show its bug in a call, or make a call as a control."""
+    traced = handover.use
+    calls = [
+        replace(traced, args=use.args, kwargs=use.kwargs, line=use.line)
+        for use in reversed(watcher.uses)
+        if use.is_call and use.program is traced.program and _layout(use) == _layout(traced)
+    ]
+    distinct: dict[bytes, Use] = {}
+    for use in *calls[:1], traced, *calls[1:]:
+        distinct.setdefault(_digest(use), use)
+    handover.use, *handover.other_inputs = distinct.values()
+
+
+def _digest(use: Use) -> bytes:
+    digest = hashlib.sha256()
+    for x in pytree.tree_leaves((use.args, use.kwargs)):
+        if type(x) is torch.Tensor and x.is_cpu and x.layout == torch.strided:
+            digest.update(x.reshape(-1).contiguous().view(torch.uint8).numpy().data)
+    return digest.digest()
+
+
+def _layout(use: Use) -> Any:
+    leaves, structure = pytree.tree_flatten((use.args, use.kwargs))
+    return structure, [(x.shape, x.dtype) if torch.is_tensor(x) else repr(x) for x in leaves]
+
+
+def _fill_inputs(
+    handover: Handover,
+    wanted: list[inputs.Declared],
+    watcher: Watcher,
+    variables: Callable[[], Iterable[tuple[str, Any]]],
+) -> None:
+    own = handover.use
+    if any(each.is_flexible for each in wanted):
+        handover.adjustments.append("examined its flexible sizes at one size only")
+    if own.args is not None and _fit(wanted, own):
+        return
+    # A module that was saved and loaded is another object, so any use with these shapes serves.
+    uses = sorted(watcher.uses, key=lambda use: (use.program is own.program, use.is_call))
+    if use := next((use for use in reversed(uses) if _fit(wanted, use)), None):
+        handover.use = replace(use, program=own.program)
+        return
+    for number, tensor in enumerate((own.args or ())[: len(wanted)]):
+        wanted[number] = replace(wanted[number], dtype=tensor.dtype)
+    args, names = inputs.find(wanted, variables(), inputs.parameters(own.program))
+    if taken := [f"`{name}`" for name in names if name]:
+        handover.adjustments.append(f"took {listed(taken)} as inputs, for the declared shapes")
+    if shapes := [str(tuple(x.shape)) for x, name in zip(args, names, strict=True) if not name]:
+        handover.adjustments.append(
+            f"made up inputs of shape {listed(shapes)}: random numbers, and zeros for integers"
+        )
+    handover.use = Use(own.program, args)
+
+
+def _fit(wanted: list[inputs.Declared], use: Use) -> bool:
+    """Dtypes may differ, since Core ML takes an undeclared one for float32."""
+    given = pytree.tree_leaves((use.args, use.kwargs))
+    shapes = (replace(each, dtype=None) for each in wanted)
+    same = len(wanted) == len(given) and all(map(inputs.Declared.fits, shapes, given))
+    return not wanted or same

@@ -1,0 +1,74 @@
+"""What a script's text says it will do, which matters where the run stops short."""
+
+import ast
+import functools
+
+from explorer.tools.scripts.handover import CALLS
+
+
+def _last_name(call: ast.Call) -> str:
+    return ast.unparse(call.func).rpartition(".")[2]
+
+
+class Outline:
+    def __init__(self, tree: ast.Module) -> None:
+        self._calls: dict[str, list[ast.Call]] = {}
+        self._loops: list[range] = []
+        self._functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Call):
+                self._calls.setdefault(_last_name(node), []).append(node)
+            elif isinstance(
+                node, ast.For | ast.While | ast.ListComp | ast.DictComp | ast.GeneratorExp
+            ):
+                self._loops.append(_lines(node))
+
+    def calls(self, name: str) -> list[str]:
+        """Each call of a function with this last name, as it is spelled."""
+        return [ast.unparse(call.func) for call in self._calls.get(name, ())]
+
+    def conversions_apart_from(self, lines: set[int]) -> list[int]:
+        return [call.lineno for call in self._conversions() if lines.isdisjoint(_lines(call))]
+
+    def lines_calling(self, name: str) -> list[int]:
+        return [call.lineno for call in self._calls.get(name, ())]
+
+    def leads_to_conversion(self, node: ast.AST) -> bool:
+        """Whether it holds a conversion, or calls a function of the script that does."""
+        return isinstance(node, ast.Module) or not self._ways.isdisjoint(ast.walk(node))
+
+    @functools.cached_property
+    def _ways(self) -> set[ast.AST]:
+        ways: set[ast.AST] = set()
+        found = set(self._conversions())
+        while not found <= ways:
+            ways |= found
+            callers = (f.name for f in self._functions if not ways.isdisjoint(ast.walk(f)))
+            found = {call for name in callers for call in self._calls.get(name, ())}
+        return ways
+
+    def may_come_again(self, stack: list[tuple[str, int]]) -> bool:
+        """Given each frame's function and line."""
+        return any(
+            len(self.calls(function)) > 1 or any(line in loop for loop in self._loops)
+            for function, line in stack
+        )
+
+    @property
+    def converter(self) -> str:
+        first = next((CALLS[_last_name(call)][0] for call in self._conversions()), "tvm")
+        return "coreml-export" if first == "coreml" and self.calls("export") else first
+
+    def _conversions(self) -> list[ast.Call]:
+        found = [
+            call
+            for name in CALLS
+            for call in self._calls.get(name, ())
+            if name != "export" or ast.unparse(call.func).endswith("onnx.export")
+            if name != "convert" or ast.unparse(call.func).startswith(("ct.", "coremltools."))
+        ]
+        return sorted(found, key=lambda call: call.lineno)
+
+
+def _lines(node: ast.stmt | ast.expr) -> range:
+    return range(node.lineno, (node.end_lineno or node.lineno) + 1)

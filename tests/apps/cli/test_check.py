@@ -1,0 +1,153 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+
+import explorer
+from explorer import gallery
+from explorer.apps.cli import main
+from explorer.render.save import save
+
+COMMAND = [sys.executable, "-m", "explorer", "check"]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory, faulty_program, faulty_report, incomplete_report):
+    folder = tmp_path_factory.mktemp("check")
+    for name, program in ("faulty", faulty_program), ("clean", gallery.build("slice_step")):
+        torch.export.save(torch.export.export(*program), folder / f"{name}.pt2")
+    save(faulty_report, folder / "faulty.irx")
+    save(incomplete_report, folder / "incomplete.irx")
+    explorer.explain("x[0]", x=(2, 3)).save(folder / "lesson.irx")
+    for name in "text.pt2", "text.irx", "model.onnx":
+        (folder / name).write_text("something else")
+    return folder
+
+
+@pytest.fixture
+def check(folder, monkeypatch, capfd):
+    monkeypatch.chdir(folder)
+
+    def run(*arguments):
+        return main(["check", *arguments]), *capfd.readouterr()
+
+    return run
+
+
+def test_a_clean_program_exits_with_0(check):
+    status, out, _ = check("clean.pt2")
+    assert status == 0
+    assert out.startswith("✓")
+
+
+def test_the_converter_and_its_environment_can_be_chosen(check):
+    _, out, _ = check("clean.pt2", "--converter", "tvm-fx", "--json")
+    assert json.loads(out)["converter"] == "tvm-fx"
+    status, _, error = check("clean.pt2", "--python", "/no/such/python")
+    assert (status, "/no/such/python" in error) == (2, True)
+
+
+def test_findings_exit_with_1_and_print_as_json(folder, faulty_report):
+    result = subprocess.run([*COMMAND, folder / "faulty.pt2", "--json"], capture_output=True)
+    data = json.loads(result.stdout)
+    assert (result.returncode, result.stderr, data["ok"]) == (1, b"", False)
+    assert [finding["kind"] for finding in data["findings"]] == ["shape", "value", "convert"]
+    first = faulty_report.findings[0]
+    assert data["findings"][0] == {
+        "kind": "shape",
+        "node": "index",
+        "op": "aten.index.Tensor",
+        "file": first.file,
+        "line": first.line,
+        "expected": "(2, 3)",
+        "actual": "(2, 3, 3)",
+        "message": first.message,
+        "cause": {key: getattr(first.cause, key) for key in ("rule", "title", "text", "evidence")},
+    }
+
+
+def test_an_incomplete_check_says_so(check):
+    status, out, _ = check("incomplete.irx", "--json")
+    data = json.loads(out)
+    assert (status, data["ok"], data["state"]) == (0, True, "incomplete")
+    assert set(data["unchecked"][0]) == {"what", "reason", "node"}
+
+
+def test_options_reach_the_check_and_out_saves_it(check, tmp_path):
+    options = ["--lowerings", "replay:stride-dropped", "--check", "shapes", "--timeout", "90"]
+    status, out, _ = check("clean.pt2", *options, "--out", str(tmp_path / "a.irx"))
+    assert status == 1
+    assert "Replay" in out
+    assert explorer.load(tmp_path / "a.irx").report.check == "shapes"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("absent.pt2", "absent.pt2"),
+        ("absent.irx", "absent.irx"),
+        ("text.pt2", "text.pt2"),
+        ("text.irx", "not an IR Explorer report"),
+        ("lesson.irx", "holds a lesson"),
+        ("model.onnx", "torch.export.save"),
+        ("clean.pt2 --converter nope", "nope"),
+        ("clean.pt2 --lowerings nope", "nope"),
+        ("clean.pt2 --timeout -1", "timeout"),
+        ("faulty.pt2 --out a.pdf", "a.pdf"),
+        ("faulty.irx --check shapes", "finished report"),
+    ],
+)
+def test_bad_input_exits_with_2_and_one_message(arguments, message, check):
+    status, out, err = check(*arguments.split(), "--json")
+    assert (status, out) == (2, "")
+    assert message in err
+    assert len(err.splitlines()) == 1
+
+
+def test_an_unknown_option_exits_with_2(check):
+    with pytest.raises(SystemExit, match="2"):
+        check("faulty.irx", "--jsno")
+
+
+@pytest.mark.parametrize("error", [RuntimeError("boom"), SystemExit(1)])
+def test_an_unexpected_failure_is_never_mistaken_for_findings(error, check, monkeypatch):
+    def fail(path):
+        raise error
+
+    monkeypatch.setattr(explorer, "load", fail)
+    status, _, err = check("faulty.irx")
+    assert status == 2
+    assert "unexpected failure" in err
+
+
+def test_noise_stays_out_of_the_json(check, monkeypatch):
+    load = explorer.load
+
+    def noisy(path):
+        print("from Python")
+        os.write(1, b"from C\n")
+        return load(path)
+
+    monkeypatch.setattr(explorer, "load", noisy)
+    _, out, err = check("faulty.irx", "--json")
+    assert len(json.loads(out)["findings"]) == 3
+    assert sorted(err.splitlines()) == ["from C", "from Python"]
+
+
+def test_a_console_without_unicode_gets_the_verdict(folder):
+    env = {**os.environ, "PYTHONIOENCODING": "ascii"}
+    result = subprocess.run([*COMMAND, folder / "faulty.irx"], capture_output=True, env=env)
+    assert (result.returncode, result.stderr) == (1, b"")
+    assert b"x[:, p, q]" in result.stdout
+
+
+def test_a_closed_pipe_keeps_the_exit_status(folder):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [*COMMAND, folder / "incomplete.irx"]
+    result = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (result.returncode, result.stderr) == (0, b"")

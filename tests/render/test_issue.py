@@ -1,0 +1,98 @@
+"""`report.save("issue.md")`, and what it keeps to itself."""
+
+import importlib.util
+import re
+from pathlib import Path
+
+import pytest
+import torch
+
+import explorer
+from explorer.apps.cli import main
+from explorer.render import issue
+from explorer.report.privacy import without_paths
+
+MODEL = """
+import torch
+
+class Secret(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.table = torch.nn.Parameter(0.7312 + torch.arange(40.0).reshape(8, 5))
+
+    def forward(self, x):
+        return x * self.table[:, -1]  # from /home/someone/notes/model.txt
+"""
+
+
+@pytest.fixture(scope="module")
+def secret(tmp_path_factory):
+    path = tmp_path_factory.mktemp("confidential") / "secret.py"
+    path.write_text(MODEL)
+    spec = importlib.util.spec_from_file_location("secret", path)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return explorer.explore(module.Secret(), torch.ones(8))
+
+
+@pytest.fixture(scope="module")
+def posted(secret, tmp_path_factory):
+    path = tmp_path_factory.mktemp("posted") / "issue.md"
+    secret.save(path)
+    return path
+
+
+def test_it_has_what_a_maintainer_asks_for(posted):
+    text = posted.read_text()
+
+    assert "**Expected:** the same result as PyTorch" in text
+    assert re.search(r"\*\*Actual:\*\* .*differ", text)
+    assert re.search(r"```python\n# aten.select.int.*-1\]\n.*assert_close", text, re.DOTALL)
+    assert "The script ends with:\n\n```text\nAssertionError: " in text
+    assert "R.take(" in text
+    assert re.search(rf"\| torch +\| {re.escape(torch.__version__[:4])}", text)
+
+
+def test_it_holds_no_weights_and_no_paths_unless_asked(secret, posted, tmp_path):
+    secret.save(tmp_path / "full.md", redact=False)
+
+    assert "confidential" not in posted.read_text()
+    for private in ".7312", "someone":
+        assert private not in posted.read_text()
+        assert private in (tmp_path / "full.md").read_text()
+    assert "secret.py:10" in posted.read_text()
+
+
+def test_a_format_that_cannot_be_redacted_says_so(secret, tmp_path):
+    with pytest.raises(explorer.ExplorerError, match=r"Only a \.md file"):
+        secret.save(tmp_path / "page.html", redact=True)
+
+
+def test_a_maintainer_can_check_it_as_posted(posted, capsys):
+    assert main(["check", str(posted)]) == 1
+    assert "Negative index not wrapped" in capsys.readouterr().out
+
+
+def test_a_stored_report_gives_the_ir_in_place_of_a_script(faulty_report):
+    text = issue.render(faulty_report)
+
+    assert "#### The Relax of this op" in text
+    assert "To reproduce" not in text
+
+
+@pytest.mark.parametrize(
+    ("given", "kept"),
+    [
+        ('File "/home/a/work/model.py", line 3', 'File "model.py", line 3'),
+        (r"at C:\Users\First Last\net.py:7", "at net.py:7"),
+        ("in ~/env/lib/python3.11/site-packages/tvm/relax/op.py", "in tvm/relax/op.py"),
+        ("load('../data/weights.pt')", "load('weights.pt')"),
+        (repr("C:\\Users\\me\\w.pt"), "'w.pt'"),
+        ("g++ -I/opt/mine/inc path:/opt/mine/m.py", "g++ -Iinc path:m.py"),
+        (f"cannot write to {Path.home()}.", "cannot write to ~."),
+        ("x[n // 2] / y / z", "x[n // 2] / y / z"),
+        ("https://github.com/apache/tvm/issues/6414", "https://github.com/apache/tvm/issues/6414"),
+    ],
+)
+def test_a_path_keeps_only_its_name(given, kept):
+    assert without_paths(given) == kept

@@ -61,6 +61,7 @@ benchmark-view: install
 lint: install
 	"$(BIN)/ruff" check
 	"$(BIN)/ruff" format --check
+	"$(BIN)/lint-imports" --no-cache
 	"$(BIN)/mypy"
 	cd extension && npm run lint && npm run typecheck
 

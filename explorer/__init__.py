@@ -9,12 +9,16 @@ from explorer.api.exploration import Exploration
 from explorer.api.exploring import explain, explore, load
 from explorer.api.survey import survey
 from explorer.api.to_relax import convert_map, to_relax
+from explorer.apps import notebook as _notebook
 from explorer.apps.playground.playground import playground
+from explorer.converters.functions import Converter
 from explorer.errors import ExplorerError
+from explorer.render import hosts as _hosts
 from explorer.report.model import Finding
 
 __all__ = [
     "Comparison",
+    "Converter",
     "Explanation",
     "Exploration",
     "ExplorerError",
@@ -29,6 +33,8 @@ __all__ = [
     "survey",
     "to_relax",
 ]
+
+_hosts.make_widget = _notebook.make_widget
 
 
 def load_ipython_extension(shell: object) -> None:

@@ -2,18 +2,37 @@
 
 from explorer.capture.graph import SymbolicType, node_type
 from explorer.capture.transport import unpack
-from explorer.converters.protocol import Conversion, Converter, Failure, IrBinding, Lowered
-from explorer.converters.registry import ConverterEntry
+from explorer.converters.entry import (
+    CORE_ATEN,
+    FUNCTIONAL,
+    FX,
+    TORCHSCRIPT,
+    ConverterEntry,
+    Graph,
+    Needs,
+)
+from explorer.converters.functions import Converter
+from explorer.converters.harness import Harness, Job
+from explorer.converters.protocol import Conversion, Failure, Interceptor, IrBinding, Lowered
 from explorer.report.model import ConverterInfo
 
 __all__ = [
+    "CORE_ATEN",
+    "FUNCTIONAL",
+    "FX",
+    "TORCHSCRIPT",
     "Conversion",
     "Converter",
     "ConverterEntry",
     "ConverterInfo",
     "Failure",
+    "Graph",
+    "Harness",
+    "Interceptor",
     "IrBinding",
+    "Job",
     "Lowered",
+    "Needs",
     "SymbolicType",
     "node_type",
     "unpack",

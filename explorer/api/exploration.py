@@ -1,18 +1,21 @@
 """What `explore` and `load` return."""
 
+import functools
 import os
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from explorer.api.run import Run
+from explorer.api.showing import showing
+from explorer.converters.destination import Destination
 from explorer.errors import ExplorerError
 from explorer.report.model import Finding, Report, Unchecked
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from explorer.tools.live import LiveProgram
-    from explorer.tools.probing.result import Probe
+    from explorer.api.probe import Probe
+    from explorer.diagnose.examine import Examination
 
 # The views are imported on use: the worker imports this package where pandas and the widget
 # libraries may not be installed.
@@ -21,7 +24,7 @@ if TYPE_CHECKING:
 class Exploration:
     """A report, which a notebook shows as the explorer and a terminal as text."""
 
-    def __init__(self, origin: "LiveProgram | Report") -> None:
+    def __init__(self, origin: "Examination | Report") -> None:
         self._origin = origin
         self._live = None if isinstance(origin, Report) else origin
 
@@ -84,12 +87,13 @@ class Exploration:
                 in memory. A kernel that fails or crashes is a run whose `matches` is False.
         """
         live = self._program("run")
-        from explorer.render.progress import Progress
+        from explorer.tools.running import runs
 
-        with Progress() as shown:
-            return live.run(
-                node, target, arch=arch, remote=remote, lowerings=lowerings, progress=shown.update
-            )
+        asked = runs.request(live, node, Destination(target, arch, remote), lowerings)
+        with showing() as task:
+            result = runs.run(live, asked, task)
+        write = functools.partial(runs.write, live, asked, result.record)
+        return Run(result.record, result.outputs, result.source, write)
 
     def probe(self) -> "Probe":
         """Run the indexing ops on other inputs that PyTorch accepts, and list the new findings.
@@ -98,11 +102,16 @@ class Exploration:
         sizes. This report stays as it is.
         """
         live = self._program("probe")
-        from explorer.render.progress import Progress
+        from explorer.api.probe import LatentFinding, Probe
         from explorer.tools.probing.run import probe
 
-        with Progress() as shown:
-            return probe(live, shown.update, Exploration)
+        with showing() as task:
+            probed = probe(live, task)
+        latent = [
+            LatentFinding(**vars(f), shown_by=by.what, inputs=by.inputs, report=Exploration(again))
+            for f, by, again in probed.found
+        ]
+        return Probe(latent, [*dict.fromkeys(probed.tried)], [*dict.fromkeys(probed.gaps)])
 
     def reduce(self, finding: Finding | str | None = None, *, seconds: float = 60) -> "Exploration":
         """The report of the smallest program that was found to have the same fault.
@@ -115,13 +124,10 @@ class Exploration:
             seconds: When they have passed, it returns the best so far.
         """
         live, chosen = self._subject(finding, "reduce")
-        from explorer.render.progress import Progress
-        from explorer.tools.reproduce.reporter import Request
+        from explorer.tools.reproduce import reporter
 
-        with Progress() as shown:
-            return Exploration(
-                live.reporter.reduce(live, Request(chosen, shown.update, seconds)).live
-            )
+        with showing() as task:
+            return Exploration(reporter.reduce(live, chosen, task, seconds).examined)
 
     def reproducer(self, finding: Finding | str | None = None, *, redact: bool = True) -> str:
         """A short script that needs only torch and the converter, and fails while the bug exists.
@@ -136,14 +142,12 @@ class Exploration:
             ExplorerError: No such script can be written. The message says why.
         """
         live, chosen = self._subject(finding, "write a script of")
-        from explorer.render.progress import Progress
-        from explorer.tools.reproduce.reporter import Request
+        from explorer.tools.reproduce import reporter
 
-        with Progress() as shown:
-            request = Request(chosen, shown.update)
-            return live.reporter.reproducer(live, request, redact=redact).script
+        with showing() as task:
+            return reporter.reproducer(live, chosen, task, redact=redact).script
 
-    def _subject(self, given: Any, purpose: str) -> tuple["LiveProgram", Finding]:
+    def _subject(self, given: Any, purpose: str) -> tuple["Examination", Finding]:
         live, findings = self._program(purpose), self.report.findings
         if isinstance(given, Finding) and given.latent:
             return given.report._subject(given.node, purpose)  # type: ignore[attr-defined,no-any-return]
@@ -159,7 +163,7 @@ class Exploration:
             f"report.findings{f', or the name of its node, such as {nodes}' * bool(nodes)}."
         )
 
-    def _program(self, purpose: str) -> "LiveProgram":
+    def _program(self, purpose: str) -> "Examination":
         if self._live is None:
             raise ExplorerError(
                 f"A loaded report holds no program to {purpose}. Call explorer.explore on it again."
@@ -173,7 +177,6 @@ class Exploration:
         with `redact=False` may it hold local paths, or numbers from the model's weights.
         """
         from explorer.render import issue, save
-        from explorer.render.progress import Progress
 
         target, live, scripts = save.destination(path), self._live, None
         if target.suffix.lower() != ".md":
@@ -183,8 +186,10 @@ class Exploration:
             return
         redact = redact is None or redact
         if live:
-            with Progress() as shown:
-                scripts = live.reporter.for_each_fault(live, shown.update, redact=redact)
+            from explorer.tools.reproduce import reporter
+
+            with showing() as task:
+                scripts = reporter.for_each_fault(live, task, redact=redact)
         save.write(target, issue.render(self.report, scripts, redact=redact))
 
     def __repr__(self) -> str:
@@ -196,6 +201,13 @@ class Exploration:
         from explorer.render import outputs, svg
 
         static = {"image/svg+xml": svg.render(self.report), "text/plain": repr(self)}
-        live = self._live
-        choices, rerun = (live.choices, live.examine) if live else ([], None)
-        return outputs.mimebundle(self.report, choices, rerun, live) | static
+        return outputs.mimebundle(self.report, *self._picker(), self._live) | static
+
+    def _picker(self) -> tuple[list[str], Callable[[str], Report] | None]:
+        """The names of the lowerings that a view offers, and what gives the report for one."""
+        if (live := self._live) is None:
+            return [], None
+        from explorer.diagnose.examine import again
+
+        recipe = live.recipe
+        return recipe.choices, lambda name: again(live, recipe.with_lowerings(name)).report

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 from explorer.api.comparison import Comparison
 from explorer.api.explanation import Explanation
 from explorer.api.exploration import Exploration
-from explorer.converters import lowerings as choice
-from explorer.converters import registry
-from explorer.diagnose.options import validate
+from explorer.api.showing import showing
+from explorer.converters.functions import Converter
+from explorer.converters.recipe import Recipe
 from explorer.errors import ExplorerError
 from explorer.report.changes import Changes
 from explorer.report.model import Check, Report
@@ -19,7 +19,6 @@ from explorer.worker import interrupts
 
 if TYPE_CHECKING:
     from explorer.api.survey_frame import Survey
-    from explorer.capture.program import Program
 
 # Further imports are made on use: `load` must do without torch, and the worker, which imports this
 # package, without anything but torch and the converter.
@@ -29,12 +28,15 @@ def explore(
     program: Any,
     args: Any = None,
     kwargs: dict[str, Any] | None = None,
-    converter: str = "tvm",
+    converter: str | Converter = "tvm",
     lowerings: str | Mapping[Any, Callable[..., Any]] = "stock",
     dynamic_shapes: Any = None,
     check: Check = "all",
     python: str | os.PathLike[str] | None = None,
     timeout: float = 120,
+    *,
+    options: Mapping[str, Any] | None = None,
+    runtime: Mapping[str, Any] | None = None,
 ) -> Exploration:
     """Convert a PyTorch program, and find each op where the result parts ways with PyTorch.
 
@@ -44,7 +46,7 @@ def explore(
         args: Example inputs, as a tuple or one tensor. An exported program has its own.
         kwargs: Example keyword inputs.
         converter: `"tvm"`, `"tvm-fx"`, `"tvm-onnx"`, `"relay"`, `"coreml"`, `"coreml-export"`,
-            `"onnx"`, or one that another package registers.
+            `"onnx"`, one that another package registers, or a `Converter` of your own.
         lowerings: For `"tvm"`: `"stock"`, `"repaired"`, `"replay:<name>"`, or
             `{op name: function(node, importer)}` as in TVM's `custom_convert_map`.
         dynamic_shapes: As in `torch.export.export`.
@@ -52,40 +54,28 @@ def explore(
             runs the whole program too.
         python: Another environment's interpreter, to use the converter installed there.
         timeout: Seconds for one step in the worker: converting an op, a build or a run.
+        options: Keywords of the converter's own call, such as `torch.onnx.export`.
+        runtime: Keywords of what builds and runs its result, such as `InferenceSession`.
 
     Raises:
         ExplorerError: The arguments are wrong, or the program raises in PyTorch itself.
     """
-    entry, chosen = registry.find(converter), choice.choose(lowerings)
-    validate(check, timeout)
-    if not isinstance(python, str | os.PathLike | None):
-        raise ExplorerError(f"python must be the path of an interpreter, not {python!r}.")
-    interpreter = None if python is None else str(Path(python).expanduser())
-
+    recipe = Recipe.of(
+        converter,
+        options=options,
+        runtime=runtime,
+        lowerings=lowerings,
+        check=check,
+        python=python,
+        timeout=timeout,
+    )
     with interrupts.deferred():
         from explorer.capture.program import prepare
+        from explorer.diagnose.examine import examine
 
     prepared = prepare(program, args, kwargs, dynamic_shapes)
-    return examine(prepared, entry, chosen, check, timeout, interpreter)
-
-
-def examine(
-    program: "Program",
-    entry: registry.ConverterEntry,
-    lowerings: choice.Lowerings,
-    check: Check,
-    timeout: float,
-    python: str | None,
-) -> Exploration:
-    """`explore`, once its arguments have been checked."""
-    with interrupts.deferred():
-        from explorer.diagnose.pipeline import Settings
-        from explorer.render.progress import Progress
-        from explorer.tools.live import LiveProgram
-
-    settings = Settings(entry, lowerings, check, timeout)
-    with Progress() as progress:
-        return Exploration(LiveProgram(program, settings, python, progress.update, progress.follow))
+    with showing() as task:
+        return Exploration(examine(prepared, recipe, task))
 
 
 def explain(expression: str, /, **operands: Any) -> Explanation:

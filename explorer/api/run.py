@@ -5,11 +5,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from explorer.api.showing import showing
 from explorer.errors import ExplorerError
 from explorer.report.run import RunRecord
 
 if TYPE_CHECKING:
     import torch
+
+    from explorer.diagnose.task import Task
 
 
 class Run:
@@ -26,7 +29,7 @@ class Run:
         record: RunRecord,
         outputs: "list[torch.Tensor]",
         source: str,
-        write: Callable[[Path, Callable[..., None]], None],
+        write: Callable[[Path, "Task"], None],
     ) -> None:
         self.record = record
         self.outputs = outputs
@@ -53,14 +56,12 @@ class Run:
 
         That needs only TVM's runtime, which is written too. Nothing in `folder` is replaced.
         """
-        from explorer.render.progress import Progress
-
         if not isinstance(folder, str | os.PathLike):
             raise ExplorerError(f"export takes the path of a folder, not {type(folder).__name__}.")
         if self.record.compile_time is None:
             raise ExplorerError(f"There is nothing to export. {self.reason}")
-        with Progress() as progress:
-            self._write(Path(folder).expanduser(), progress.update)
+        with showing() as task:
+            self._write(Path(folder).expanduser(), task)
 
     def __repr__(self) -> str:
         from explorer.render.run import text

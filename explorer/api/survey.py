@@ -3,7 +3,7 @@
 import os
 from typing import TYPE_CHECKING, Any
 
-from explorer.diagnose.options import validate
+from explorer.converters.recipe import Recipe
 from explorer.report.model import Check
 from explorer.worker import interrupts
 
@@ -28,8 +28,9 @@ def survey(
         programs: A list of gallery names, `(program, args)` pairs and `.pt2` paths, or a mapping
             from row names to those. By default, the gallery.
         converters: A list of columns, or a mapping from labels to them. Each is a name such as
-            `"tvm"`, `"tvm+repaired"` or `"tvm@env/bin/python"`, or a dict of `explore`'s
-            `converter`, `lowerings` and `python`. By default, the converters that are installed.
+            `"tvm"`, `"tvm+repaired"` or `"tvm@env/bin/python"`, a `Converter`, or a dict of
+            `explore`'s `converter`, `options`, `runtime`, `lowerings` and `python`. By default, the
+            converters that are installed.
         check: As in `explore`.
         python: The interpreter for the columns that name none.
         timeout: As in `explore`.
@@ -37,22 +38,22 @@ def survey(
     Raises:
         ExplorerError: An argument is wrong.
     """
-    validate(check, timeout)
+    Recipe.of(check=check, timeout=timeout)  # a mistake is told before torch is loaded
 
     with interrupts.deferred():
         from explorer.api.survey_frame import Survey
+        from explorer.diagnose.examine import Examination
         from explorer.render.progress import Progress
         from explorer.render.survey.scoring import scoreboard
-        from explorer.tools.live import LiveProgram
-        from explorer.tools.surveying.columns import routes
+        from explorer.tools.surveying.columns import recipes
         from explorer.tools.surveying.programs import subjects
         from explorer.tools.surveying.sweep import sweep
 
-    rows, columns = subjects(programs), routes(converters, python)
+    rows, columns = subjects(programs), recipes(converters, check, python, timeout)
     with Progress() as progress:
-        results = sweep(rows, columns, check, timeout, progress.update)
-    live = {key: each for key, each in results.items() if isinstance(each, LiveProgram)}
+        results = sweep(rows, columns, progress.update)
+    live = {key: each for key, each in results.items() if isinstance(each, Examination)}
     reports = {
-        k: each.report if isinstance(each, LiveProgram) else each for k, each in results.items()
+        k: each.report if isinstance(each, Examination) else each for k, each in results.items()
     }
     return Survey._of(scoreboard(list(rows), list(columns), reports), live)

@@ -14,7 +14,7 @@ from explorer.report import irx
 from explorer.report.scoreboard import UNREPORTED, Scoreboard
 
 if TYPE_CHECKING:
-    from explorer.tools.live import LiveProgram
+    from explorer.diagnose.examine import Examination
 
 
 class Survey(pd.DataFrame):
@@ -25,11 +25,11 @@ class Survey(pd.DataFrame):
 
     _metadata = ["_scoreboard"]  # noqa: RUF012 - pandas declares it so
     _scoreboard: Scoreboard
-    _live: Mapping[tuple[str, str], "LiveProgram"] = {}  # left out of a pickle
+    _live: Mapping[tuple[str, str], "Examination"] = {}  # left out of a pickle
 
     @classmethod
     def _of(
-        cls, board: Scoreboard, live: Mapping[tuple[str, str], "LiveProgram"] | None = None
+        cls, board: Scoreboard, live: Mapping[tuple[str, str], "Examination"] | None = None
     ) -> "Survey":
         survey = cls(table.frame(board))
         survey._scoreboard, survey._live = board, live or {}

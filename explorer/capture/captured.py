@@ -4,10 +4,11 @@ import traceback
 from dataclasses import dataclass, field
 from typing import Any
 
+import torch
 from torch import fx
 from torch._dynamo.exc import UserError
 
-from explorer.capture.graph import TorchGraph
+from explorer.capture.graph import TorchGraph, op_family
 from explorer.capture.program import Program
 from explorer.capture.symbols import Symbols
 from explorer.errors import first_line
@@ -41,6 +42,15 @@ class Captured:
     failures: list[CaptureFailure] = field(default_factory=list)
     unchecked: list[Unchecked] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def draws(self) -> bool:
+        """Whether an op of the graph gives other elements on each run."""
+        return any(
+            torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
+            or "empty" in op_family(node)
+            for node in (self.graph.nodes if self.graph else ())
+        )
 
     def fail(
         self, what: str, error: Exception, source: Source | None, place: fx.Node | str | None = None

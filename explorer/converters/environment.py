@@ -7,7 +7,8 @@ import shlex
 from collections.abc import Iterator
 from importlib import metadata
 
-from explorer.converters.registry import ConverterEntry
+from explorer.converters import registry
+from explorer.converters.entry import TORCHSCRIPT, ConverterEntry
 from explorer.errors import ExplorerError
 from explorer.worker import interpreter
 from explorer.worker.pool import Lease
@@ -15,9 +16,7 @@ from explorer.worker.process import WorkerFaultError, WorkerStartError
 
 Installed = dict[str, str]  # the version of each module, or ""
 
-_EXTRAS = {"coremltools": "coreml", "onnx": "onnx", "onnxscript": "onnx", "onnxruntime": "onnx"}
-_RELAX, _RELAY = "tvm.tirx", "tvm.relay"  # what tells TVM 0.25 and newer, and 0.19 and older
-_FIRST_FOR_NUMPY_2 = {"torch": (2, 3), "coremltools": (8, 0)}
+_FIRST_FOR_NUMPY_2 = {"torch": (2, 3)}
 _TORCHSCRIPT = (2, 1), (2, 15)  # the first and last torch; 2.16 has no `torch.jit.load`
 
 # Asking an interpreter takes a moment. What it lacked is asked again, as it may be installed now.
@@ -33,26 +32,33 @@ def lack(entry: ConverterEntry, python: str | None) -> str | None:
         found = interpreter.installed(python, ["torch", "numpy", *_with_parents(entry)])
     except ExplorerError as error:
         return str(error)
-    checks = _wrong_tvm, _missing, _wrong_torch, _wrong_numpy
+    checks = _unfit, _missing, _wrong_torch, _wrong_numpy
     reason = next(filter(None, (check(entry, python, found) for check in checks)), None)
     if reason is None:
         _sufficient[key] = found
     return reason
 
 
-def require_same_python(python: str | None) -> None:
-    """For the user's own lowerings, which travel as bytecode."""
+def lack_of(name: str, python: str | None) -> str | None:
+    try:
+        return lack(registry.find(name), python)
+    except ExplorerError as error:  # another package's entry that does not load
+        return str(error)
+
+
+def require_same_python(python: str | None, what: str) -> None:
+    """For the user's own functions, which travel as bytecode."""
     if python is None:
         return
     theirs, ours = interpreter.version(python), platform.python_version()
     if _release(theirs) != _release(ours):
         raise ExplorerError(
-            f"Your own lowerings cannot be sent from Python {ours} to {python}, which is Python "
+            f"{what} cannot be sent from Python {ours} to {python}, which is Python "
             f"{theirs}. Build that environment with this Python."
         )
     if not interpreter.installed(python, ["cloudpickle"]):
         remedy = _run(python, "pip install cloudpickle")
-        raise ExplorerError(f"Your own lowerings need cloudpickle, which {python} lacks. {remedy}")
+        raise ExplorerError(f"{what} need cloudpickle, which {python} lacks. {remedy}")
 
 
 def versions(lease: Lease) -> dict[str, str]:
@@ -88,20 +94,11 @@ def explained(entry: ConverterEntry, python: str | None) -> Iterator[None]:
 
 def _with_parents(entry: ConverterEntry) -> list[str]:
     roots = {module.partition(".")[0] for module in entry.modules}
-    return [*roots, *entry.modules, *[_RELAX, _RELAY] * ("tvm" in roots)]
+    return [*roots, *entry.modules, *entry.needs.telling]
 
 
-def _wrong_tvm(entry: ConverterEntry, python: str | None, found: Installed) -> str | None:
-    if "tvm" not in found:
-        return None
-    name = f"TVM {found['tvm']}" if found["tvm"] else "The TVM"
-    tvm = f"{name} in {_place(python)}"
-    if _RELAY in entry.modules and _RELAY not in found:
-        return f"{tvm} has no Relay. {entry.install}."
-    if entry.implementation.startswith("explorer.converters.tvm.relax.") and _RELAX not in found:
-        advice = " It has Relay: use converter='relay'." * (_RELAY in found)
-        return f"{tvm} is too old for {_subject(entry)}, which needs 0.25 or newer.{advice}"
-    return None
+def _unfit(entry: ConverterEntry, python: str | None, found: Installed) -> str | None:
+    return entry.needs.unfit(found, _place(python))
 
 
 def _missing(entry: ConverterEntry, python: str | None, found: Installed) -> str | None:
@@ -114,7 +111,7 @@ def _missing(entry: ConverterEntry, python: str | None, found: Installed) -> str
     if missing != basics and entry.install:
         is_command = entry.install.startswith("pip ")
         advice.append(_run(python, entry.install) if is_command else f"{entry.install}.")
-    if python is None and (extra := next(filter(None, map(_EXTRAS.get, missing)), None)):
+    if python is None and (extra := entry.needs.extra):
         advice.append(f'Or install the extra, in a clone of ir-explorer: pip install ".[{extra}]"')
     problem = (
         f"{_subject(entry)} needs {', '.join(missing)}, which {_place(python)} lacks "
@@ -128,7 +125,7 @@ def _wrong_torch(entry: ConverterEntry, python: str | None, found: Installed) ->
     release = _release(found["torch"])
     if python is None or release is None:
         return None
-    if entry.graph == "torchscript":
+    if entry.graph == TORCHSCRIPT:
         first, last = _TORCHSCRIPT
         fits, wanted = first <= release <= last, "{}.{} to {}.{} there".format(*first, *last)
     else:
@@ -144,7 +141,7 @@ def _wrong_numpy(entry: ConverterEntry, python: str | None, found: Installed) ->
     """coremltools would start, and then raise at ops that it can convert."""
     if (_release(found["numpy"]) or (0, 0)) < (2, 0):
         return None
-    for module, first in _FIRST_FOR_NUMPY_2.items():
+    for module, first in {**_FIRST_FOR_NUMPY_2, **entry.needs.first_for_numpy_2}.items():
         if (_release(found.get(module, "")) or first) < first:
             remedy = _run(python, "pip install 'numpy<2'")
             return (

@@ -1,27 +1,13 @@
-"""Reads the `lowerings=` argument. Importing this does not load TVM."""
+"""Rules that take the place of a converter's own, for some ops."""
 
-import inspect
-import pickle
 import pkgutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from explorer.capture.parcel import Parcel
 from explorer.errors import ExplorerError, first_line
 from explorer.report.model import LoweringsInfo
-
-_TVM = "https://github.com/apache/tvm"
-
-# Named here because the map itself needs TVM. The ops around them are mostly lowered by TVM.
-_REPAIRED_OPS = """
-    select.int slice.Tensor flip.default diagonal.default unfold.default as_strided.default
-    index.Tensor _unsafe_index.Tensor index_select.default gather.default take.default
-    embedding.default masked_select.default nonzero.default nonzero_static.default
-    select_scatter.default slice_scatter.default diagonal_scatter.default as_strided_scatter.default
-    index_put.default _unsafe_index_put.default index_reduce.default put.default
-    masked_scatter.default scatter.src scatter.value scatter.reduce scatter.value_reduce
-    scatter_add.default scatter_reduce.two
-"""
 
 
 @dataclass(frozen=True)
@@ -30,7 +16,7 @@ class Lowerings:
 
     info: LoweringsInfo
     named: str | None = None  # where one of ours is defined
-    pickled: bytes | None = None  # the user's own
+    pickled: Parcel | None = None  # the user's own
     ops: tuple[str, ...] = ()  # the keys of the map
     # The user's functions themselves, since a pickled one forgets its source file.
     given: Mapping[str, Callable[..., Any]] | None = field(default=None, compare=False, repr=False)
@@ -42,7 +28,7 @@ class Lowerings:
         if self.named:
             return dict(pkgutil.resolve_name(self.named))
         try:
-            return dict(pickle.loads(self.pickled)) if self.pickled else {}
+            return dict(self.pickled.open()) if self.pickled else {}
         except Exception as error:
             raise ExplorerError(
                 f"The worker cannot load your lowerings ({first_line(error)}). "
@@ -50,75 +36,4 @@ class Lowerings:
             ) from None
 
 
-def _replay(name: str, op: str, description: str, link: str) -> Lowerings:
-    definition = f"explorer.converters.tvm.lowerings.replays:{name.upper().replace('-', '_')}"
-    return Lowerings(
-        LoweringsInfo(f"replay:{name}", description, True, link), definition, ops=(op,)
-    )
-
-
-NAMED = {
-    lowerings.info.name: lowerings
-    for lowerings in (
-        Lowerings(LoweringsInfo("stock")),
-        Lowerings(
-            LoweringsInfo("repaired", "IR Explorer mends indexing and some ops around it."),
-            "explorer.converters.tvm.lowerings.repaired:CONVERT_MAP",
-            ops=tuple(_REPAIRED_OPS.split()),
-        ),
-        _replay(
-            "mask-squeeze",
-            "index.Tensor",
-            "A rule of TVM's Relay frontend, rebuilt from Relax ops: a mask's coordinates are "
-            "squeezed and used as one index.",
-            f"{_TVM}/issues/15588",
-        ),
-        _replay(
-            "mask-as-integers",
-            "index.Tensor",
-            "A rule of TVM's Relay frontend, rebuilt from Relax ops: a mask's True and False are "
-            "read as positions 1 and 0.",
-            f"{_TVM}/pull/13306",
-        ),
-        _replay(
-            "stride-dropped",
-            "slice.Tensor",
-            "A rule of TVM's Relay frontend, rebuilt from Relax ops: a slice's step is ignored.",
-            f"{_TVM}/issues/6414",
-        ),
-    )
-}
-
-
-def choose(lowerings: object) -> Lowerings:
-    if isinstance(lowerings, Mapping):
-        return _users_own(lowerings) if lowerings else NAMED["stock"]
-    if not isinstance(lowerings, str) or lowerings not in NAMED:
-        raise ExplorerError(
-            f"Unknown lowerings {lowerings!r}. Choose from {', '.join(map(repr, NAMED))}, "
-            "or pass a dict such as {'select.int': function}."
-        )
-    return NAMED[lowerings]
-
-
-def _users_own(given: Mapping[Any, Any]) -> Lowerings:
-    from explorer.converters.tvm.lowerings.pickling import by_value, repaired_name
-
-    functions = {}
-    for key, function in given.items():
-        # TVM's keys have no namespace, but a finding's `op` has.
-        name = ".".join(str(getattr(key, "__name__", key)).split(".")[-2:])
-        try:
-            inspect.signature(function).bind("node", "importer")
-        except (TypeError, ValueError):
-            raise ExplorerError(
-                f"lowerings[{key!r}] must be a function of (node, importer), "
-                "as in TVM's custom_convert_map."
-            ) from None
-        functions[name] = function
-    own = tuple(name for name, function in functions.items() if not repaired_name(function))
-    parts = [f"your own lowerings for {', '.join(own)}"] * bool(own)
-    parts += ["lowerings from convert_map()"] * (len(own) < len(functions))
-    words = ", and ".join(parts)
-    info = LoweringsInfo("custom", f"{words[0].upper()}{words[1:]}.")
-    return Lowerings(info, pickled=by_value(functions), ops=own, given=functions)
+STOCK = Lowerings(LoweringsInfo("stock"))

@@ -92,8 +92,11 @@ class RelaxCall:
         return [outputs[position] for position in self.returned]
 
 
-class Converter(Protocol):
-    """Symbols in a converter's types are named after torch's for dynamic inputs, else freely."""
+class Interceptor(Protocol):
+    """Watches a conversion from within, so that each op is judged from a single one.
+
+    Symbols in its types are named after torch's for dynamic inputs, else freely.
+    """
 
     def __init__(self, announce: Callable[[str], None]) -> None:
         """`announce` names the step that begins: a node while converting, "build" or "run"."""
@@ -126,7 +129,7 @@ class Watching(Protocol):
     """A converter whose entry says `watches`."""
 
     def watch_program(self, inputs: dict[str, Any], watch: Watch) -> Sightings | Failure:
-        """As `Converter.run_program`, and tell what the nodes in `watch` gave on the way."""
+        """As `Interceptor.run_program`, and tell what the nodes in `watch` gave on the way."""
 
 
 class RelaxSource(Protocol):
@@ -142,9 +145,9 @@ class RelaxSource(Protocol):
     def op_module(
         self, node: str, inputs: dict[str, Any], sizes: dict[str, int]
     ) -> RelaxCall | Failure:
-        """A node of the latest conversion alone, given as to `Converter.run_op`."""
+        """A node of the latest conversion alone, given as to `Interceptor.run_op`."""
 
     def program_module(
         self, inputs: dict[str, Any], results: list[str] | None
     ) -> RelaxCall | Failure:
-        """The whole program with its weights as arguments, given as to `Converter.run_program`."""
+        """The whole program with its weights as arguments, given as to `run_program`."""

@@ -7,10 +7,11 @@ from torch import fx
 
 from explorer.capture.graph import inner_nodes, op_family, result_nodes
 from explorer.capture.reference import Reference
-from explorer.diagnose import tolerance, undefined, values
+from explorer.diagnose import tolerance, undefined
 from explorer.diagnose.case import Case
 from explorer.diagnose.judge import Judge
 from explorer.diagnose.op_kinds import SUMS
+from explorer.diagnose.results import agrees, of_result
 from explorer.report.model import Unchecked
 
 
@@ -20,17 +21,15 @@ def is_cond(node: fx.Node) -> bool:
 
 def excuse(node: fx.Node, reference: Reference, outputs: list[Any]) -> str | None:
     """Why a branch that differs from PyTorch may still be right. One op's tolerance fits no sum."""
-    args, kwargs = reference.arguments(node)
-    results = reference.values[node.name]
-    if _agree(node, args, kwargs, results, outputs):
+    if _agree(node, reference, outputs):
         return None
-    condition, if_true, if_false, operands = args
+    condition, if_true, if_false, operands = reference.arguments(node)[0]
     branch = _Branch(if_true if condition else if_false)
     with torch.no_grad():
         branch.run(*operands)
     if branch.freedom:
         return f"its branch differs from PyTorch, but holds an op where {branch.freedom}"
-    if _agree(node, args, kwargs, results, outputs, branch.rounding):
+    if _agree(node, reference, outputs, branch.rounding):
         return "its branch differs from PyTorch, by no more than the rounding of its sums"
     return None
 
@@ -71,22 +70,16 @@ def _doubt(case: Case, judge: Judge, node: fx.Node, reference: Reference) -> str
     outputs = case.session.run_op(node.name, judge.inputs(node, reference), sizes)
     if not isinstance(outputs, list):
         return f"{case.converter} cannot run it on the same operands"
-    if not _agree(node, args, kwargs, results, outputs):
+    reversed_ = reference.at(node)
+    reversed_.values[node.name] = results
+    if not _agree(node, reversed_, outputs):
         return "on the same operands, it differs from PyTorch"
     return None
 
 
-def _agree(
-    node: fx.Node, args: Any, kwargs: Any, results: Any, outputs: list[Any], slack: float = 0
-) -> bool:
-    for result, output in zip(result_nodes(node), outputs, strict=True):
-        number: Any = result.args[1]
-        expected, actual = values.as_tensor(results[number]), values.as_tensor(output)
-        allowed = tolerance.for_op(node, args, kwargs, expected)
-        allowed = allowed and allowed.plus(slack)
-        if expected.shape != actual.shape or values.compare(expected, actual, allowed).differing:
-            return False
-    return True
+def _agree(node: fx.Node, reference: Reference, outputs: list[Any], slack: float = 0) -> bool:
+    pairs = zip(result_nodes(node), outputs, strict=True)
+    return all(agrees(of_result(each, reference, got, {}, slack=slack)) for each, got in pairs)
 
 
 class _Branch(fx.Interpreter):

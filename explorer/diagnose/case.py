@@ -7,9 +7,9 @@ from typing import Any
 from torch import fx
 
 from explorer.capture.captured import Captured
-from explorer.capture.graph import TorchGraph
+from explorer.capture.graph import TorchGraph, producer
+from explorer.converters.entry import ConverterEntry
 from explorer.converters.lowerings import Lowerings
-from explorer.converters.registry import ConverterEntry
 from explorer.diagnose.ledger import Ledger
 from explorer.diagnose.session import Session
 
@@ -43,7 +43,16 @@ class Case:
 
     @property
     def importer(self) -> str:
-        return self.entry.importer or f"{self.converter}'s importer"
+        own = f"{self.converter}'s importer" if self.entry.implementation else self.converter
+        return self.entry.importer or own
+
+    def ops(self, *, indexing: bool) -> list[fx.Node]:
+        return [
+            node
+            for node in self.graph.nodes
+            if node.op == "call_function" and producer(node) is node
+            if (shown := self.ledger.nodes[node.name]).role == "op" and shown.indexing == indexing
+        ]
 
     def author(self, node: fx.Node) -> str:
         """Who lowered this node, as the subject of a sentence."""

@@ -13,7 +13,7 @@ from explorer.report.model import Unchecked
 
 WHOLE_PROGRAM = "the whole program"
 
-_IN_CONTEXT = "Within the whole program: "
+IN_CONTEXT = "Within the whole program: "
 _NO_OP_IS_WRONG = "No op is wrong alone, but the whole program is. "
 
 
@@ -50,8 +50,9 @@ def look_inside(
             blame_program(case, first)
         else:
             reason = "it differs, and is too large or slow to tell a fault from rounding"
-            words = first.words.rstrip(".")
-            ledger.unchecked.append(Unchecked(WHOLE_PROGRAM, f"{reason}. {words}", output.name))
+            ledger.unchecked.append(
+                Unchecked(WHOLE_PROGRAM, f"{reason}. {first.brief}", output.name)
+            )
         return
 
     converted = dict(zip(inner, seen, strict=True))
@@ -68,7 +69,7 @@ def look_inside(
                 got = [converted[result] for result in results]
                 if branches.is_cond(node) and branches.excuse(node, following, got):
                     pass
-                elif judge.compare(node, following, got, freedom, _IN_CONTEXT) is None:
+                elif judge.compare(node, following, got, freedom, IN_CONTEXT) is None:
                     return
         if node in converted:
             following.set(node, converted[node].to(node.meta["val"].dtype))
@@ -81,8 +82,8 @@ def look_inside(
                 blame_program(case, first)
                 return
     cause = undefined_source(case, first.result) or "rounding errors build up from op to op"
-    reason = f"no op was found wrong, but its results cannot be compared: {cause}. {first.words}"
-    ledger.unchecked.append(Unchecked(WHOLE_PROGRAM, reason.rstrip("."), output.name))
+    reason = f"no op was found wrong, but its results cannot be compared: {cause}. {first.brief}"
+    ledger.unchecked.append(Unchecked(WHOLE_PROGRAM, reason, output.name))
 
 
 def blame_program(case: Case, difference: Difference, setting: str = _NO_OP_IS_WRONG) -> None:

@@ -8,19 +8,18 @@ from torch import fx
 
 from explorer.capture.graph import (
     ancestors,
-    has_many_results,
-    node_type,
     result_nodes,
     versions_before,
 )
 from explorer.capture.reference import Missing, Reference
 from explorer.capture.symbols import Assignment, data_dependent
-from explorer.diagnose import liveness, memory, narrowing, tolerance, undefined, values
+from explorer.diagnose import liveness, memory, narrowing, undefined, values
 from explorer.diagnose.case import Case
 from explorer.diagnose.guard import MemoryGuard
+from explorer.diagnose.results import Misshapen, of_result
 from explorer.diagnose.structure import Comparison
 from explorer.report.model import Values
-from explorer.report.shape import Shape, align
+from explorer.report.shape import align
 
 
 class Judge:
@@ -109,32 +108,22 @@ class Judge:
         for result, output in zip(result_nodes(node), outputs, strict=True):
             if result in self.unread:
                 continue
-            number: Any = result.args[1] if has_many_results(node) else 0
-            value = reference.values[node.name]
-            expected = values.as_tensor(value[number] if has_many_results(node) else value)
-            actual = values.as_tensor(output)
-            if not node_type(result).is_tensor:
-                actual = actual.squeeze()
-            expected = narrowing.as_documented(self._case.entry, expected, actual)
-            if expected.shape != actual.shape:
-                wanted, got = Shape(expected.shape), Shape(actual.shape)
+            window = drawn and node not in self.shows_weights
+            narrows = self._case.entry.narrows
+            outcome = of_result(result, reference, output, narrows, freedom=freedom, window=window)
+            if isinstance(outcome, Misshapen):
+                wanted, got = outcome.expected, outcome.actual
                 message = (
                     f"{setting}{converter} gives {got} at run time where PyTorch gives {wanted}."
                 )
                 axes = align(wanted, got)
                 ledger.find("shape", node.name, message, expected=wanted, actual=got, axes=axes)
                 return None
-            outcome = values.compare(
-                expected,
-                actual,
-                tolerance.for_op(node, *reference.arguments(node), expected),
-                allowed=freedom.allows(number, actual) if freedom and freedom.allows else None,
-                window=drawn and node not in self.shows_weights,
-            )
             if outcome.differing:
                 ledger.nodes[node.name].values = outcome
-                diff = self.comparison.diffs[result]
-                shapes = {"expected": diff.expected, "actual": diff.actual, "axes": diff.axes}
+                shapes: dict[str, Any] = {}
+                if diff := self.comparison.diffs.get(result):
+                    shapes = {"expected": diff.expected, "actual": diff.actual, "axes": diff.axes}
                 message = setting + values.in_words(outcome, converter)
                 ledger.find("value", node.name, message, values=outcome, **shapes)
                 return None

@@ -18,6 +18,7 @@ class Ledger:
         self.notes: list[str] = []
         self.lessons: list[Lesson] = []
         self.verified: set[str] = set()  # nodes whose values were compared and agree
+        self.doubt: str | None = None  # why the captured graph is no oracle for the program
 
     @property
     def faulty(self) -> set[str]:
@@ -50,8 +51,8 @@ class Ledger:
         name = there[-1].name if there and failure.source else None
         self.find("capture", name, failure.message, source=failure.source, detail=failure.detail)
 
-    def leave_unchecked(self, name: str, reason: str) -> None:
-        self.unchecked.append(Unchecked(f"values of {name}", reason, name))
+    def leave_unchecked(self, name: str | None, reason: str) -> None:
+        self.unchecked.append(Unchecked(f"values of {name or 'the program'}", reason, name))
 
     def close(self) -> None:
         order = {name: position for position, name in enumerate(self.nodes)}

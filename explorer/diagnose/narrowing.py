@@ -1,6 +1,6 @@
 """Allows for the narrower dtypes that a converter documents, such as Core ML's int32."""
 
-from typing import Any
+from collections.abc import Mapping
 
 import torch
 from torch import fx
@@ -8,15 +8,14 @@ from torch.utils import _pytree as pytree
 
 from explorer.capture.graph import dtype_name
 from explorer.capture.reference import Reference
-from explorer.converters.registry import ConverterEntry
 from explorer.diagnose.case import Case
 
 
-def as_documented(entry: ConverterEntry, expected: Any, actual: Any) -> Any:
+def as_documented(
+    narrows: Mapping[str, str], expected: torch.Tensor, actual: torch.Tensor
+) -> torch.Tensor:
     """PyTorch's floats, rounded as the converter says that it rounds them."""
-    if not isinstance(expected, torch.Tensor) or not isinstance(actual, torch.Tensor):
-        return expected
-    is_documented = entry.narrows.get(dtype_name(expected.dtype)) == dtype_name(actual.dtype)
+    is_documented = narrows.get(dtype_name(expected.dtype)) == dtype_name(actual.dtype)
     loses_bits = expected.is_floating_point() and actual.itemsize < expected.itemsize
     return expected.to(actual.dtype) if is_documented and loses_bits else expected
 

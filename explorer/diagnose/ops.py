@@ -1,5 +1,7 @@
 """Runs ops alone through the converter, on PyTorch's inputs, and compares their values."""
 
+from typing import Any
+
 import torch
 from torch import fx
 
@@ -10,8 +12,12 @@ from explorer.diagnose import branches, undefined
 from explorer.diagnose.case import Case, WrongRun
 from explorer.diagnose.forms import indices_among
 from explorer.diagnose.judge import Judge
+from explorer.diagnose.ledger import Ledger
+from explorer.diagnose.public import Outcome
 from explorer.diagnose.structure import Comparison, compare_conversion
 from explorer.worker.process import WorkerLostError
+
+_DOING: dict[str | None, str] = {"convert": "converting", "build": "building"}
 
 
 class OpChecker:
@@ -36,40 +42,52 @@ class OpChecker:
                 if case.ledger.nodes[node.name].indexing:
                     case.indices |= indices_among(node, reference.values)
                 case.progress(label, numbers[node], len(ops))
-                self._check(node, reference, freedom)
-        self._vouch_for_folded()
+                if self._is_due(node, reference, freedom):
+                    self._run(node, reference, freedom)
+        self._finish()
         return reference
 
-    def _vouch_for_folded(self) -> None:
+    def _finish(self) -> None:
         """A size or a list is right if all that ran with it is."""
         verified = self._case.ledger.verified
         for node in reversed(self._case.graph.nodes):
             if node.meta.get(FOLDED) and verified.issuperset(user.name for user in node.users):
                 verified.add(node.name)
 
-    def _check(
+    def _is_due(
         self, node: fx.Node, reference: Reference, freedom: undefined.Freedom | None
-    ) -> None:
-        case, ledger = self._case, self._case.ledger
+    ) -> bool:
+        ledger = self._case.ledger
         lowered = self.judge.comparison.conversion.nodes[node.name]
         parts = [part.name for part in (node, *result_nodes(node))]
-        if node.name in ledger.faulty or lowered.types is None:
-            return
-        if node.meta.get(FOLDED):
-            return
+        if node.name in ledger.faulty or lowered.types is None or node.meta.get(FOLDED):
+            return False
         if node in self.judge.unread:
             ledger.verified.update(parts)
             ledger.nodes[node.name].notes.append(
                 "Not run: no result depends on its elements, so only its shape and dtype matter."
             )
-            return
+            return False
         arbitrary = freedom.reason if freedom and freedom.allows is None else None
         if reason := arbitrary or self.judge.obstacle(node, reference):
             ledger.leave_unchecked(node.name, reason)
-            return
+        return not reason
+
+    def _run(self, node: fx.Node, reference: Reference, freedom: undefined.Freedom | None) -> None:
         inputs = self.judge.inputs(node, reference)
         sizes = self.judge.comparison.matcher.values(reference.sizes)
-        outcome = case.session.run_op(node.name, inputs, sizes)
+        self._judge(node, reference, freedom, self._case.session.run_op(node.name, inputs, sizes))
+
+    def _judge(
+        self,
+        node: fx.Node,
+        reference: Reference,
+        freedom: undefined.Freedom | None,
+        outcome: Outcome,
+    ) -> None:
+        case, ledger = self._case, self._case.ledger
+        lowered = self.judge.comparison.conversion.nodes[node.name]
+        parts = [part.name for part in (node, *result_nodes(node))]
         if not isinstance(outcome, list):
             record_failed_run(case, node, outcome, "this op")
         elif branches.is_cond(node) and (reason := branches.excuse(node, reference, outcome)):
@@ -87,11 +105,15 @@ class OpChecker:
                 branches.check_other_branches(case, self.judge, node, reference)
         elif ledger.nodes[node.name].indexing and len(outcome) == 1:
             given = {n.name: reference.values[n.name] for n in node.all_input_nodes}
-            case.wrong_runs[node.name] = WrongRun(given | inputs, sizes, outcome[0])
+            given |= self.judge.inputs(node, reference)
+            sizes = self.judge.comparison.matcher.values(reference.sizes)
+            case.wrong_runs[node.name] = WrongRun(given, sizes, outcome[0])
         # Its users would be blamed for a wrong constant, a vague shape or a narrow dtype in
         # their own IR.
         diffs, dtypes = self.judge.comparison.diffs, self.judge.comparison.dtypes
-        inexact = any(diffs[r].match != "agree" or r in dtypes for r in result_nodes(node))
+        inexact = any(
+            (r in diffs and diffs[r].match != "agree") or r in dtypes for r in result_nodes(node)
+        )
         if node.name in ledger.faulty and (lowered.borrowed or inexact):
             replace = self.judge.comparison.replaced | {
                 result.name for result in result_nodes(node)
@@ -116,26 +138,35 @@ class OpChecker:
 def record_failed_run(
     case: Case, node: fx.Node, outcome: Failure | WorkerLostError, subject: str
 ) -> None:
+    record_failure(case.ledger, case.converter, node.name, outcome, subject)
+
+
+def record_failure(
+    ledger: Ledger,
+    converter: str,
+    name: str | None,
+    outcome: Failure | WorkerLostError,
+    subject: str,
+    **evidence: Any,
+) -> None:
     """A finding, unless the cause may be the machine or the explorer and not the converter."""
-    ledger, converter = case.ledger, case.converter
     if isinstance(outcome, WorkerLostError):
-        doing = f"while {'building' if outcome.step == 'build' else 'running'} {subject}"
+        doing = f"while {_DOING.get(outcome.step, 'running')} {subject}"
         if outcome.timed_out:
             reason = f"{converter} {outcome.how} {doing}; a larger timeout= gives it longer"
-            ledger.leave_unchecked(node.name, reason)
+            ledger.leave_unchecked(name, reason)
         else:
-            ledger.find(
-                "crash", node.name, f"{converter} {outcome.how} {doing}.", detail=outcome.log
-            )
+            message = f"{converter} {outcome.how} {doing}."
+            ledger.find("crash", name, message, detail=outcome.log, **evidence)
     elif outcome.stage == "unavailable":
-        ledger.leave_unchecked(node.name, outcome.message)
+        ledger.leave_unchecked(name, outcome.message)
     elif outcome.stage == "isolate":
-        ledger.leave_unchecked(node.name, f"it cannot run alone ({outcome.message})")
+        ledger.leave_unchecked(name, f"it cannot run alone ({outcome.message})")
     elif "bad_alloc" in outcome.message or outcome.message.startswith("MemoryError"):
-        ledger.leave_unchecked(node.name, f"{converter} ran out of memory")
+        ledger.leave_unchecked(name, f"{converter} ran out of memory")
     else:
         kind = "convert" if outcome.stage == "unsupported" else outcome.stage
         message = f"{converter} cannot {kind} {subject}: {outcome.message}"
-        if kind == "build" and ledger.nodes[node.name].match == "less precise":
+        if kind == "build" and name and ledger.nodes[name].match == "less precise":
             message = f"{converter} cannot infer the shape of {subject}, and then cannot build it."
-        ledger.find(kind, node.name, message, detail=outcome.detail)
+        ledger.find(kind, name, message, detail=outcome.detail, **evidence)

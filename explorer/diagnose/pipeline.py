@@ -2,7 +2,6 @@
 
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -14,67 +13,70 @@ from explorer.capture.graph import producer
 from explorer.capture.quiet import quietly
 from explorer.capture.reference import Missing, input_sizes
 from explorer.converters import environment
-from explorer.converters.lowerings import Lowerings
-from explorer.converters.registry import ConverterEntry
+from explorer.converters.recipe import Recipe
 from explorer.diagnose import branches, draft, oracle, steps, structure, teaching
 from explorer.diagnose.case import Case
 from explorer.diagnose.ledger import Ledger
 from explorer.diagnose.ops import OpChecker
+from explorer.diagnose.parts import checks
 from explorer.diagnose.program import check_program
+from explorer.diagnose.public import PublicCall
 from explorer.diagnose.session import Session
 from explorer.diagnose.summary import summarize
 from explorer.errors import ExplorerError
 from explorer.report.model import Binding, Check, Report, Unchecked
 from explorer.worker.pool import Lease
 
+_REFUSALS = "capture", "convert", "build", "run", "crash"
 
-@dataclass(frozen=True)
-class Settings:
-    converter: ConverterEntry
-    lowerings: Lowerings
-    check: Check
-    timeout: float
 
-    def __post_init__(self) -> None:
-        if self.lowerings.info.name != "stock" and not self.converter.takes_lowerings:
-            raise ExplorerError(
-                f"converter={self.converter.info.name!r} takes no lowerings but its own: others "
-                "are written for from_exported_program. Leave lowerings out, or use 'tvm'."
-            )
+class HooksMisledError(Exception):
+    """The public call works where the hooks fail, so the program is to be examined without them."""
 
 
 def diagnose(
     captured: Captured,
-    settings: Settings,
+    recipe: Recipe,
     lease: Lease,
     progress: Callable[[str, int, int], None],
     follow: draft.Follower | None = None,
-) -> Report:
-    ledger = Ledger(describe(captured), captured.program.source)
-    ledger.notes += [*captured.program.notes, *captured.notes]
-    ledger.unchecked += [*captured.program.unchecked, *captured.unchecked]
-    for failure in captured.failures:
-        ledger.find_capture_failure(failure, suspects(captured, failure))
+) -> tuple[Report, str | None]:
+    """The report, and `Ledger.doubt`."""
+    program, entry = captured.program, recipe.converter
+    ledger = Ledger(describe(captured), program.source)
+    ledger.notes += [*program.notes, *captured.notes]
+    ledger.unchecked += [*program.unchecked, *captured.unchecked]
     versions: dict[str, str] = {}
     bindings: list[Binding] = []
     text = ""
-    if captured.graph:
-        session = Session(lease, captured, settings.lowerings, settings.timeout)
-        entry = settings.converter
-        case = Case(captured, captured.graph, session, ledger, entry, settings.lowerings, progress)
-        with quietly():
-            bindings, text = _examine(case, settings.check, follow)
-        versions = session.versions | environment.versions(lease)
+    with quietly():
+        eager = _eager(captured, recipe.check, ledger, progress)
+        if not recipe.intercepts:
+            calls = checks.check(captured, recipe, lease, ledger, eager, progress)
+            text, versions = calls.listing, calls.versions | environment.versions(lease)
+        else:
+            for failure in captured.failures:
+                ledger.find_capture_failure(failure, suspects(captured, failure))
+            public = PublicCall(lease, captured, recipe) if entry.reenacts else None
+            if captured.graph:
+                session = Session(lease, captured, recipe, public)
+                case = Case(
+                    captured, captured.graph, session, ledger, entry, recipe.lowerings, progress
+                )
+                bindings, text = _intercept(case, recipe.check, eager, follow)
+                versions = session.versions | environment.versions(lease)
+            if public and recipe.check == "all" and isinstance(eager, list):
+                _confirm_refusals(ledger, public)
     if ledger.findings:
-        ledger.notes += _note_training(captured.program.function)
+        ledger.notes += _note_training(program.function)
     ledger.close()
-    return Report(
-        title=captured.program.title,
-        summary=summarize(ledger, settings.check),
-        converter=settings.converter.info,
-        lowerings=settings.lowerings.info,
+    report = Report(
+        title=program.title,
+        summary=summarize(ledger, recipe.check),
+        converter=entry.info,
+        lowerings=recipe.lowerings.info,
         versions=versions | {"torch": str(torch.__version__), "ir-explorer": __version__},
-        check=settings.check,
+        check=recipe.check,
         nodes=list(ledger.nodes.values()),
         bindings=bindings,
         ir_text=text,
@@ -82,20 +84,43 @@ def diagnose(
         unchecked=ledger.unchecked,
         notes=ledger.notes,
         lessons=ledger.lessons,
+        graph="a trace of one run" if captured.traced and captured.failures else recipe.graph.title,
+        runs_kernels=recipe.intercepts and entry.runs_kernels,
+        takes_lowerings=recipe.intercepts and entry.takes_lowerings,
+        recipe=recipe.info(program.dynamic_shapes),
+        weights_as_inputs=program.weights_as_inputs,
     )
+    return report, ledger.doubt
 
 
-def _examine(case: Case, check: Check, follow: draft.Follower | None) -> tuple[list[Binding], str]:
-    ledger = case.ledger
-    eager: list[Any] | Missing | None = None
+def _eager(
+    captured: Captured, check: Check, ledger: Ledger, progress: Callable[[str, int, int], None]
+) -> list[Any] | Missing | None:
     if check == "shapes":
         ledger.unchecked.append(Unchecked("all values", 'check="shapes" runs nothing'))
-    elif not oracle.has_values(case.captured):
+    elif not oracle.has_values(captured):
         ledger.unchecked.append(Unchecked("all values", "tensors on the meta device have none"))
     else:
-        case.progress("Running PyTorch", 0, 0)
-        eager = oracle.eager_results(case.captured)
+        progress("Running PyTorch", 0, 0)
+        return oracle.eager_results(captured)
+    return None
 
+
+def _confirm_refusals(ledger: Ledger, public: PublicCall) -> None:
+    """That a converter raises is a claim about its public call."""
+    claims = (finding.kind in _REFUSALS and finding.detail for finding in ledger.findings)
+    if ledger.findings and all(claims) and isinstance(public.whole, list):
+        raise HooksMisledError(
+            "The converter's own call works, though it failed while it was watched from within. "
+            "So it was examined from outside, by converting parts of the program."
+        )
+    ledger.unchecked += filter(None, [public.gap])
+
+
+def _intercept(
+    case: Case, check: Check, eager: list[Any] | Missing | None, follow: draft.Follower | None
+) -> tuple[list[Binding], str]:
+    ledger = case.ledger
     case.progress(f"Converting with {case.converter}", 0, 0)
     as_converted = structure.compare_conversion(case, frozenset())
     if as_converted is None:

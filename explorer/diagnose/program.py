@@ -5,17 +5,16 @@ from typing import Any
 
 from torch import fx
 
-from explorer.capture.graph import FOLDED, ancestors, producer, result_nodes
+from explorer.capture.graph import ancestors, producer, result_nodes
 from explorer.capture.reference import Missing, Reference
 from explorer.converters.protocol import Failure
 from explorer.converters.sightings import Sightings
-from explorer.diagnose import narrowing, tolerance, values, watched
+from explorer.diagnose import tolerance, watched
 from explorer.diagnose.case import Case
 from explorer.diagnose.inside import WHOLE_PROGRAM, look_inside, unexplained
 from explorer.diagnose.ops import OpChecker, record_failed_run
-from explorer.diagnose.oracle import doubt_about
+from explorer.diagnose.public import Outcome
 from explorer.diagnose.results import Difference, differences, together
-from explorer.diagnose.session import Outcome
 from explorer.report.model import Unchecked, Values
 from explorer.worker.process import WorkerLostError
 
@@ -23,12 +22,7 @@ from explorer.worker.process import WorkerLostError
 def check_program(case: Case, checker: OpChecker, reference: Reference) -> None:
     """Follows the check of the indexing ops, whose finished pass is `reference`."""
     ledger, output = case.ledger, case.graph.output
-    others = [
-        node
-        for node in case.graph.nodes
-        if node.op == "call_function" and producer(node) is node
-        if ledger.nodes[node.name].role == "op" and not ledger.nodes[node.name].indexing
-    ]
+    others = case.ops(indexing=False)
 
     seen: dict[str, Any] = {}
 
@@ -65,7 +59,7 @@ def check_program(case: Case, checker: OpChecker, reference: Reference) -> None:
         return
 
     case.progress("Running the whole program", 0, 0)
-    outcome = _run(case, checker, reference, watch=case.entry.watches and bool(unsettled()))
+    outcome = _run(case, checker, reference, watch=case.session.watches and bool(unsettled()))
     if isinstance(outcome, Sightings):
         seen, outcome = outcome.seen, outcome.outputs
     if not isinstance(outcome, list):
@@ -84,27 +78,26 @@ def check_program(case: Case, checker: OpChecker, reference: Reference) -> None:
         ledger.find("shape", output.name, f"{case.converter} gives {counts}.")
         check_other_ops()
         return
-    # Converters hold a trace's sizes in whatever shape suits them.
-    sizes = [isinstance(r, fx.Node) and r.meta.get(FOLDED) for r in case.graph.results]
-    outcome = [
-        values.as_tensor(x).squeeze() if is_size else x
-        for x, is_size in zip(outcome, sizes, strict=True)
-    ]
-    pairs = zip(reference.values[output.name], outcome, strict=True)
-    expected = [narrowing.as_documented(case.entry, *pair) for pair in pairs]
-    compared = list(differences(case.graph.results, expected, outcome, case.converter))
+    compare = functools.partial(
+        differences,
+        case.graph.results,
+        reference.values[output.name],
+        outcome,
+        case.converter,
+        narrows=case.entry.narrows,
+    )
+    compared = list(compare())
     wrong = [entry for entry in compared if isinstance(entry, Difference)]
     agreeing = [entry for entry in compared if isinstance(entry, Values)]
     if not wrong:
-        if doubt_about(ledger):
+        if ledger.doubt:
             reason = "it agrees with the captured graph, but that differs from eager PyTorch"
             ledger.unchecked.append(Unchecked(WHOLE_PROGRAM, reason, output.name))
         else:
             ledger.nodes[output.name].values = together(agreeing)
             ledger.verified.add(output.name)
         # Among large elements, a small one agrees whatever it is, and so vouches for no op.
-        strictly = differences(case.graph.results, expected, outcome, case.converter, strict=True)
-        loose = [entry.result for entry in strictly if isinstance(entry, Difference)]
+        loose = [entry.result for entry in compare(strict=True) if isinstance(entry, Difference)]
         results = [result for result in case.graph.results if isinstance(result, fx.Node)]
         shown = ancestors(results, tolerance.shows_errors_of)
         vouched_for = {node.name for node in shown - ancestors(loose)}

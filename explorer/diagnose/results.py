@@ -1,17 +1,26 @@
-"""Compares two lists of a program's results."""
+"""Compares a converter's results with PyTorch's: those of one op, and those of a program."""
 
-from collections.abc import Container, Iterator
+import functools
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import fx
 
-from explorer.capture.graph import ancestors
-from explorer.diagnose import tolerance, values
+from explorer.capture.graph import FOLDED, ancestors, producer
+from explorer.capture.reference import Reference
+from explorer.diagnose import narrowing, tolerance, values
 from explorer.diagnose.case import Case
+from explorer.diagnose.undefined import Freedom
 from explorer.report.model import Values
 from explorer.report.shape import Shape
+
+
+@dataclass(frozen=True)
+class Misshapen:
+    expected: Shape
+    actual: Shape
 
 
 @dataclass(frozen=True)
@@ -22,6 +31,65 @@ class Difference:
     words: str
     values: Values | None
 
+    @property
+    def brief(self) -> str:
+        """It quotes no element, since those may be the model's weights."""
+        return self.values.tally() if self.values else self.words.rstrip(".")
+
+
+def compare(
+    wanted: Any,
+    got: Any,
+    tolerance_for: Callable[[torch.Tensor], tolerance.Tolerance | None],
+    narrows: Mapping[str, str],
+    *,
+    is_size: bool = False,
+    allows: Callable[[torch.Tensor], torch.Tensor] | None = None,
+    window: bool = False,
+) -> Values | Misshapen:
+    """The one way in which a converter's result is held against PyTorch's."""
+    expected, actual = values.as_tensor(wanted), values.as_tensor(got)
+    if is_size or not isinstance(wanted, torch.Tensor):
+        actual = actual.squeeze()  # converters hold a number in whatever shape suits them
+    expected = narrowing.as_documented(narrows, expected, actual)
+    if expected.shape != actual.shape:
+        return Misshapen(Shape(expected.shape), Shape(actual.shape))
+    allowed = allows(actual) if allows else None
+    return values.compare(expected, actual, tolerance_for(expected), allowed=allowed, window=window)
+
+
+def agrees(outcome: Values | Misshapen) -> bool:
+    return isinstance(outcome, Values) and not outcome.differing
+
+
+def of_result(
+    result: fx.Node,
+    reference: Reference,
+    got: Any,
+    narrows: Mapping[str, str],
+    *,
+    freedom: Freedom | None = None,
+    slack: float = 0,
+    window: bool = False,
+) -> Values | Misshapen:
+    """For one of an op's `result_nodes`, to that op's own tolerance."""
+    op = producer(result)
+    number: Any = 0 if op is result else result.args[1]
+    allows = functools.partial(freedom.allows, number) if freedom and freedom.allows else None
+
+    def tolerance_for(expected: torch.Tensor) -> tolerance.Tolerance | None:
+        found = tolerance.for_op(op, *reference.arguments(op), expected)
+        return found and found.plus(slack)
+
+    wanted = value_of(result, reference)
+    return compare(wanted, got, tolerance_for, narrows, allows=allows, window=window)
+
+
+def value_of(result: fx.Node, reference: Reference) -> Any:
+    """Already while the pass is at the op that gives it."""
+    op = producer(result)
+    return reference.values[op.name] if op is result else reference.values[op.name][result.args[1]]
+
 
 def differences(
     results: list[Any],
@@ -29,31 +97,31 @@ def differences(
     actual: list[Any],
     subject: str,
     *,
+    narrows: Mapping[str, str] | None = None,
     strict: bool = False,
     drawn: Container[fx.Node] = (),
 ) -> Iterator[Difference | Values]:
-    """A `Values` for each result that agrees, and a `Difference` for each that does not."""
+    """A `Values` for each of a program's results that agrees, or else a `Difference`."""
     for number, (result, wanted, got) in enumerate(zip(results, expected, actual, strict=True)):
         if not isinstance(wanted, torch.Tensor | int | float):
             continue
-        which = f"In result {number}: " if len(results) > 1 else ""
-        reference, tensor = values.as_tensor(wanted), values.as_tensor(got)
-        if not isinstance(wanted, torch.Tensor):
-            tensor = tensor.squeeze()
-        if reference.shape != tensor.shape:
-            shapes = f"{Shape(tensor.shape)} where PyTorch gives {Shape(reference.shape)}"
-            yield Difference(result, f"{which}{subject} gives {shapes}.", None)
-            continue
-        allowed = (
-            tolerance.for_program(result, reference, strict=strict)
-            if isinstance(result, fx.Node)
-            else None
+        node = result if isinstance(result, fx.Node) else None
+        outcome = compare(
+            wanted,
+            got,
+            functools.partial(tolerance.for_program, node, strict=strict),
+            narrows or {},
+            is_size=bool(node and node.meta.get(FOLDED) and not getattr(wanted, "ndim", 0)),
+            window=node in drawn,
         )
-        compared = values.compare(reference, tensor, allowed, window=result in drawn)
-        if compared.differing:
-            yield Difference(result, which + values.in_words(compared, subject), compared)
+        which = f"In result {number}: " if len(results) > 1 else ""
+        if isinstance(outcome, Misshapen):
+            shapes = f"{outcome.actual} where PyTorch gives {outcome.expected}"
+            yield Difference(result, f"{which}{subject} gives {shapes}.", None)
+        elif outcome.differing:
+            yield Difference(result, which + values.in_words(outcome, subject), outcome)
         else:
-            yield compared
+            yield outcome
 
 
 def together(agreeing: list[Values]) -> Values:

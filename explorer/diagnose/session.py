@@ -5,29 +5,28 @@ from typing import Any
 
 from explorer.capture.captured import Captured
 from explorer.capture.transport import pack
-from explorer.converters.lowerings import Lowerings
 from explorer.converters.protocol import Conversion, Failure
+from explorer.converters.recipe import Recipe
 from explorer.converters.sightings import Sightings, Watch
+from explorer.diagnose.public import Outcome, PublicCall
 from explorer.worker.pool import Lease
-from explorer.worker.process import WorkerLostError
+from explorer.worker.process import Worker, WorkerLostError
 
 _SETUP_SECONDS = 300
-
-Outcome = list[Any] | Failure | WorkerLostError
 
 
 class Session:
     def __init__(
-        self, lease: Lease, captured: Captured, lowerings: Lowerings, timeout: float
+        self, lease: Lease, captured: Captured, recipe: Recipe, public: PublicCall | None = None
     ) -> None:
         assert captured.graph is not None
-        self._lease = lease
-        self._graph = captured.given or pack(captured.graph, captured.symbols.example)
+        self._lease, self._captured, self._graph = lease, captured, captured.graph
         self._nodes = {node.name for node in captured.graph.nodes}
-        self._lowerings = lowerings
-        self._timeout = timeout
+        self._lowerings, self._timeout = recipe.lowerings, recipe.timeout
+        self.watches = recipe.intercepts and recipe.converter.watches
+        self.public = public
         self._prefix = ""  # the attribute of the converter that takes the calls
-        self._is_open = False
+        self._holder: Worker | None = None  # the worker in which the graph is open
         self._is_converted = False
         self._replace: set[str] = set()
         self.versions: dict[str, str] = {}
@@ -37,7 +36,7 @@ class Session:
         """For the converter's `first_step`, which holds the same graph. This session is over."""
         session = copy.copy(self)
         session._prefix, session._is_converted = "first_step.", False
-        session._replace, session.crashes = set(), {}
+        session._replace, session.crashes, session.public = set(), {}, None
         return session
 
     def convert(self, replace: set[str]) -> Conversion | Failure | WorkerLostError:
@@ -61,7 +60,13 @@ class Session:
     def run_program(
         self, inputs: dict[str, Any], results: list[str] | None = None, *, confirm: bool = True
     ) -> Outcome:
-        return self._call("run_program", inputs, results, confirm=confirm)  # type: ignore[no-any-return]
+        """The public call decides. If both fail, the hooks tell better where."""
+        asks = self.public and results is None and not self._captured.failures
+        public = self.public.whole if self.public and asks else None
+        if isinstance(public, list) or getattr(public, "timed_out", False):
+            return public  # type: ignore[return-value]
+        own: Outcome = self._call("run_program", inputs, results, confirm=confirm)
+        return public if public is not None and isinstance(own, list) else own
 
     def watch_program(
         self, inputs: dict[str, Any], watch: Watch
@@ -85,12 +90,12 @@ class Session:
         return self._call(method, *args, confirm=False)
 
     def _restore(self, *, converted: bool) -> None:
-        if self._lease.renew() or not self._is_open:
-            self._is_open = self._is_converted = False
-            self.versions = self._lease.call(
-                "open", self._graph, self._lowerings, timeout=_SETUP_SECONDS
-            )
-            self._is_open = True
+        self._lease.renew()
+        if self._holder is not self._lease.worker:
+            self._holder, self._is_converted = None, False
+            given = self._captured.given or pack(self._graph, self._captured.symbols.example)
+            self.versions = self._lease.call("open", given, self._lowerings, timeout=_SETUP_SECONDS)
+            self._holder = self._lease.worker
         if converted and not self._is_converted:
             arguments = set(self.crashes), self._replace
             self._lease.call(f"{self._prefix}convert", *arguments, timeout=_SETUP_SECONDS)

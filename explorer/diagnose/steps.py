@@ -4,11 +4,9 @@ The first step is examined as a converter of its own, on the ops with a finding.
 """
 
 import dataclasses
-import re
 
 from explorer.capture.describe import describe
 from explorer.capture.graph import producer
-from explorer.converters import registry
 from explorer.converters.protocol import Conversion
 from explorer.diagnose import structure, teaching
 from explorer.diagnose.case import Case
@@ -30,7 +28,7 @@ def name_the_step(case: Case, *, run: bool) -> None:
         case.graph,
         case.session.first_step(),
         Ledger(describe(case.captured), case.captured.program.source),
-        registry.find(case.entry.first_step),
+        case.entry.first_step,
         case.lowerings,
         case.progress,
     )
@@ -70,26 +68,21 @@ def _show_ir(case: Case, label: str, conversion: Conversion) -> None:
             node.notes.append("\n".join([f"The {label} that {case.converter} was given:", *shown]))
 
 
-def is_the_exports(finding: Finding) -> bool:
-    """Whether the first of two steps has the fault, as `_with_step` words it."""
-    return bool(re.search(r" export, before \S+ is involved\.$", finding.message))
-
-
 def _with_step(case: Case, first: Case, finding: Finding) -> list[Finding]:
     export = f"The fault is in the {first.converter} export, before {case.converter} is involved."
     if finding.kind == "capture":
-        return [_saying(finding, export)]
+        return [_saying(finding, export, first.entry.info.name)]
     earlier = next((f for f in first.ledger.findings if f.node == finding.node), None)
     if earlier is None:
         return [_saying(finding, _second_step(case, first, finding))]
     if earlier.kind == finding.kind or {earlier.kind, finding.kind} <= _REFUSALS:
         _adopt_lesson(case, first, earlier)
-        return [_saying(earlier, export)]
+        return [_saying(earlier, export, first.entry.info.name)]
     # The steps fail in different ways, so mending the first may leave the second as it is.
     if earlier.cause and earlier.cause.reads:  # they point into a lesson that is not shown
         earlier = dataclasses.replace(earlier, cause=dataclasses.replace(earlier.cause, reads=[]))
     follows = f"That may follow from the fault in the {first.converter} that it was given."
-    return [_saying(earlier, export), _saying(finding, follows)]
+    return [_saying(earlier, export, first.entry.info.name), _saying(finding, follows)]
 
 
 def _second_step(case: Case, first: Case, finding: Finding) -> str:
@@ -110,7 +103,8 @@ def _adopt_lesson(case: Case, first: Case, finding: Finding) -> None:
         case.ledger.lessons.append(first.ledger.lessons[number])
 
 
-def _saying(finding: Finding, sentence: str) -> Finding:
+def _saying(finding: Finding, sentence: str, stage: str | None = None) -> Finding:
     message = finding.message.rstrip(": ")
     ending = "" if message.endswith((".", "…")) else "."
-    return dataclasses.replace(finding, message=f"{message}{ending} {sentence}")
+    message, error = f"{message}{ending} {sentence}", finding.error or finding.message
+    return dataclasses.replace(finding, message=message, error=error, stage=stage)

@@ -175,6 +175,7 @@ def _record_failures(case: Case, comparison: Comparison) -> None:
         else:
             place = {"placeholder": "this input", "output": "the results"}.get(node.op, "this op")
             message = f"{case.author(node)} raised at {place}: {failure.message}"
+        evidence = {"detail": failure.detail, "cause": failure.cause, "error": message}
         vague = [
             n
             for n in node.all_input_nodes
@@ -184,7 +185,6 @@ def _record_failures(case: Case, comparison: Comparison) -> None:
             message = f"{message.rstrip('.')}. It knew only part of the shape of {vague[0]}."
         elif case.ledger.nodes[node.name].role == "guard" and node.all_input_nodes:
             message += f" Export added it, to assert something about {node.all_input_nodes[0]}."
-        evidence = {"detail": failure.detail, "cause": failure.cause}
         kind: Kind = "build" if failure.stage == "build" else "convert"
         case.ledger.find(kind, producer(node).name, message, **evidence)
 

@@ -12,6 +12,7 @@ from explorer.capture.describe import original_of
 from explorer.capture.graph import node_type, op_family
 from explorer.capture.reference import input_sizes
 from explorer.capture.symbols import Assignment
+from explorer.converters.protocol import MARGIN_BYTES
 from explorer.diagnose import values
 from explorer.diagnose.case import Case, WrongRun
 from explorer.diagnose.forms import FormWriter
@@ -122,7 +123,7 @@ def _cause(
         if finding.kind == "convert":
             text = f"{case.author(node)} refuses `{op_family(node)}`. PyTorch accepts it."
             return Cause("refused", "Form of index refused", text)
-        return causes.unknown(causes.NO_MODEL)
+        return causes.untested()
     written = (finding.source and finding.source.expression) or form.text
     suspect = causes.Suspect(form, subject, written, case.converter, case.author(node))
     lowered = comparison.conversion.nodes[node.name]
@@ -167,6 +168,7 @@ def _cause_of_values(case: Case, node: fx.Node, suspect: causes.Suspect, wrong: 
         values.as_array(data),
         values.as_array(wrong.output),
         values.filler(data.dtype),
+        MARGIN_BYTES,
         torch.finfo(data.dtype).eps if data.is_floating_point() else 0,
         None if value is None else values.as_array(torch.as_tensor(value).to(data.dtype)),
     )

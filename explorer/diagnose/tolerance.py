@@ -82,9 +82,11 @@ def for_op(node: fx.Node, args: Any, kwargs: Any, expected: torch.Tensor) -> Tol
     return Tolerance(relative, normalising, f"{words} of the element or of a typical one")
 
 
-def for_program(result: fx.Node, expected: torch.Tensor, *, strict: bool) -> Tolerance | None:
+def for_program(
+    result: fx.Node | None, expected: torch.Tensor, *, strict: bool
+) -> Tolerance | None:
     """For a result that many ops led to. None means exactly."""
-    if not expected.is_floating_point() or is_exact(result):
+    if not expected.is_floating_point() or (result is not None and is_exact(result)):
         return None
     relative = relative_for(expected.dtype)
     rule = f"to a relative tolerance of {relative:g}"

@@ -77,12 +77,10 @@ def compare(
 def in_words(values: Values, subject: str) -> str:
     """Two sentences on a comparison that found differences; `subject` gave the actual values."""
     first = values.first[0]
-    count = f"{values.differing:,} of {values.total:,} element{'s' if values.total != 1 else ''}"
     place = f"At {first.position}, " if first.position else ""
     marks = {OUT_OF_BOUNDS: "reads outside its buffer", UNWRITTEN: "writes nothing"}
     gives = marks.get(first.actual, f"gives {first.actual}")
-    verb = "differs" if values.differing == 1 else "differ"
-    return f"{count} {verb}. {place}{subject} {gives} where PyTorch gives {first.expected}."
+    return f"{values.tally()}. {place}{subject} {gives} where PyTorch gives {first.expected}."
 
 
 def as_array(tensor: torch.Tensor) -> Array:

@@ -9,14 +9,15 @@ from typing import Any
 import torch
 from torch import fx
 
-from explorer.capture.graph import has_many_results, node_type, producer, result_nodes
+from explorer.capture.graph import node_type, producer, result_nodes
 from explorer.capture.reference import Missing, Reference
 from explorer.capture.symbols import Assignment
 from explorer.converters.sightings import Watch, digest
-from explorer.diagnose import memory, tolerance, values
+from explorer.diagnose import memory, values
 from explorer.diagnose.case import Case
 from explorer.diagnose.judge import Judge
 from explorer.diagnose.op_kinds import moves_data
+from explorer.diagnose.results import of_result, value_of
 from explorer.report.model import Values
 
 _MOST_BYTES = 1 << 30
@@ -80,15 +81,14 @@ def _compare(
         return None
     compared = []
     for result in result_nodes(node):
-        expected = values.as_tensor(value[result.args[1]] if has_many_results(node) else value)
-        got = seen[result.name]
+        expected, got = values.as_tensor(value_of(result, following)), seen[result.name]
         if isinstance(got, bytes):
-            if got != digest(expected):
-                return None
-            compared.append(Values(expected.numel(), 0, "exactly"))
-            continue
-        if (got.shape, got.dtype) != (expected.shape, expected.dtype):
+            outcome: Any = (
+                Values(expected.numel(), 0, "exactly") if got == digest(expected) else None
+            )
+        else:
+            outcome = of_result(result, following, got, {}) if got.dtype == expected.dtype else None
+        if not isinstance(outcome, Values) or outcome.differing:
             return None
-        allowed = tolerance.for_op(node, *following.arguments(node), expected)
-        compared.append(values.compare(expected, got, allowed))
-    return None if any(outcome.differing for outcome in compared) else compared
+        compared.append(outcome)
+    return compared

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from explorer.render import assets
+from explorer.render import assets, hosts
 from explorer.report import irx
 from explorer.report.changes import Changes
 from explorer.report.lesson import Lesson
@@ -13,7 +13,7 @@ from explorer.report.model import Report
 from explorer.report.scoreboard import Scoreboard
 
 if TYPE_CHECKING:
-    from explorer.tools.live import LiveProgram
+    from explorer.diagnose.examine import Examination
 
 REPORT_MIME = "application/vnd.ir-explorer.report+json"
 WIDGET_MIME = "application/vnd.jupyter.widget-view+json"
@@ -25,29 +25,27 @@ def mimebundle(
     report: Report,
     choices: list[str],
     rerun: Callable[[str], Report] | None,
-    program: "LiveProgram | None" = None,
+    program: "Examination | None" = None,
 ) -> dict[str, Any]:
     """The interactive entries of a report's display data.
 
     The view's picker offers the lowerings named in `choices` and calls `rerun` with one of them.
     Its Run tab runs `program`.
     """
-    return _bundle(irx.to_json(report), choices, rerun, program)
+    data = irx.to_json(report)
+    return {REPORT_MIME: irx.for_notebook(data)} | _live(data, choices, rerun, program)
 
 
 def finished_bundle(document: Lesson | Changes) -> dict[str, Any]:
     """The same for what asks nothing of the kernel. Its widget serves hosts with no extension."""
-    return _bundle(irx.to_json(document), [], None, None)
+    data = irx.to_json(document)
+    return {REPORT_MIME: irx.for_notebook(data)} | _live(data, [], None, None)
 
 
 def survey_bundle(board: Scoreboard) -> dict[str, Any]:
     """The output keeps the reports that fit. Its widget holds none, and asks for each row's."""
     bundle: dict[str, Any] = {REPORT_MIME: irx.to_json(_within(board, SURVEY_BYTES))}
-    if in_kernel() and assets.built():
-        from explorer.apps.notebook.widgets import SurveyWidget
-
-        bundle |= _showing(SurveyWidget(irx.to_json(_within(board, 0)), board).model_id)
-    return bundle
+    return bundle | _live(irx.to_json(_within(board, 0)), board)
 
 
 def _within(board: Scoreboard, room: int) -> Scoreboard:
@@ -60,23 +58,11 @@ def _within(board: Scoreboard, room: int) -> Scoreboard:
     return dataclasses.replace(board, programs=entries)
 
 
-def _showing(model_id: str) -> dict[str, Any]:
+def _live(data: dict[str, Any], *behind: Any) -> dict[str, Any]:
+    if not (in_kernel() and assets.built() and hosts.make_widget):
+        return {}
+    model_id = hosts.make_widget(data, *behind)
     return {WIDGET_MIME: {"version_major": 2, "version_minor": 1, "model_id": model_id}}
-
-
-def _bundle(
-    data: dict[str, Any],
-    choices: list[str],
-    rerun: Callable[[str], Report] | None,
-    program: "LiveProgram | None",
-) -> dict[str, Any]:
-    bundle: dict[str, Any] = {REPORT_MIME: irx.for_notebook(data)}
-    if in_kernel() and assets.built():
-        # Imported late: a script or a terminal should not pay for ipywidgets.
-        from explorer.apps.notebook.widgets import ReportWidget
-
-        bundle |= _showing(ReportWidget(data, choices, rerun, program).model_id)
-    return bundle
 
 
 def in_kernel() -> bool:

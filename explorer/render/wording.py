@@ -1,32 +1,18 @@
 """The phrases that text, Markdown and SVG share, so that all three say the same."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import Path
 
 from wcwidth import width
 
 from explorer.report.lesson import Cause
 from explorer.report.model import Finding, Report
 from explorer.report.shape import Shape
+from explorer.report.words import lowerings as lowerings
+from explorer.report.words import plain as plain
 
 _STATE_MARKS = {"ok": "✓", "incomplete": "!", "findings": "✗"}
 _NAMED = 5  # of the things that went unchecked for one reason, and of a fault's repeats
-_REORDERING = frozenset("\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
-
-
-def plain(text: str) -> str:
-    """`text` on one line, with whatever could steer a terminal or break XML spelled out."""
-    return "".join(map(_printable, text))
-
-
-def _printable(char: str) -> str:
-    if char in "\t\n":
-        return " "
-    if char in _REORDERING or unicodedata.category(char) in ("Cc", "Cs", "Cn", "Zl", "Zp"):
-        return char.encode("unicode_escape").decode()
-    return char
 
 
 def pieces(prose: str) -> list[tuple[str, bool]]:
@@ -35,13 +21,6 @@ def pieces(prose: str) -> list[tuple[str, bool]]:
     if len(parts) % 2 == 0:
         parts[-2:] = ["`".join(parts[-2:])]
     return [(part, number % 2 == 1) for number, part in enumerate(parts) if part]
-
-
-def environment_name(python: str) -> str:
-    """What to call the environment of an interpreter: "old" for old/bin/python."""
-    path = Path(python)
-    folders = [part.name for part in path.parents if part.name not in ("bin", "Scripts", ".venv")]
-    return next(filter(None, folders), python) if path.name.startswith("python") else path.name
 
 
 def verdict(report: Report) -> str:
@@ -53,18 +32,6 @@ def context(report: Report) -> str:
     return " · ".join(
         [report.title, f"converter {report.converter.name}", *versions, report.summary.checked]
     )
-
-
-def lowerings(report: Report) -> str | None:
-    """What to say when the IR is not the converter's own work."""
-    info = report.lowerings
-    if info.replay:
-        label = f"Replay, not what {report.converter.label} does today ({info.name})."
-    elif info.name != "stock":
-        label = f"With {info.name} lowerings."
-    else:
-        return None
-    return " ".join(part for part in (label, info.description, info.link) if part)
 
 
 def repair_hint(report: Report) -> str | None:

@@ -61,6 +61,10 @@ class Values:
     first: list[Mismatch] = field(default_factory=list)
     window: Window | None = None  # left out where it would show the model's weights
 
+    def tally(self) -> str:
+        count = f"{self.differing:,} of {self.total:,} element{'s' if self.total != 1 else ''}"
+        return f"{count} {'differs' if self.differing == 1 else 'differ'}"
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -80,5 +84,5 @@ class Finding:
     source: Source | None = field(default=None, repr=False)
     detail: str = field(default="", repr=False)  # the full error, and where it was raised
     cause: Cause | None = field(default=None, repr=False)  # for a finding on an indexing op
-    error: str = field(default="", repr=False)  # the converter's own words, if it raised
+    error: str = field(default="", repr=False)  # of a refusal: the message, before any remark
     stage: str | None = None  # of a converter with two steps, the first if that is at fault

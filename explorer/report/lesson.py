@@ -126,3 +126,4 @@ class Cause:
     text: str  # in terms of the user's own line
     evidence: str = ""  # what it predicted, or what was tried when nothing fits
     reads: list[Misread] = field(default_factory=list)  # for a wrong read, one for each result cell
+    tested: bool = True  # False if the op has no model to test explanations with

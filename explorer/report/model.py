@@ -130,3 +130,4 @@ class Report:
     runs_kernels: bool = True
     takes_lowerings: bool = True
     recipe: RecipeInfo | None = None  # None in the files of release 0.1.0
+    weights_as_inputs: bool = False  # a reduced program may have made inputs of the model's weights

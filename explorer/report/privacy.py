@@ -5,10 +5,7 @@ import os
 import re
 from pathlib import PureWindowsPath
 
-from explorer.report.model import Finding, Report, Source
-
-FROM_WEIGHTS = "Its inputs hold numbers from the model's weights."
-"""A note on a reduced program, which may have made inputs of them."""
+from explorer.report.model import Finding, RecipeInfo, Report, Source, Unchecked
 
 # A folder's name may hold spaces, as in "C:\Users\Ada Lovelace\", but not at its start.
 _FOLDERS = re.compile(
@@ -18,33 +15,38 @@ _FOLDERS = re.compile(
     re.VERBOSE,
 )
 _PACKAGE = re.compile(r".*-packages[/\\](.*)")
-_ELEMENTS = re.compile(r"(gives \S+ )?where PyTorch gives (-?(\d[\w.+-]*\w|\d|nan|inf)|\(\S+j\))")
 
 
 def redacted(report: Report) -> Report:
     """Without local paths, and without elements that may be weights."""
     private: set[str | None] = set()
-    roles = ["weight", *["input"] * (FROM_WEIGHTS in report.notes)]
+    # The files of release 0.1.0 have no recipe. They quote elements in gaps, and mark no input.
+    is_unmarked = report.recipe is None
+    roles = ["weight", *["input"] * (report.weights_as_inputs or is_unmarked)]
     for node in report.nodes:
         if node.role in roles or node.op.startswith("nn.") or private.intersection(node.inputs):
             private.add(node.name)
     private |= {None} if private else set()  # a finding on no node
 
-    def text(words: str) -> str:
-        return without_paths(_without_elements(words) if private else words)
+    outputs = {None, *(node.name for node in report.nodes if node.role == "output")}
+
+    def reason(gap: Unchecked) -> str:
+        may_quote = is_unmarked and private and gap.node in outputs
+        return without_paths(gap.reason.partition(". ")[0] if may_quote else gap.reason)
 
     return dataclasses.replace(
         report,
         title=without_paths(report.title),
         nodes=[dataclasses.replace(node, source=_source(node.source)) for node in report.nodes],
         findings=[_finding(each, private=each.node in private) for each in report.findings],
-        unchecked=[dataclasses.replace(gap, reason=text(gap.reason)) for gap in report.unchecked],
-        notes=[*map(text, report.notes)],
+        unchecked=[dataclasses.replace(gap, reason=reason(gap)) for gap in report.unchecked],
+        notes=[*map(without_paths, report.notes)],
+        recipe=report.recipe and _recipe(report.recipe),
     )
 
 
 def _finding(finding: Finding, *, private: bool) -> Finding:
-    message = _without_elements(finding.message) if private else finding.message
+    message = f"{finding.values.tally()}." if private and finding.values else finding.message
     return dataclasses.replace(
         finding,
         message=without_paths(message),
@@ -54,8 +56,12 @@ def _finding(finding: Finding, *, private: bool) -> Finding:
     )
 
 
-def _without_elements(text: str) -> str:
-    return _ELEMENTS.sub(lambda m: "differs from PyTorch" if m[1] else "unlike PyTorch", text)
+def _recipe(recipe: RecipeInfo) -> RecipeInfo:
+    options, runtime = (
+        {key: without_paths(value) for key, value in keywords.items()}
+        for keywords in (recipe.options, recipe.runtime)
+    )
+    return dataclasses.replace(recipe, options=options, runtime=runtime)
 
 
 def _source(source: Source | None) -> Source | None:

@@ -101,3 +101,10 @@ def _ask(python: str, *arguments: str) -> subprocess.CompletedProcess[str]:
         raise ExplorerError(f"{python} did not answer in {_ANSWER_SECONDS} s. {_USAGE}") from None
     except (OSError, ValueError) as error:
         raise cannot_start(python, error) from None
+
+
+def environment_name(python: str) -> str:
+    """What to call the environment of an interpreter: "old" for old/bin/python."""
+    path = Path(python)
+    folders = [part.name for part in path.parents if part.name not in ("bin", "Scripts", ".venv")]
+    return next(filter(None, folders), python) if path.name.startswith("python") else path.name

@@ -1,5 +1,9 @@
-"""The worker's loop: holds one object and calls its methods on request."""
+"""The worker's loop: holds an object and calls its methods on request.
 
+A method named "module:Class/method" is that of a further object, which is made on first use.
+"""
+
+import functools
 import gc
 import io
 import operator
@@ -10,6 +14,7 @@ import queue
 import sys
 import threading
 import traceback
+from collections.abc import Callable
 from typing import IO, Any
 
 import numpy as np
@@ -25,7 +30,11 @@ def serve(implementation: str, requests: io.BufferedIOBase, replies: IO[bytes]) 
     def announce(step: str) -> None:
         wire.write(replies, wire.encode(("step", step)))
 
-    served = pkgutil.resolve_name(implementation)(announce)
+    @functools.cache
+    def served(name: str) -> Any:
+        return pkgutil.resolve_name(name)(announce) if name else served(implementation)
+
+    served("")
     gc.freeze()  # or each full collection would go through all of torch
     gc.enable()
     wire.write(replies, wire.encode(("result", _versions())))
@@ -55,10 +64,11 @@ def _listen(requests: io.BufferedIOBase, inbox: queue.SimpleQueue[list[wire.Byte
         os._exit(0)  # the parent is gone, even if the main thread is stuck
 
 
-def _answer(served: Any, request: list[wire.Bytes]) -> list[wire.Bytes]:
+def _answer(served: Callable[[str], Any], request: list[wire.Bytes]) -> list[wire.Bytes]:
     try:
         method, args = wire.decode(request)
-        return wire.encode(("result", operator.attrgetter(method)(served)(*args)))
+        owner, _, method = method.rpartition("/")
+        return wire.encode(("result", operator.attrgetter(method)(served(owner))(*args)))
     except ExplorerError as error:
         return wire.encode(("refusal", str(error)))
     except Exception:

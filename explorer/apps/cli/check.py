@@ -7,12 +7,14 @@ from dataclasses import asdict
 from typing import Any
 
 import explorer
+from explorer.api import probe
+from explorer.api.probe import LatentFinding, Probe
+from explorer.api.showing import showing
 from explorer.apps.cli import output
 from explorer.errors import ExplorerError
-from explorer.render import probe, save, text
+from explorer.render import save, text
 from explorer.report.lesson import Cause
 from explorer.report.model import Finding, Report
-from explorer.tools.probing.result import LatentFinding, Probe
 
 SETTINGS = ("converter", "python", "lowerings", "check", "timeout")
 
@@ -42,7 +44,10 @@ def _explore(options: argparse.Namespace) -> explorer.Exploration:
         case ".py" | ".md" | ".markdown" | ".txt":
             from explorer.tools.scripts import exploring, reading  # these load torch
 
-            return exploring.explore(reading.read(file), str(file), str(file), **settings)
+            with showing() as task:
+                script = reading.read(file)
+                examined = exploring.explore(script, str(file), str(file), task, **settings)
+            return explorer.Exploration(examined)
         case ".pt2":
             return explorer.explore(file, **settings)
         case ".pt" | ".pth":

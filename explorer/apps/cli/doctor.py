@@ -92,7 +92,7 @@ def _converter(name: str) -> str:
     if name == DEFAULT_CONVERTER:
         return _tried(name)
     parts = [" ".join(pair).strip() for pair in inventory.take(entry.modules).items()]
-    return f"installed, not tried ({', '.join(parts) or entry.implementation})"
+    return f"installed, not tried ({', '.join(parts) or entry.implementation or name})"
 
 
 def _tried(name: str) -> str:
@@ -110,9 +110,11 @@ def _tried(name: str) -> str:
 def _offered() -> tuple[explorer.Exploration, dict[str, TargetInfo]]:
     import torch
 
+    from explorer.tools.running import runs
+
     report = explorer.explore(lambda x: x[1:] + 1, torch.arange(4.0), check="shapes")
     assert report._live is not None
-    return report, {target.name: target for target in report._live.targets()}
+    return report, {target.name: target for target in runs.targets(report._live)}
 
 
 def _target(

@@ -5,6 +5,7 @@ import shlex
 from typing import Any, NoReturn
 
 from explorer.api.exploration import Exploration
+from explorer.api.showing import showing
 from explorer.apps.flags import add_choices
 from explorer.errors import ExplorerError
 from explorer.worker import interrupts
@@ -43,7 +44,8 @@ def register(shell: Any) -> None:
         script = reading.extract(text, "This cell")
         file = shell.compile.cache(script.source, _cell_number(shell), raw_code=text)
         settings = {name: value for name, value in options.items() if value is not None}
-        report = exploring.explore(script, file, "This cell", **settings)
+        with showing() as task:
+            report = Exploration(exploring.explore(script, file, "This cell", task, **settings))
         if variable:
             shell.user_ns[variable] = report
         return report

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from explorer.converters import environment, registry
-from explorer.errors import ExplorerError
-from explorer.render.wording import environment_name
+from explorer.converters import registry
+from explorer.converters.environment import lack_of
+from explorer.worker.interpreter import environment_name
 
 _HERE = "This kernel's environment"
 
@@ -25,20 +25,16 @@ def offers(current: str, python: str | None) -> list[Offer]:
     choice moves to another environment unseen.
     """
     names = registry.names()
+    own = [] if current in names else [current]  # a `Converter` from a cell
     if python is None:
-        return [Offer(name, name, None, "", lack(name, None)) for name in names]
+        return [Offer(name, name, None, "", None) for name in own] + [
+            Offer(name, name, None, "", lack_of(name, None)) for name in names
+        ]
     place = f"python= {environment_name(python)}"
-    there = [name for name in names if name == current or not lack(name, python)]
-    here = [(name, lack(name, None)) for name in names]
+    there = [name for name in (*own, *names) if name == current or not lack_of(name, python)]
+    here = [(name, lack_of(name, None)) for name in names]
     return [Offer(name, name, python, place, None) for name in there] + [
         Offer(f"{name} here" if name in there else name, name, None, _HERE, reason)
         for name, reason in here
         if not (reason and name in there)
     ]
-
-
-def lack(name: str, python: str | None) -> str | None:
-    try:
-        return environment.lack(registry.find(name), python)
-    except ExplorerError as error:  # another package's entry that does not load
-        return str(error)

@@ -1,18 +1,19 @@
 """The kernel's end of the Run tab. `extension/src/run/runs.ts` is the browser's end."""
 
 import functools
-import threading
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from explorer.apps.notebook.channel import Handler, Message, Progress
+from explorer.converters.destination import Destination
 from explorer.errors import ExplorerError
 from explorer.report import irx
 from explorer.report.run import RunRecord
 
 if TYPE_CHECKING:
-    from explorer.tools.live import LiveProgram
+    from explorer.diagnose.examine import Examination
+    from explorer.diagnose.task import Task
 
 _INTERVAL = 0.2  # seconds between two counts of one step
 
@@ -20,49 +21,52 @@ _INTERVAL = 0.2  # seconds between two counts of one step
 class Runner:
     """One view's runs. `show` is given the record of each that ends."""
 
-    def __init__(self, program: "LiveProgram | None", show: Callable[[RunRecord], None]) -> None:
+    def __init__(self, program: "Examination | None", show: Callable[[RunRecord], None]) -> None:
         self._given, self._show = program, show
-        self._tickets: set[threading.Event] = set()
+        self._tasks: set[Task] = set()
 
     def targets(self, _request: Message, _progress: Progress) -> Any:
-        return irx.encode(self._program.targets())
+        from explorer.tools.running import runs  # which loads torch
+
+        return irx.encode(runs.targets(self._program))
 
     def accept_run(self) -> Handler:
         """From now on `cancel` reaches this run, however late its thread starts."""
-        ticket = threading.Event()
-        self._tickets.add(ticket)
-        return functools.partial(self._run, ticket)
+        from explorer.diagnose.task import Task
+
+        self._tasks.add(task := Task())
+        return functools.partial(self._run, task)
 
     def cancel(self, _request: Message, _progress: Progress) -> None:
         """A run that a cell or another view started goes on."""
-        for ticket in list(self._tickets):
-            self._program.cancel(ticket)
+        for task in list(self._tasks):
+            task.cancel()
 
-    def _run(self, ticket: threading.Event, request: Message, progress: Progress) -> str:
+    def _run(self, task: "Task", request: Message, progress: Progress) -> str:
+        from explorer.tools.running import runs
+
+        task.progress = sparing(progress)
         try:
-            lowerings = request.get("lowerings")
-            if lowerings not in self._program.choices:
+            program, lowerings = self._program, request.get("lowerings")
+            if lowerings not in program.recipe.choices:
                 raise ExplorerError(f"This view has no lowerings named {lowerings!r}.")
-            run = self._program.run(
-                request.get("node"),
-                request.get("target", "auto"),
-                arch=request.get("arch"),
-                remote=request.get("remote"),
-                lowerings=lowerings,
-                progress=sparing(progress),
-                ticket=ticket,
+            where = Destination(
+                request.get("target", "auto"), *map(request.get, ("arch", "remote"))
+            )
+            run = runs.run(
+                program, runs.request(program, request.get("node"), where, lowerings), task
             )
         except ExplorerError:
-            if ticket.is_set():
+            if task.cancelled.is_set():
                 return "cancelled"
             raise
         finally:
-            self._tickets.discard(ticket)
+            self._tasks.discard(task)
         self._show(run.record)
         return "finished"
 
     @property
-    def _program(self) -> "LiveProgram":
+    def _program(self) -> "Examination":
         if self._given is None:
             raise ExplorerError("This view has no program to run.")
         return self._given

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any
 import anywidget
 import traitlets
 
+from explorer.api.exploration import Exploration
 from explorer.apps.notebook import channel, lifetime, offers, repair
 from explorer.apps.notebook.runner import Runner
 from explorer.apps.notebook.shrinker import Shrinker
+from explorer.converters.recipe import Recipe
 from explorer.errors import ExplorerError
 from explorer.render import assets
 from explorer.report import irx
@@ -20,7 +22,7 @@ from explorer.report.scoreboard import Scoreboard
 from explorer.tools.comparing.rows import changes
 
 if TYPE_CHECKING:
-    from explorer.tools.live import LiveProgram
+    from explorer.diagnose.examine import Examination
 
 _OFFERED = "key", "converter", "place", "lack"  # what the browser needs of an offer
 
@@ -79,10 +81,10 @@ class ReportWidget(_Widget):
         data: dict[str, Any],
         choices: list[str],
         rerun: Callable[[str], Report] | None,
-        program: "LiveProgram | None",
+        program: "Examination | None",
     ) -> None:
         self._origin, self._own = program, program.report.converter.name if program else ""
-        self._offers = offers.offers(self._own, program.python) if program else []
+        self._offers = offers.offers(self._own, program.recipe.python) if program else []
         super().__init__(
             **self._follow(data, choices, rerun, program),
             converters=[{k: getattr(o, k) for k in _OFFERED} for o in self._offers],
@@ -95,7 +97,7 @@ class ReportWidget(_Widget):
         data: dict[str, Any],
         choices: list[str],
         rerun: Callable[[str], Report] | None,
-        program: "LiveProgram | None",
+        program: "Examination | None",
     ) -> dict[str, Any]:
         """Direct all requests at this program, and give the state that shows it."""
 
@@ -146,8 +148,18 @@ class ReportWidget(_Widget):
         if offer is None or self._origin is None:
             raise ExplorerError(f"This view has no converter named {key!r}.")
         lowerings = self.report["lowerings"]["name"] if self.report["takes_lowerings"] else None
-        program = self._origin.through(offer.converter, offer.python, lowerings)
-        state = self._follow(irx.to_json(program.report), program.choices, program.examine, program)
+        from explorer.diagnose.examine import again  # which loads torch
+
+        own = recipe = self._origin.recipe
+        if key != self._own:  # options are one converter's, and mean nothing to another
+            recipe = Recipe.of(
+                offer.converter, check=own.check, python=offer.python, timeout=own.timeout
+            )
+        if lowerings and len(recipe.choices) > 1:
+            is_own = lowerings == own.lowerings.info.name
+            recipe = recipe.with_lowerings(own.lowerings if is_own else lowerings)
+        program = again(self._origin, recipe)
+        state = self._follow(irx.to_json(program.report), *Exploration(program)._picker(), program)
         with self.hold_sync():  # the browser must never see one converter's run on another's report
             for name, value in (state | {"converter": key, "switched": key != self._own}).items():
                 self.set_trait(name, value)

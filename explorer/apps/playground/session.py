@@ -10,7 +10,7 @@ from explorer.apps.playground import remote
 from explorer.apps.playground.examples import GALLERY
 from explorer.apps.playground.newest import Newest
 from explorer.apps.playground.sheet import Draft, Sheet, fill_in
-from explorer.converters import lowerings as choice
+from explorer.converters.recipe import Recipe
 from explorer.errors import ExplorerError, first_line
 
 Message = dict[str, Any]
@@ -33,7 +33,7 @@ class Session:
         match message:
             case {"type": "open", "view": str(view)}:
                 gallery = [{"title": title, "examples": group} for title, group in GALLERY.items()]
-                start = {"draft": self._draft, "gallery": gallery, "lowerings": list(choice.NAMED)}
+                start = {"draft": self._draft, "gallery": gallery, "lowerings": Recipe.of().choices}
                 self._send({"type": "start", "view": view, **msgspec.to_builtins(start)})
             case {"type": "ask", "view": str(view), "serial": int(serial), "draft": draft}:
                 self._answer(view, serial, msgspec.convert(draft, Draft))

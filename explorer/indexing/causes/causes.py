@@ -1,5 +1,6 @@
 """Names the rule that a converter broke, in terms of the user's own line."""
 
+import dataclasses
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -18,8 +19,6 @@ from explorer.indexing.rules.story import count, listed
 from explorer.indexing.rules.subscript import Basic, Term, axes_used
 from explorer.report.lesson import Cause, Misread, Picture
 from explorer.report.shape import Shape
-
-NO_MODEL = "The explorer has no model of this op to test explanations with."
 
 
 @dataclass(frozen=True)
@@ -183,6 +182,11 @@ def of_lost_write(written: str, author: str, *, through_view: bool) -> Cause:
 
 def unknown(reason: str) -> Cause:
     return Cause("unknown", "No known cause fits", reason)
+
+
+def untested() -> Cause:
+    reason = "The explorer has no model of this op to test explanations with."
+    return dataclasses.replace(unknown(reason), tested=False)
 
 
 def _named(suspect: Suspect, fitting: list[Misreading], evidence: str, output: str) -> Cause:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from explorer.converters.protocol import MARGIN_BYTES
 from explorer.indexing.causes.misreadings import Indexing, Misreading, misreadings
 from explorer.indexing.rules.access import flat_origins, flatten, open_grid, select
 from explorer.indexing.rules.operand import Array
@@ -20,6 +19,7 @@ class Run:
     data: Array
     output: Array
     filler: Array  # what a read outside a buffer gives
+    margin: int  # for how many bytes, at most
     eps: float  # of the op's dtype, which NumPy may not have
     value: Array | None = None
 
@@ -35,7 +35,7 @@ def reads_from(origins: Array, run: Run) -> bool:
     inside = (origins >= 0) & (origins < run.data.size)
     # Past the margin of filler, anything may lie.
     distance = np.maximum(-origins, origins - run.data.size)
-    in_margin = ~inside & (distance < min(run.data.size, MARGIN_BYTES // 8) + 1)
+    in_margin = ~inside & (distance < min(run.data.size, run.margin // 8) + 1)
     outside = run.output[in_margin]  # a kernel may turn a byte of filler into True
     return bool(
         _same(run.data.reshape(-1)[origins[inside]], run.output[inside]).all()

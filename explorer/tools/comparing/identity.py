@@ -24,7 +24,7 @@ def steps(report: Report) -> list[Node]:
 def same_capture(a: Report, b: Report) -> bool:
     """Whether both graphs are of one kind. A converter's release may decide what is decomposed."""
     entry = CONVERTERS.get(a.converter.name)
-    guided = entry is not None and entry.guides_capture and a.versions != b.versions
+    guided = entry is not None and entry.graph.asks_worker and a.versions != b.versions
     return a.converter.name == b.converter.name and not guided
 
 

@@ -1,47 +1,47 @@
 """Examines a program again on each variant of its inputs, and keeps what is new."""
 
-import dataclasses
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field, replace
 
+from explorer.diagnose.examine import Examination, examine
+from explorer.diagnose.oracle import has_values
+from explorer.diagnose.task import Task
 from explorer.errors import ExplorerError
 from explorer.report.model import Finding
-from explorer.tools.probing.result import LatentFinding, Probe
-
-if TYPE_CHECKING:
-    from explorer.api.exploration import Exploration
-    from explorer.tools.live import LiveProgram, Progress
+from explorer.tools.probing.variants import Variant, Variants
 
 
-def probe(
-    live: "LiveProgram", progress: "Progress", present: Callable[["LiveProgram"], "Exploration"]
-) -> Probe:
-    # check="shapes" ran nothing, so what the example itself shows has yet to be told apart.
-    example = live.on_inputs(None) if live.report.check == "shapes" else live
-    known = {finding.node for finding in (*live.report.findings, *example.report.findings)}
-    found: list[LatentFinding] = []
-    tried: list[str] = []
-    gaps: list[str] = []
-    for variant in live.variants():
-        progress(f"Probing with {variant.what}", 0, 0)
-        try:
-            again = live.on_inputs(variant.program)
-        except ExplorerError as error:
-            gaps.append(f"with {variant.what}: {error}")
-            continue
-        tried.append(variant.what)
-        indexing = {node.name for node in again.report.nodes if node.indexing}
-        gaps += [f"{g.what}: {g.reason}" for g in again.report.unchecked if g.node in indexing]
-        for finding in again.report.findings:
-            if finding.node in known:
+@dataclass
+class Probed:
+    found: list[tuple[Finding, Variant, Examination]] = field(default_factory=list)
+    tried: list[str] = field(default_factory=list)
+    gaps: list[str] = field(default_factory=list)
+
+
+def probe(examined: Examination, task: Task) -> Probed:
+    if examined.captured.graph is None or not has_values(examined.captured):
+        raise ExplorerError("Probing needs a captured graph, and tensors that have values.")
+    recipe, probed = replace(examined.recipe, check="indexing"), Probed()
+    with task.turn():
+        program = examined.program()
+        # check="shapes" ran nothing, so what the example itself shows has yet to be told apart.
+        example = examine(program, recipe) if examined.report.check == "shapes" else examined
+        known = {f.node for f in (*examined.report.findings, *example.report.findings)}
+        for variant in Variants(examined.captured, examined.report):
+            task.step(f"Probing with {variant.what}", 0, 0)
+            try:
+                again = examine(variant.program, recipe)
+            except ExplorerError as error:
+                probed.gaps.append(f"with {variant.what}: {error}")
                 continue
-            if finding.kind == "capture":  # of our second export; the user's has been made
-                gaps.append(f"with {variant.what}: {finding.message}")
-                continue
-            known.add(finding.node)
-            own = {part.name: getattr(finding, part.name) for part in dataclasses.fields(Finding)}
-            shown = present(again)
-            found.append(
-                LatentFinding(**own, shown_by=variant.what, inputs=variant.inputs, report=shown)
-            )
-    return Probe(found, list(dict.fromkeys(tried)), list(dict.fromkeys(gaps)))
+            probed.tried.append(variant.what)
+            indexing = {node.name for node in again.report.nodes if node.indexing}
+            probed.gaps += [str(gap) for gap in again.report.unchecked if gap.node in indexing]
+            for finding in again.report.findings:
+                if finding.node in known:
+                    continue
+                if finding.kind == "capture":  # of our second export; the user's has been made
+                    probed.gaps.append(f"with {variant.what}: {finding.message}")
+                    continue
+                known.add(finding.node)
+                probed.found.append((finding, variant, again))
+    return probed

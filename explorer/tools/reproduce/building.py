@@ -7,7 +7,6 @@ from typing import Any
 import torch
 
 from explorer.capture.program import Program
-from explorer.report.privacy import FROM_WEIGHTS
 from explorer.tools.reproduce.sketch import Sketch
 from explorer.tools.reproduce.spelling import spell
 
@@ -32,7 +31,8 @@ def build(sketch: Sketch, title: str) -> Program:
     declared = dynamic_shapes(sketch)
     shapes = declared and eval(declared, {"Dim": torch.export.Dim})
     reveals = any(operand.private and not operand.held for operand in sketch.operands.values())
-    return Program(title, model, args, {}, shapes, notes=[FROM_WEIGHTS] * reveals)
+    notes = ["Its inputs hold numbers from the model's weights."] * reveals
+    return Program(title, model, args, {}, shapes, notes=notes, weights_as_inputs=reveals)
 
 
 def dynamic_shapes(sketch: Sketch) -> str | None:

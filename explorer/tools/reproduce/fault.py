@@ -4,7 +4,6 @@ import dataclasses
 import re
 from dataclasses import dataclass
 
-from explorer.indexing.causes.causes import NO_MODEL
 from explorer.report.model import Finding, Report
 
 BRANCHING = "cond"
@@ -12,7 +11,6 @@ BRANCHING = "cond"
 _LISTS = re.compile(r"[(\[][^()\[\]]*[)\]]")
 _WORDS = re.compile(r"[A-Za-z_][\w.]*|-?\d+")
 _OF_NO_CONSEQUENCE = re.compile(r"-?\d+|(lv|gv|var_?|[su])\d*")
-_AFTERTHOUGHTS = " It knew only part", " Export added it"
 
 
 @dataclass(frozen=True)
@@ -21,13 +19,14 @@ class Fault:
     op: str | None
     symptom: object  # without whatever changes with names and sizes
     rule: str | None  # None if no explanation could be tested, as on a very large tensor
+    stage: str | None
 
     @classmethod
     def of(cls, finding: Finding, report: Report) -> "Fault":
         cause = finding.cause
-        rule = cause.rule if cause and cause.evidence != NO_MODEL else None
+        rule = cause.rule if cause and cause.tested else None
         op = None if finding.kind == "capture" else finding.op
-        return cls(finding.kind, op, _symptom(finding, report), rule)
+        return cls(finding.kind, op, _symptom(finding, report), rule, finding.stage)
 
     def covers(self, other: "Fault") -> bool:
         if self.op == BRANCHING:
@@ -45,9 +44,7 @@ def _symptom(finding: Finding, report: Report) -> object:
         return "a lost write"
     if finding.kind == "crash":
         return "a crash"  # the signal and the step vary from run to run
-    text = finding.message
-    for afterthought in _AFTERTHOUGHTS:
-        text = text.partition(afterthought)[0]
+    text = finding.error or finding.message
     while (shorter := _LISTS.sub(" ", text)) != text:
         text = shorter
     names = {node.name for node in report.nodes if node.role != "op" or "_" in node.name}

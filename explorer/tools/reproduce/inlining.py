@@ -1,4 +1,4 @@
-"""Copies the source of a convert map into a script, with all that its functions refer to."""
+"""Copies the source of the user's functions into a script, with all that they refer to."""
 
 import ast
 import dis
@@ -30,11 +30,17 @@ class Inliner:
         for key, function in lowerings.items():
             name = getattr(function, "__name__", "")
             name = name if name.isidentifier() else f"lower_{key.partition('.')[0]}"
-            self._bind(name, function)
+            self.bind(name, function)
             entries.append(f"{key!r}: {name}")
         self.lines += [f"lowerings = {{{', '.join(entries)}}}", "", ""]
 
-    def _bind(self, name: str, value: Any) -> None:
+    def keywords(self, given: Mapping[str, Any]) -> str:
+        """As further arguments of a call."""
+        for key, value in given.items():
+            self.bind(key, value)
+        return "".join(f", {key}={key}" for key in given)
+
+    def bind(self, name: str, value: Any) -> None:
         if name in self._bound:
             if self._bound[name] is not value:
                 raise _refusal(f"two things in them are called {name}")
@@ -57,18 +63,18 @@ class Inliner:
         scope = function.__globals__ | {free: cell.cell_contents for free, cell in cells}
         for used in (*_globals_read(function.__code__), *function.__code__.co_freevars):
             if used in scope:
-                self._bind(used, scope[used])
+                self.bind(used, scope[used])
         node = _definition(function)
         if function.__defaults__:
             node.args.defaults = [
                 ast.Name(f"{name}_{n}") for n in range(len(function.__defaults__))
             ]
             for number, default in enumerate(function.__defaults__):
-                self._bind(f"{name}_{number}", default)
+                self.bind(f"{name}_{number}", default)
         for place, parameter in enumerate(node.args.kwonlyargs):
             if parameter.arg in (given := function.__kwdefaults__ or {}):
                 node.args.kw_defaults[place] = ast.Name(f"{name}_{parameter.arg}")
-                self._bind(f"{name}_{parameter.arg}", given[parameter.arg])
+                self.bind(f"{name}_{parameter.arg}", given[parameter.arg])
         for part in ast.walk(node):  # annotations name what the script lacks
             if isinstance(part, ast.arg):
                 part.annotation = None
@@ -87,7 +93,7 @@ class Inliner:
 
 def _refusal(reason: str) -> ExplorerError:
     return ExplorerError(
-        f"The fault is in lowerings that cannot be copied into a script: {reason}. "
+        f"The fault is in functions that cannot be copied into a script: {reason}. "
         "reduce() still gives the smallest program."
     )
 

@@ -21,7 +21,6 @@ from explorer.capture.outputs import result_leaves
 from explorer.capture.program import Program
 from explorer.capture.sources import attributed_to, current_source
 from explorer.capture.state import preserving
-from explorer.report.privacy import FROM_WEIGHTS
 from explorer.tools.reproduce.layers import Layer
 from explorer.tools.reproduce.sketch import ESCAPES, Operand, Sketch, Step, Var, mapped, size_of
 
@@ -37,9 +36,7 @@ def record(program: Program, on_step: Callable[[], None], *, keeps_layers: bool)
     recorder = _Recorder(sys._getframe(), on_step)
     for leaf in pytree.tree_leaves((call.args, call.kwargs)):
         if isinstance(leaf, torch.Tensor):
-            recorder.add_operand(
-                leaf, Operand(leaf.detach(), private=FROM_WEIGHTS in program.notes)
-            )
+            recorder.add_operand(leaf, Operand(leaf.detach(), private=program.weights_as_inputs))
     for module in call.module.modules() if keeps_layers else ():
         if layer := Layer.like(module):
             module.forward = functools.partial(recorder.call_layer, layer, module.forward)

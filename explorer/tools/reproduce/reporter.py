@@ -3,12 +3,13 @@
 import dataclasses
 import numbers
 import sys
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from explorer.converters import lowerings as choice
+from explorer.converters.lowerings import Lowerings
+from explorer.diagnose.examine import Examination, again
+from explorer.diagnose.task import Task
 from explorer.errors import ExplorerError
 from explorer.indexing.rules.story import count
 from explorer.report import repeats
@@ -16,9 +17,6 @@ from explorer.report.model import Finding, Report
 from explorer.tools.reproduce import script, trial
 from explorer.tools.reproduce.fault import Fault
 from explorer.tools.reproduce.search import Reduction, Search, count_ops
-
-if TYPE_CHECKING:
-    from explorer.tools.live import LiveProgram, Progress
 
 SECONDS = 60.0
 
@@ -33,110 +31,97 @@ class Reproducer:
     failure: str | None  # how the script ended; None if this machine cannot run it
 
 
-@dataclass(frozen=True)
-class Request:
-    finding: Finding
-    progress: "Progress"
-    seconds: float = SECONDS
-    ticket: threading.Event = dataclasses.field(default_factory=threading.Event)
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.seconds, numbers.Real) or not self.seconds > 0:
-            raise ExplorerError(f"seconds must be a positive number, not {self.seconds!r}.")
-
-
-class Reporter:
-    def __init__(self) -> None:
-        self._reductions: dict[tuple[str, str | None], Reduction] = {}
-        self._unfinished: dict[tuple[str, str | None], Search] = {}
-        self._failures: dict[str, str | None] = {}
-
-    def reduce(self, live: "LiveProgram", request: Request, *, again: bool = True) -> Reduction:
-        """With `again`, one that was cut short is not good enough."""
-        key = _key(request.finding)
-        known = self._reductions.get(key)
-        if known and not (known.shortfall and (again or not known.sketch)):
-            return known
-        search = self._unfinished.pop(key, None) or Search(live, request.finding)
-        found = search.run(request.seconds, request.progress, request.ticket)
-        if found.shortfall:
-            self._unfinished[key] = search
-        small = found.live.with_note(_account(live.report, found))
-        found = self._reductions[key] = dataclasses.replace(found, live=small)
-        if found.sketch:
-            small.reporter._reductions[_key(found.finding)] = found
-        return found
-
-    def reproducer(self, live: "LiveProgram", request: Request, *, redact: bool) -> Reproducer:
-        # The search's time limit spends its ticket, so it gets one of its own.
-        searching = dataclasses.replace(request, ticket=threading.Event())
-        found = self.reduce(live, searching, again=False)
-        if found.sketch is None:
-            raise ExplorerError(f"There is no reproducer for this finding: {found.shortfall}.")
-        if redact and any(operand.private for operand in found.sketch.operands.values()):
-            why = found.shortfall or "the fault does not show on made-up elements"
-            raise ExplorerError(
-                f"The reproducer would hold numbers from the model's weights: {why}. "
-                "Pass redact=False to allow that."
-            )
-        sketch, small, finding = found.sketch, *_under_stock(found, request.ticket)
-        trial.require_reachable(finding, small.report)
-        lowerings = small.settings.lowerings
-        used = _functions(lowerings, small.report) if lowerings.info.name != "stock" else {}
-        written = script.write(sketch, small.report, finding, used, redact=redact)
-        if written.needs_macos and sys.platform != "darwin":
-            return Reproducer(small.report, finding, written.text, None)
-        if written.text not in self._failures:
-            request.progress("Running the reproducer", 0, 0)
-            ending = trial.failure_of(
-                written.text, small.python, small.settings.timeout, request.ticket
-            )
-            if ending is not None:
-                trial.require_same_reason(finding, ending)
-            self._failures[written.text] = ending
-        if (failure := self._failures[written.text]) is None:
-            raise ExplorerError(
-                "The smallest program passes when it is converted and run as a whole, so a script "
-                "would show nothing: the fault is only in the IR. reduce() gives that program."
-            )
-        return Reproducer(small.report, finding, written.text, failure)
-
-    def for_each_fault(
-        self, live: "LiveProgram", progress: "Progress", *, redact: bool
-    ) -> dict[int, Reproducer | str]:
-        """For `views.issue`. Findings that are one fault share the first one's script."""
-        firsts: dict[Fault, int] = {}
-        shown = {id(group[0]) for group in repeats.grouped(live.report.findings)}
-        for place, finding in enumerate(live.report.findings):
-            if id(finding) in shown:
-                firsts.setdefault(Fault.of(finding, live.report), place)
-        found: dict[int, Reproducer | str] = {}
-        for place in [*firsts.values()][:_MOST_SCRIPTS]:
-            request = Request(live.report.findings[place], progress)
-            try:
-                found[place] = self.reproducer(live, request, redact=redact)
-            except ExplorerError as error:
-                found[place] = str(error)
-        return found
+def reduce(
+    examined: Examination, finding: Finding, task: Task, seconds: float = SECONDS
+) -> Reduction:
+    """It goes on from where an earlier search was cut short."""
+    if not isinstance(seconds, numbers.Real) or not seconds > 0:
+        raise ExplorerError(f"seconds must be a positive number, not {seconds!r}.")
+    known: Reduction | None = examined.kept.get(_key(Reduction, finding))
+    if known and not known.shortfall:
+        return known
+    search = examined.kept.pop(_key(Search, finding), None) or Search(examined, finding)
+    found = search.run(seconds, task)
+    if found.shortfall:
+        examined.kept[_key(Search, finding)] = search
+    report = found.examined.report
+    noted = dataclasses.replace(report, notes=[_account(examined.report, found), *report.notes])
+    small = dataclasses.replace(found.examined, report=noted, kept={})
+    found = examined.kept[_key(Reduction, finding)] = dataclasses.replace(found, examined=small)
+    if found.sketch:
+        small.kept[_key(Reduction, found.finding)] = found
+    return found
 
 
-def _key(finding: Finding) -> tuple[str, str | None]:
-    return finding.message, finding.node
+def reproducer(examined: Examination, finding: Finding, task: Task, *, redact: bool) -> Reproducer:
+    found: Reduction | None = examined.kept.get(_key(Reduction, finding))
+    if found is None or found.sketch is None:
+        found = reduce(examined, finding, task)
+    if found.sketch is None:
+        raise ExplorerError(f"There is no reproducer for this finding: {found.shortfall}.")
+    if redact and any(operand.private for operand in found.sketch.operands.values()):
+        why = found.shortfall or "the fault does not show on made-up elements"
+        raise ExplorerError(
+            f"The reproducer would hold numbers from the model's weights: {why}. "
+            "Pass redact=False to allow that."
+        )
+    small, finding = _under_stock(found, task)
+    trial.require_reachable(finding, small.report)
+    recipe = small.recipe
+    used = _functions(recipe.lowerings, small.report)
+    written = script.write(found.sketch, small, finding, used, redact=redact)
+    if written.needs_macos and sys.platform != "darwin":
+        return Reproducer(small.report, finding, written.text, None)
+    if written.text not in examined.kept:
+        task.step("Running the reproducer", 0, 0)
+        ending = trial.ending_of(written.text, recipe.python, recipe.timeout, task.cancelled)
+        if ending is not None:
+            trial.require_same_reason(finding, ending)
+        examined.kept[written.text] = ending
+    if (ending := examined.kept[written.text]) is None:
+        raise ExplorerError(
+            "The smallest program passes when it is converted and run as a whole, so a script "
+            "would show nothing: the fault is only in the IR. reduce() gives that program."
+        )
+    return Reproducer(small.report, finding, written.text, ending.text)
 
 
-def _under_stock(found: Reduction, ticket: threading.Event) -> tuple["LiveProgram", Finding]:
+def for_each_fault(
+    examined: Examination, task: Task, *, redact: bool
+) -> dict[int, Reproducer | str]:
+    """For `render.issue`. Findings that are one fault share the first one's script."""
+    firsts: dict[Fault, int] = {}
+    findings = examined.report.findings
+    shown = {id(group[0]) for group in repeats.grouped(findings)}
+    for place, finding in enumerate(findings):
+        if id(finding) in shown:
+            firsts.setdefault(Fault.of(finding, examined.report), place)
+    found: dict[int, Reproducer | str] = {}
+    for place in [*firsts.values()][:_MOST_SCRIPTS]:
+        try:
+            found[place] = reproducer(examined, findings[place], task, redact=redact)
+        except ExplorerError as error:
+            found[place] = str(error)
+    return found
+
+
+def _key(kind: type, finding: Finding) -> tuple[type, str, str | None]:
+    return kind, finding.message, finding.node
+
+
+def _under_stock(found: Reduction, task: Task) -> tuple[Examination, Finding]:
     """If the converter's own lowerings have the fault, a script has no need of the others."""
-    if found.live.settings.lowerings.info.name != "stock":
-        fault = Fault.of(found.finding, found.live.report)
-        program = found.live.captured.program
-        stock = found.live.on_program(program, ticket, lowerings=choice.NAMED["stock"])
+    small = found.examined
+    if small.recipe.lowerings.info.name != "stock":
+        fault = Fault.of(found.finding, small.report)
+        stock = again(small, small.recipe.with_lowerings("stock"), task.quiet_part())
         findings = stock.report.findings
         if findings and all(fault.covers(Fault.of(each, stock.report)) for each in findings):
             return stock, findings[0]
-    return found.live, found.finding
+    return small, found.finding
 
 
-def _functions(lowerings: choice.Lowerings, report: Report) -> dict[str, Callable[..., Any]]:
+def _functions(lowerings: Lowerings, report: Report) -> dict[str, Callable[..., Any]]:
     present = {node.op.removeprefix("aten.") for node in report.nodes}
     functions = lowerings.given or lowerings.load()
     return {key: function for key, function in functions.items() if key in present}
@@ -145,6 +130,6 @@ def _functions(lowerings: choice.Lowerings, report: Report) -> dict[str, Callabl
 def _account(before: Report, found: Reduction) -> str:
     if found.sketch is None:
         return f"This is the program as it was, and not a smaller one: {found.shortfall}."
-    was, now = count_ops(before), count_ops(found.live.report)
+    was, now = count_ops(before), count_ops(found.examined.report)
     account = f"Reduced from {count(was, 'op')} to {now} in {count(found.checks, 'check')}."
     return account + (f" A smaller one may exist: {found.shortfall}." if found.shortfall else "")

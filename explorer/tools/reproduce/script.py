@@ -8,15 +8,18 @@ from typing import Any
 
 import torch
 
+from explorer.capture.graph import dtype_name
+from explorer.converters.functions import takes
+from explorer.converters.harness import Harness, Job
+from explorer.converters.recipe import Recipe
 from explorer.diagnose import tolerance
+from explorer.diagnose.examine import Examination
 from explorer.errors import ExplorerError
-from explorer.render import wording
-from explorer.report import privacy
+from explorer.report import privacy, words
 from explorer.report.finding import KIND_WORDS
 from explorer.report.model import Finding, Report
 from explorer.tools.reproduce import building, literals, resizing
 from explorer.tools.reproduce.fills import Style
-from explorer.tools.reproduce.harnesses import HARNESSES, Harness, Job
 from explorer.tools.reproduce.inlining import Inliner
 from explorer.tools.reproduce.sketch import Operand, Sketch, harmless
 from explorer.tools.reproduce.spelling import Spelled, spell
@@ -33,13 +36,15 @@ class Script:
 
 def write(
     sketch: Sketch,
-    report: Report,
+    examined: Examination,
     finding: Finding,
     lowerings: Mapping[str, Callable[..., Any]],
     *,
     redact: bool,
 ) -> Script:
-    if report.converter.name not in HARNESSES:
+    report, recipe = examined.report, examined.recipe
+    own = recipe.converter.harness if recipe.intercepts else None
+    if not own and not recipe.converter.functions:
         raise ExplorerError(
             f"There is no script for converter={report.converter.name!r}, which another package "
             "registers. reduce() still gives the smallest program."
@@ -48,9 +53,18 @@ def write(
         if getattr(step.function, "namespace", "aten") not in ("aten", "prims"):
             raise ExplorerError(f"A script with only torch cannot call your op {step.function}.")
     spelled, declared = spell(sketch), building.dynamic_shapes(sketch)
-    job = Job(sketch, report, finding, dynamic=bool(declared), custom=bool(lowerings))
-    harness = HARNESSES[report.converter.name](job)
+    given = [operand.value for operand in sketch.operands.values() if not operand.held]
+    job = Job(
+        finding,
+        dtypes=[dtype_name(tensor.dtype) for tensor in given],
+        is_single=len(sketch.results) == 1,
+        writes=not sketch.written.isdisjoint(sketch.operands),
+        by_dynamo=examined.captured.by_dynamo,
+        dynamic=bool(declared),
+        custom=bool(lowerings),
+    )
     inliner = Inliner(privacy.without_paths if redact else str)
+    harness = own(job) if own else _of_functions(recipe, job, inliner)
     if lowerings:
         inliner.add_map(lowerings)
     names = [spelled.names[var] for var, operand in sketch.operands.items() if not operand.held]
@@ -65,7 +79,7 @@ def write(
         *[f"dynamic_shapes = {declared}"] * job.dynamic,
         "",
         *harness.convert,
-        *_comparison(job, harness),
+        *_comparison(sketch, job, harness),
     ]
     imports = ["import torch", *["from torch.export import Dim"] * job.dynamic, *harness.imports]
     imports = ["import copy"] * any("copy.deepcopy(" in line for line in body) + imports
@@ -73,13 +87,34 @@ def write(
     return Script("\n".join(lines) + "\n", harness.needs_macos)
 
 
+def _of_functions(recipe: Recipe, job: Job, inliner: Inliner) -> Harness:
+    """The converter's two functions themselves, with the recipe's keywords."""
+    functions = recipe.converter.functions
+    assert functions is not None
+    inliner.bind("convert", functions.convert)
+    inliner.bind("run", functions.run)
+    options = {k: v for k, v in recipe.options.items() if k not in recipe.converter.per_program}
+    shapes = job.shapes * takes(functions.convert, "dynamic_shapes")
+    given = "*copy.deepcopy((model, args))" if job.writes else "model, args"
+    return Harness(
+        [],
+        [f"converted = convert({given}{inliner.keywords(options)}{shapes})"],
+        [
+            f"results = run(converted, copy.deepcopy(args){inliner.keywords(recipe.runtime)})",
+            "results = results if isinstance(results, list | tuple) else [results]",
+            f"actual = [torch.as_tensor(result) for result in results]{'[0]' * job.is_single}",
+        ],
+        options=["check_dtype=False"] * bool(functions.narrows),
+    )
+
+
 def _heading(report: Report, finding: Finding) -> list[str]:
     versions = [f"{name} {v}" for name, v in report.versions.items() if name != "ir-explorer"]
     subject = f"{finding.op or 'The program'}: {KIND_WORDS[finding.kind]}."
     # In the first two lines, Python would take a message's "encoding: x" for the file's.
     message = privacy.without_paths(finding.message)
-    parts = subject, f"With {', '.join(versions)}.", message, wording.lowerings(report) or ""
-    return [f"# {line}" for part in parts for line in textwrap.wrap(wording.plain(part), _WIDTH)]
+    parts = subject, f"With {', '.join(versions)}.", message, words.lowerings(report) or ""
+    return [f"# {line}" for part in parts for line in textwrap.wrap(words.plain(part), _WIDTH)]
 
 
 def _model(sketch: Sketch, spelled: Spelled) -> list[str]:
@@ -105,20 +140,20 @@ def _tuple(parts: list[str]) -> str:
     return f"({', '.join(parts)}{',' * (len(parts) == 1)})"
 
 
-def _comparison(job: Job, harness: Harness) -> list[str]:
+def _comparison(sketch: Sketch, job: Job, harness: Harness) -> list[str]:
     if not harness.compares:
         return []
-    lines = [*harness.run, _assertion(job, harness)]
-    if job.dynamic and (grown := _grown(job.sketch)):
+    lines = [*harness.run, _assertion(sketch, job, harness)]
+    if job.dynamic and (grown := _grown(sketch)):
         others = [literals.tensor(o) for o in grown.operands.values() if not o.held]
         loop = [f"others = {_tuple(others)}", "for args in args, others:"]
         return [*loop, *(f"    {line}" for line in lines)]
     return lines
 
 
-def _assertion(job: Job, harness: Harness) -> str:
-    if job.finding.values or not _is_arbitrary(job.sketch):
-        options = "".join(f", {option}" for option in (*_tolerance(job), *harness.options))
+def _assertion(sketch: Sketch, job: Job, harness: Harness) -> str:
+    if job.finding.values or not _is_arbitrary(sketch):
+        options = "".join(f", {option}" for option in (*_tolerance(sketch, job), *harness.options))
         return f"torch.testing.assert_close(actual, model(*args){options})"
     shapes = "[a.shape for a in actual] == [e.shape for e in model(*args)]"
     same = "actual.shape == model(*args).shape" if job.is_single else shapes
@@ -134,14 +169,14 @@ def _is_arbitrary(sketch: Sketch) -> bool:
     return draws or any("empty" in step.name for step in sketch.steps)
 
 
-def _tolerance(job: Job) -> list[str]:
+def _tolerance(sketch: Sketch, job: Job) -> list[str]:
     """As strict as the check that found the fault, so that only a fix lets the script pass."""
-    results = building.build(job.sketch, "").run()
+    results = building.build(sketch, "").run()
     floats = [result for result in results if result.is_floating_point()]
     options = ["equal_nan=True"] * any(result.isnan().any() for result in floats)
     if not floats:
         return options
-    if job.finding.values and job.finding.values.rule == "exactly" and len(job.sketch.steps) == 1:
+    if job.finding.values and job.finding.values.rule == "exactly" and len(sketch.steps) == 1:
         return ["rtol=0", "atol=0", *options]
     relative = max(tolerance.relative_for(result.dtype) for result in floats)
     typical = max(map(tolerance.typical, floats)) or 1

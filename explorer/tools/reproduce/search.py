@@ -5,11 +5,12 @@ import itertools
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from explorer.capture.isolation import one_at_a_time
 from explorer.capture.quiet import quietly
+from explorer.converters.entry import FX
+from explorer.diagnose.examine import Examination, examine
 from explorer.diagnose.oracle import has_values
+from explorer.diagnose.task import Task
 from explorer.errors import ExplorerError, first_line
 from explorer.report.model import Finding, Report
 from explorer.tools.reproduce import building, cutting, recording, simplifying
@@ -20,11 +21,6 @@ from explorer.tools.reproduce.spelling import can_spell
 from explorer.tools.reproduce.suspects import suspects, with_dynamic_axes
 from explorer.worker.pool import CancelledError
 
-if TYPE_CHECKING:
-    from explorer.tools.live import LiveProgram, Progress
-
-_WAIT = 0.1  # seconds between looks at the ticket
-
 
 def count_ops(report: Report) -> int:
     return sum(node.role == "op" for node in report.nodes)
@@ -32,15 +28,15 @@ def count_ops(report: Report) -> int:
 
 @dataclass(frozen=True)
 class Reduction:
-    live: "LiveProgram"
+    examined: Examination
     finding: Finding  # in its report
-    sketch: Sketch | None  # None if `live` is still the user's own program
+    sketch: Sketch | None  # None if `examined` is still the user's own program
     checks: int
     shortfall: str | None  # why it may not be the smallest
 
 
 class Search:
-    def __init__(self, live: "LiveProgram", finding: Finding) -> None:
+    def __init__(self, live: Examination, finding: Finding) -> None:
         self._origin = self._live = live
         self._finding, self._fault = finding, Fault.of(finding, live.report)
         faults = (Fault.of(each, live.report) for each in live.report.findings)
@@ -50,18 +46,17 @@ class Search:
         self._tried: set[object] = set()
         self._checks = 0
 
-    def run(self, seconds: float, progress: "Progress", ticket: threading.Event) -> Reduction:
-        """`ticket` ends it early, through `LiveProgram.cancel`. Another run goes on from there."""
-        self._progress, self._ticket = progress, ticket
-        alarm = threading.Timer(
-            min(seconds, threading.TIMEOUT_MAX), self._origin.cancel, [self._ticket]
-        )
-        alarm.start()
+    def run(self, seconds: float, task: Task) -> Reduction:
+        """Cancelling ends it with its best so far. Another run goes on from there."""
+        self._task = task
+        alarm = threading.Timer(min(seconds, threading.TIMEOUT_MAX), lambda: self._part.cancel())
         try:
+            self._part = task.quiet_part()
+            alarm.start()
             shortfall = None if self._best else self._isolate()
             self._shrink()
         except CancelledError:
-            timed_out = alarm.finished.wait(0.1)
+            timed_out = not task.cancelled.is_set()
             shortfall = f"its {seconds:g} s ran out" if timed_out else "it was cancelled"
         finally:
             alarm.cancel()
@@ -73,11 +68,13 @@ class Search:
         captured = self._origin.captured
         if not has_values(captured):
             return "tensors on the meta device cannot be run"
-        is_fx = self._origin.settings.converter.graph == "fx"
-        self._progress("Recording the program's calls", 0, 0)
+        is_fx = self._origin.recipe.graph == FX
+        self._task.step("Recording the program's calls", 0, 0)
+        with self._turn():
+            program = self._origin.program()
         try:
             with self._turn():
-                whole = recording.record(captured.program, self._stop_if_due, keeps_layers=is_fx)
+                whole = recording.record(program, self._part.stop_if_cancelled, keeps_layers=is_fx)
         except CancelledError:
             raise
         except Exception as error:
@@ -109,7 +106,7 @@ class Search:
     def _accepts_any(self, candidates: Iterator[Candidate]) -> bool:
         while True:
             try:
-                with self._turn(), harmless(self._stop_if_due):
+                with self._turn(), harmless(self._part.stop_if_cancelled):
                     candidate = next(candidates)
                     signature = building.signature(candidate.sketch)
                     is_new = signature not in self._tried and candidate.sketch.shapes() is not None
@@ -117,7 +114,7 @@ class Search:
                 raise
             except Exception:  # there are no more, or PyTorch cannot make them
                 return False
-            self._stop_if_due()
+            self._part.stop_if_cancelled()
             is_better = is_new and self._accepts(candidate)
             self._tried.add(signature)
             if is_better:
@@ -125,10 +122,10 @@ class Search:
 
     def _accepts(self, candidate: Candidate) -> bool:
         self._checks += 1
-        self._progress(f"Shrinking, check {self._checks}", 0, 0)
+        self._task.step(f"Shrinking, check {self._checks}", 0, 0)
         program = building.build(candidate.sketch, f"{self._origin.report.title}, reduced")
         try:
-            live = self._origin.on_program(program, self._ticket)
+            live = examine(program, self._origin.recipe, self._part)
         except CancelledError:
             raise
         except ExplorerError:
@@ -147,15 +144,5 @@ class Search:
 
     @contextlib.contextmanager
     def _turn(self) -> Iterator[None]:
-        self._stop_if_due()
-        while not one_at_a_time.acquire(timeout=_WAIT):
-            self._stop_if_due()
-        try:
-            with quietly():
-                yield
-        finally:
-            one_at_a_time.release()
-
-    def _stop_if_due(self) -> None:
-        if self._ticket.is_set():
-            raise CancelledError
+        with self._part.turn(), quietly():
+            yield

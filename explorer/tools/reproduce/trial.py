@@ -7,9 +7,9 @@ import sys
 import tempfile
 import threading
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
-from explorer.diagnose.steps import is_the_exports
 from explorer.errors import ExplorerError
 from explorer.report.model import Finding, Report
 from explorer.worker import interpreter
@@ -18,20 +18,28 @@ from explorer.worker.pool import CancelledError
 _START_SECONDS = 120  # for its imports
 _WAIT = 0.1  # seconds between looks at the ticket
 _LINES_KEPT = 12
+_SIGKILLED = -9
 _COLOURS = re.compile(r"\x1b\[[\d;]*m")
 _CAUSED = "The above exception was the direct cause of the following exception:"
-_KILLED, _STOPPED = "It is killed by", "It was stopped after"
 _OF_A_BAD_SCRIPT = "ModuleNotFoundError", "ImportError", "SyntaxError", "NameError"
 _MISMATCH = re.compile(r"AssertionError: (Tensor-likes|Scalars|The values for attribute)")
 _RAISING = ["capture", "convert", "build", "run"]  # in the order in which a script meets them
+
+
+@dataclass(frozen=True)
+class Ending:
+    """How a script failed."""
+
+    text: str
+    status: int | None  # None if it was stopped for taking too long
 
 
 def require_reachable(finding: Finding, report: Report) -> None:
     earlier = _RAISING[: _RAISING.index(finding.kind)] if finding.kind in _RAISING else _RAISING
     earlier = ["capture"] if finding.kind == "crash" else earlier
     others = report.findings
-    if is_the_exports(finding):  # its script ends before the second step
-        others = [*filter(is_the_exports, others)]
+    if finding.stage:  # its script ends before the second step
+        others = [other for other in others if other.stage]
     for other in others:
         if other.kind in earlier:
             raise ExplorerError(
@@ -40,35 +48,35 @@ def require_reachable(finding: Finding, report: Report) -> None:
             )
 
 
-def require_same_reason(finding: Finding, ending: str) -> None:
-    if ending.startswith(_OF_A_BAD_SCRIPT):
-        fits = ending.partition(":")[0] in f"{finding.message} {finding.detail}"
-    elif ending.startswith((_STOPPED, f"{_KILLED} SIGKILL")):  # a busy machine, or a full one
+def require_same_reason(finding: Finding, ending: Ending) -> None:
+    if ending.text.startswith(_OF_A_BAD_SCRIPT):
+        fits = ending.text.partition(":")[0] in f"{finding.message} {finding.detail}"
+    elif ending.status is None or ending.status == _SIGKILLED:  # a busy machine, or a full one
         fits = finding.kind == "crash"
     elif finding.values:  # a stray read may also crash
-        fits = ending.startswith(("AssertionError", _KILLED))
+        fits = ending.status < 0 or ending.text.startswith("AssertionError")
     else:
-        fits = finding.kind not in _RAISING or not _MISMATCH.match(ending)
+        fits = finding.kind not in _RAISING or not _MISMATCH.match(ending.text)
     if not fits:
         raise ExplorerError(
-            f"The script fails for another reason than this finding: {ending.splitlines()[0]}"
+            f"The script fails for another reason than this finding: {ending.text.splitlines()[0]}"
         )
 
 
-def failure_of(
+def ending_of(
     script: str, python: str | None, timeout: float, ticket: threading.Event
-) -> str | None:
-    """How it ends, or None if it passes."""
+) -> Ending | None:
+    """None if it passes."""
     with tempfile.TemporaryDirectory(prefix="ir-explorer-") as folder:
         file, log = Path(folder, "reproducer.py"), Path(folder, "errors")
         file.write_text(script, encoding="utf-8")
         status = _run(file, log, python, _START_SECONDS + timeout, ticket)
         printed = log.read_text(errors="replace")
     if status is None:
-        return f"{_STOPPED} {_START_SECONDS + timeout:g} s."
+        return Ending(f"It was stopped after {_START_SECONDS + timeout:g} s.", None)
     if status < 0:
-        return f"{_KILLED} {signal.Signals(-status).name}."
-    return (_last_error(printed) or f"It exits with {status}.") if status else None
+        return Ending(f"It is killed by {signal.Signals(-status).name}.", status)
+    return Ending(_last_error(printed) or f"It exits with {status}.", status) if status else None
 
 
 def _run(

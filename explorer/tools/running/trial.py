@@ -17,13 +17,13 @@ from explorer.capture.quiet import quietly
 from explorer.converters.destination import Destination
 from explorer.converters.kernel_messages import Chosen, Compiled, Job, Listed, Package, Timed
 from explorer.converters.protocol import Failure
+from explorer.converters.recipe import Recipe
 from explorer.diagnose import oracle, structure, values
 from explorer.diagnose.case import Case
 from explorer.diagnose.guard import MemoryGuard
 from explorer.diagnose.judge import Judge
 from explorer.diagnose.ledger import Ledger
 from explorer.diagnose.ops import record_failed_run
-from explorer.diagnose.pipeline import Settings
 from explorer.diagnose.session import Session
 from explorer.errors import ExplorerError
 from explorer.report.finding import Finding
@@ -41,7 +41,7 @@ _BUSY = 40  # percent; one thread without a core stalls a whole pool
 class Request:
     node: str | None
     where: Destination
-    settings: Settings
+    recipe: Recipe
     doubt: str | None = None  # why the captured graph is no oracle for the whole program
 
 
@@ -63,11 +63,12 @@ class Trial:
         if not oracle.has_values(captured):
             raise ExplorerError("There is nothing to run on: meta tensors have no elements.")
         self._request, self._lease, self._progress = request, lease, progress
-        settings, graph = request.settings, captured.graph
-        session = Session(lease, captured, settings.lowerings, settings.timeout)
+        recipe, graph = request.recipe, captured.graph
+        session = Session(lease, captured, recipe)
         ledger = Ledger(describe(captured), captured.program.source)
-        entry = settings.converter
-        self._case = Case(captured, graph, session, ledger, entry, settings.lowerings, progress)
+        self._case = Case(
+            captured, graph, session, ledger, recipe.converter, recipe.lowerings, progress
+        )
         self._node = self._find(request.node)
         self._doubt = None if self._node else request.doubt
         self._outputs: list[Any] = []
@@ -111,7 +112,7 @@ class Trial:
         finally:
             if self._lease.reusable:
                 with contextlib.suppress(WorkerLostError):
-                    self._lease.call("kernels.finish", timeout=self._request.settings.timeout)
+                    self._lease.call("kernels.finish", timeout=self._request.recipe.timeout)
 
     def _find(self, name: str | None) -> fx.Node | None:
         nodes = {node.name: node for node in self._case.graph.nodes}
@@ -152,7 +153,7 @@ class Trial:
 
     def _choose(self) -> Chosen:
         """Starts a new worker if the last one is lost."""
-        where, timeout = self._request.where, self._request.settings.timeout
+        where, timeout = self._request.where, self._request.recipe.timeout
         session = self._case.session
         try:
             return session.call_kernels("choose", where, torch.get_num_threads(), timeout)  # type: ignore[no-any-return]
@@ -357,7 +358,7 @@ class Trial:
 
     def _call(self, method: str, *args: Any) -> Any:
         """To the worker that `_choose` found. A new one would not know the target or the build."""
-        return self._lease.call(f"kernels.{method}", *args, timeout=self._request.settings.timeout)
+        return self._lease.call(f"kernels.{method}", *args, timeout=self._request.recipe.timeout)
 
 
 def _agreement(judged: Judgement) -> str:

@@ -4,14 +4,14 @@ import dataclasses
 import itertools
 from typing import Any
 
-from explorer.api import exploring as api
-from explorer.api.exploration import Exploration
 from explorer.capture.program import Program, prepare
 from explorer.converters import environment, registry
-from explorer.converters import lowerings as choice
-from explorer.diagnose.options import validate
+from explorer.converters.entry import TORCHSCRIPT, ConverterEntry
+from explorer.converters.recipe import Recipe
+from explorer.diagnose.examine import Examination, examine
+from explorer.diagnose.task import Task
 from explorer.errors import ExplorerError
-from explorer.indexing.rules.story import count
+from explorer.indexing.rules.story import count, listed
 from explorer.report.model import Check, Unchecked
 from explorer.tools.scripts import running
 from explorer.tools.scripts.handover import Handover
@@ -24,23 +24,24 @@ def explore(
     script: Cleaned,
     file: str,
     label: str,
+    task: Task,
     converter: str | None = None,
     lowerings: Any = None,
     check: Check = "all",
     python: str | None = None,
     timeout: float = 120,
-) -> Exploration:
+) -> Examination:
     """What is left out is taken from the script.
 
     A reporter often shows a case that works beside the one that does not. So each conversion is
     explored with each set of inputs, until one has a finding.
     """
-    validate(check, timeout)
-    if converter is not None:
-        registry.find(converter)
-    choice.choose(lowerings or "stock")  # both before the script runs, which may take long
+    # Before the script runs, which may take long.
+    asked = Recipe.of(
+        converter or "tvm", lowerings=lowerings, check=check, python=python, timeout=timeout
+    )
 
-    def examine(case: Handover, earlier: list[Handover], gaps: list[Unchecked]) -> Exploration:
+    def of_case(case: Handover, earlier: list[Handover], gaps: list[Unchecked]) -> Examination:
         notes = [*case.adjustments]
         if earlier:
             lines = lines_named([each.line for each in earlier])
@@ -49,14 +50,25 @@ def explore(
         own = case.lowerings if entry.takes_lowerings and not lowerings else None
         if case.lowerings and not own:
             notes.append("left out its `custom_convert_map`")
+        options, left_out = case.options, []
+        if options and not (entry.functions and entry.info.name == case.converter):
+            keys = listed([f"`{key}`" for key in options])
+            notes.append(f"left out {keys}, so the converter's defaults were examined instead")
+            if entry.info.name == case.converter:
+                left_out = [Unchecked(f"the conversion with {keys}", "only the defaults ran")]
+            options = {}
+        elif options and own:
+            options, own = options | {"custom_convert_map": own}, None
         program = _program(case, entry, notes)
         program = dataclasses.replace(
             program,
             notes=[f"Script: {note}." for note in dict.fromkeys(notes)],
-            unchecked=[*program.unchecked, *gaps],
+            unchecked=[*program.unchecked, *left_out, *gaps],
         )
-        chosen = choice.choose(own or lowerings or "stock")
-        return api.examine(program, entry, chosen, check, timeout, python)
+        recipe = Recipe.of(
+            entry, options=options, check=check, python=asked.python, timeout=timeout
+        )
+        return examine(program, recipe.with_lowerings(own or lowerings), task)
 
     conversions = running.Conversions(script, file, label)
     cases = (case for conversion in conversions for case in conversion.with_each_input())
@@ -65,14 +77,14 @@ def explore(
     partly: list[Unchecked] = []
     for case in itertools.islice(cases, _MOST_CASES):
         gaps += partly
-        report = examine(case, done, gaps)
-        if case.slip and report.ok:
+        examined = of_case(case, done, gaps)
+        if examined.report.findings:
+            return examined
+        if case.slip:
             raise case.slip
-        if report.findings:
-            return report
         partly = [
             Unchecked(f"{gap.what}, in the case on line {case.line}", gap.reason)
-            for gap in report.unchecked
+            for gap in examined.report.unchecked
             if gap not in gaps
         ][:1]
         done.append(case)
@@ -84,13 +96,13 @@ def explore(
             f"the conversion on {lines_named(conversions.missed)}", "the script did not get there"
         )
     else:
-        return report
-    return examine(last, done, [*gaps, left])
+        return examined
+    return of_case(last, done, [*gaps, left])
 
 
 def _converter(
     case: Handover, asked: str | None, python: str | None, notes: list[str]
-) -> registry.ConverterEntry:
+) -> ConverterEntry:
     entry = registry.find(asked or case.converter)
     if entry.info.name == "relay" and not (asked or python) and environment.lack(entry, None):
         notes.append(
@@ -101,10 +113,10 @@ def _converter(
     return entry
 
 
-def _program(case: Handover, entry: registry.ConverterEntry, notes: list[str]) -> Program:
+def _program(case: Handover, entry: ConverterEntry, notes: list[str]) -> Program:
     """`torch.jit.script` gives another graph than a trace does, with other faults."""
     use, gaps = case.use, []
-    if case.scripted is not None and entry.graph == "torchscript":
+    if case.scripted is not None and entry.graph == TORCHSCRIPT:
         try:
             return prepare(case.scripted, use.args, use.kwargs, None)
         except ExplorerError as refusal:

@@ -25,6 +25,7 @@ class Handover:
     other_inputs: list[Use] = field(default_factory=list)
     line: int = 0
     may_go_on: bool = False  # to another conversion
+    options: dict[str, Any] = field(default_factory=dict)
 
     def with_each_input(self) -> Iterator["Handover"]:
         for use in self.use, *self.other_inputs:
@@ -49,6 +50,7 @@ _HARMLESS = {
     *("source", "outputs", "compute_units", "skip_model_load", "debug", "package_dir"),
     *("f", "input_names", "output_names", "verbose", "export_params", "external_data", "report"),
 }
+_NAMING = {"input_names", "output_names"}  # which other options refer to
 
 
 def is_conversion(path: str) -> bool:
@@ -91,10 +93,8 @@ def read(
             handover, inputs.declared(options.pop(parameters[-1], None)), watcher, variables
         )
     _add_calls(handover, watcher)
-    if ignored := [f"`{key}`" for key in options if key not in _HARMLESS]:
-        handover.adjustments.append(
-            f"left out {listed(ignored)}, so the converter's defaults were examined instead"
-        )
+    if options.keys() - _HARMLESS:
+        handover.options = {k: v for k, v in options.items() if k not in _HARMLESS - _NAMING}
     return handover
 
 

@@ -2,7 +2,6 @@
 
 import ast
 import builtins
-import codecs
 import importlib.util
 import re
 from pathlib import Path
@@ -19,19 +18,12 @@ _TRACEBACK = re.compile(r'Traceback \(most recent|File ".+", line \d+')
 
 def read(path: Path) -> Cleaned:
     try:
-        data = path.read_bytes()
-        text = importlib.util.decode_source(data)
+        text = importlib.util.decode_source(path.read_bytes())
     except OSError as error:
         raise ExplorerError(f"Cannot read {path}: {error.strerror}.") from None
     except (SyntaxError, UnicodeError):
         raise ExplorerError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
-    script = extract(text, str(path), is_markdown=path.suffix.lower() in (".md", ".markdown"))
-    found = {
-        "dropped a byte-order mark": data.startswith(codecs.BOM_UTF8),
-        "read CRLF line ends": b"\r\n" in data,
-    }
-    script.adjustments[:0] = [what for what, applies in found.items() if applies]
-    return script
+    return extract(text, str(path), is_markdown=path.suffix.lower() in (".md", ".markdown"))
 
 
 def extract(text: str, label: str, *, is_markdown: bool = False) -> Cleaned:

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
-from explorer.apps.notebook.offers import lack
-from explorer.converters import lowerings as choice
 from explorer.converters import registry
+from explorer.converters.environment import lack_of
+from explorer.converters.functions import Converter
+from explorer.converters.recipe import Recipe
 from explorer.errors import ExplorerError
-from explorer.render.wording import environment_name
+from explorer.report.model import Check
 from explorer.worker.interpreter import locate
 
 _SPELLED = re.compile(
@@ -18,22 +18,13 @@ _SPELLED = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Route:
-    """The arguments of `explore` that describe a converter."""
-
-    converter: str
-    lowerings: Any
-    python: str | None
-
-
-def routes(converters: Any, python: Any) -> dict[str, Route]:
+def recipes(converters: Any, check: Check, python: Any, timeout: float) -> dict[str, Recipe]:
     """By the label of each column. `python` is for those that name no interpreter."""
     python = locate(python)
     if converters is None:
-        converters = [name for name in registry.names() if not lack(name, python)]
+        converters = [name for name in registry.names() if not lack_of(name, python)]
         if not converters:
-            raise ExplorerError(lack("tvm", python))
+            raise ExplorerError(lack_of("tvm", python))
     if isinstance(converters, Mapping) and "converter" not in converters:
         given = [_fields(each) | {"label": label} for label, each in converters.items()]
     elif isinstance(converters, str | Mapping) or not isinstance(converters, Iterable):
@@ -42,41 +33,36 @@ def routes(converters: Any, python: Any) -> dict[str, Route]:
         given = [_fields(each) for each in converters]
     if not given:
         raise ExplorerError("converters is empty. Leave it out to survey all that are installed.")
-    columns: dict[str, Route] = {}
+    columns: dict[str, Recipe] = {}
     for fields in given:
-        label, route = _column(python, **fields)
+        label, own = fields.pop("label", None), fields.pop("python", None)
+        recipe = Recipe.of(**fields, check=check, python=own or python, timeout=timeout)
+        label = _label(recipe, has_python=bool(own)) if label is None else str(label)
         if label in columns:
             raise ExplorerError(
                 f"Two columns are called {label!r}. Give each a name, as in 'old={label}'."
             )
-        columns[label] = route
+        columns[label] = recipe
     return columns
 
 
 def _fields(given: object) -> dict[str, Any]:
     if isinstance(given, str) and (parts := _SPELLED.fullmatch(given)):
         return {key: value for key, value in parts.groupdict().items() if value is not None}
-    if isinstance(given, Mapping) and given.keys() <= _SPELLED.groupindex.keys():
+    if isinstance(given, Converter):
+        return {"converter": given}
+    if isinstance(given, Mapping) and given.keys() <= {*_SPELLED.groupindex, "options", "runtime"}:
         return dict(given)
     raise ExplorerError(
         f"Cannot read {given!r} as a converter. Write 'tvm', 'tvm+repaired', 'tvm@env/bin/python' "
-        "or a dict with the keys converter, lowerings and python."
+        "or a dict with the keys converter, lowerings, python, options and runtime."
     )
 
 
-def _column(
-    default: str | None,
-    *,
-    label: object = None,
-    converter: Any = "tvm",
-    lowerings: Any = "stock",
-    python: Any = None,
-) -> tuple[str, Route]:
-    entry, chosen = registry.find(converter), choice.choose(lowerings).info.name
-    if chosen != "stock" and not entry.takes_lowerings:
-        raise ExplorerError(f"{converter!r} takes no lowerings but its own.")
-    python = locate(python)
-    if label is None:
-        label = converter + f"+{chosen}" * (chosen != "stock")
-        label += f"@{environment_name(python)}" if python else ""
-    return str(label), Route(converter, lowerings, python or default)
+def _label(recipe: Recipe, *, has_python: bool) -> str:
+    lowerings = recipe.lowerings.info.name
+    label = recipe.converter.info.name + f"+{lowerings}" * (lowerings != "stock")
+    shown = recipe.info(None)
+    if keywords := [f"{key}={value}" for key, value in (shown.options | shown.runtime).items()]:
+        label += f"({', '.join(keywords)})"
+    return label + f"@{shown.environment}" * has_python

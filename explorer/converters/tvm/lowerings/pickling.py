@@ -1,43 +1,25 @@
 """Pickles the user's lowerings for the worker."""
 
 import importlib
-import inspect
-import io
 import os
 import sys
 import warnings
 from typing import Any
 
-import cloudpickle
-
-from explorer.capture.installed import is_installed
+from explorer.capture.parcel import Parcel
 from explorer.errors import ExplorerError, first_line
 
 _REPAIRED = "explorer.converters.tvm.lowerings.repaired"
 
 
-def by_value(functions: dict[str, Any]) -> bytes:
-    """Pickle the code itself: a worker that imported the user's module would miss later edits."""
-    registered = cloudpickle.list_registry_pickle_by_value()
-    modules = {
-        module
-        for module in (inspect.getmodule(f) for f in functions.values() if not repaired_name(f))
-        if module and module.__name__ not in registered
-        if not is_installed(getattr(module, "__file__", None) or "")
-    }
-    for module in modules:
-        cloudpickle.register_pickle_by_value(module)
+def by_value(functions: dict[str, Any]) -> Parcel:
     try:
-        _Pickler(file := io.BytesIO()).dump(functions)
-        return file.getvalue()
+        return Parcel.of(functions, _reduce)
     except Exception as error:
         raise ExplorerError(
             f"Your lowerings cannot be sent to the worker process ({first_line(error)}). "
             "Create that object inside the function."
         ) from None
-    finally:
-        for module in modules:
-            cloudpickle.unregister_pickle_by_value(module)
 
 
 def repaired_name(function: object) -> str | None:
@@ -50,13 +32,12 @@ def _repaired(name: str) -> Any:
     return importlib.import_module(_REPAIRED).CONVERT_MAP[name]
 
 
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def reducer_override(self, value: Any) -> Any:
-        if name := repaired_name(value):
-            return _repaired, (name,)
-        if type(value).__module__.startswith("tvm.") and _ends_the_process(value):
-            raise TypeError(f"TVM crashes when it pickles a {type(value).__name__}")
-        return super().reducer_override(value)
+def _reduce(value: Any) -> Any:
+    if name := repaired_name(value):
+        return _repaired, (name,)
+    if type(value).__module__.startswith("tvm.") and _ends_the_process(value):
+        raise TypeError(f"TVM crashes when it pickles a {type(value).__name__}")
+    return NotImplemented
 
 
 def _ends_the_process(value: Any) -> bool:

@@ -1,0 +1,168 @@
+"""The user's own objects, with their code, on their way to a worker. Importing loads no torch.
+
+Their code travels by value: a worker that imported their modules would run them a second time, and
+miss later edits. Tensors travel beside the pickle, uncopied.
+"""
+
+import io
+import pickle
+import sys
+import types
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from explorer.capture.installed import is_installed
+
+Reducer = Callable[[Any], Any]
+"""As `Pickler.reducer_override`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Parcel:
+    pickled: bytes
+    tensors: list[Any]
+
+    @classmethod
+    def of(cls, contents: Any, reducer: Reducer | None = None) -> "Parcel":
+        """Raises whatever pickling does."""
+        file = io.BytesIO()
+        tensors = _dump(contents, file, reducer, lenient=False)
+        return cls(file.getvalue(), [tensor.detach().cpu() for tensor in tensors])
+
+    def open(self) -> Any:
+        unpickler = _Unpickler(self)
+        contents = unpickler.load()
+        for container in unpickler.load():
+            _pytree().SUPPORTED_NODES[container.type] = container
+        return contents
+
+
+def fingerprint(contents: Any) -> tuple[int, list[Any]]:
+    """A checksum of all the code and data that it reaches but the tensors, and those tensors."""
+    sink = _Checksum()
+    tensors = _dump(contents, sink, None, lenient=True)
+    return sink.value, tensors
+
+
+class _Checksum:
+    value = 0
+
+    def write(self, data: Any) -> None:
+        self.value = zlib.crc32(pickle.PickleBuffer(data).raw(), self.value)
+
+
+def _dump(contents: Any, file: Any, reducer: Reducer | None, *, lenient: bool) -> list[Any]:
+    import cloudpickle
+
+    torch = sys.modules.get("torch")
+    tensors: dict[int, tuple[int, Any]] = {}
+    containers: list[Any] = []  # the user's classes that they registered with torch
+    registered = cloudpickle.list_registry_pickle_by_value()
+    ours: list[types.ModuleType] = []
+
+    def persistent_id(value: Any) -> Any:
+        if torch is None or type(value) not in (torch.Tensor, torch.nn.Parameter):
+            return None
+        if value.is_meta or value.layout != torch.strided or value.is_quantized:
+            return None
+        number, _ = tensors.setdefault(id(value), (len(tensors), value))
+        return number, isinstance(value, torch.nn.Parameter), value.requires_grad, value.stride()
+
+    def reduce(value: Any) -> Any:
+        if reducer and (reduced := reducer(value)) is not NotImplemented:
+            return reduced
+        module = _home(value)
+        if module and module not in ours and module.__name__ not in registered:
+            cloudpickle.register_pickle_by_value(module)
+            ours.append(module)
+        if module and torch and isinstance(value, type) and value in _pytree().SUPPORTED_NODES:
+            containers.append(_pytree().SUPPORTED_NODES[value])
+        if type(value).__name__ == "_lru_cache_wrapper" and _home(value.__wrapped__):
+            return _itself, (value.__wrapped__,)  # pickle would look it up by name
+        reduced = cloudpickle.Pickler.reducer_override(pickler, value)
+        if lenient and reduced is NotImplemented and not _can_be_looked_into(value):
+            return str, (f"{type(value)} at {id(value)}",)
+        return reduced
+
+    methods = {"persistent_id": persistent_id, "reducer_override": reduce}
+    kind = type("Pickler", (cloudpickle.Pickler,), {k: staticmethod(f) for k, f in methods.items()})
+    pickler = kind(file)
+    try:
+        pickler.dump(contents)
+        pickler.dump(containers[:])
+        return [tensor for _, tensor in tensors.values()]
+    finally:
+        tensors.clear()  # the class is in a cycle, and would keep them
+        pickler.memo = {}
+        for module in ours:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+def _home(value: Any) -> types.ModuleType | None:
+    """The module of a class or a function, or a module itself, if that is the user's own."""
+    if isinstance(value, type | types.FunctionType):
+        value = sys.modules.get(str(value.__module__))
+    if not isinstance(value, types.ModuleType) or sys.modules.get(value.__name__) is not value:
+        return None
+    root, file = value.__name__.partition(".")[0], vars(value).get("__file__") or ""
+    # A converter that was built from source is not installed either, but has a version.
+    is_library = root == "explorer" or "__version__" in vars(sys.modules.get(root, value))
+    is_own = file.endswith(".py") and not is_installed(file) and not is_library
+    return value if is_own or root == "__main__" else None
+
+
+def _can_be_looked_into(value: Any) -> bool:
+    """An object of native code may refuse to be pickled, or crash on it."""
+    import cloudpickle
+
+    kind = type(value)
+    package = str(kind.__module__).partition(".")[0]
+    if isinstance(value, type | types.FunctionType) or kind in cloudpickle.Pickler.dispatch_table:
+        return not isinstance(value, io.IOBase)
+    is_known = package in (
+        "builtins",
+        "collections",
+        "enum",
+        "functools",
+        "numpy",
+        "torch",
+        "types",
+    )
+    if not (is_known or _home(kind) or isinstance(value, sys.modules["torch"].nn.Module)):
+        return False
+    try:
+        value.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
+    except Exception:
+        return False
+    return True
+
+
+def _itself(value: Any) -> Any:
+    return value
+
+
+def _pytree() -> Any:
+    from torch.utils import _pytree
+
+    return _pytree
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, parcel: Parcel) -> None:
+        super().__init__(io.BytesIO(parcel.pickled))
+        self._tensors = parcel.tensors
+        self._made: dict[int, Any] = {}
+
+    def persistent_load(self, key: Any) -> Any:
+        import torch
+
+        number, is_parameter, requires_grad, strides = key
+        if number not in self._made:
+            tensor = self._tensors[number].detach()
+            if tensor.stride() != strides and 0 not in strides:
+                tensor = tensor.new_empty_strided(tensor.shape, strides).copy_(tensor)
+            tensor = torch.nn.Parameter(tensor, False) if is_parameter else tensor
+            self._made[number] = tensor.requires_grad_(requires_grad)
+        return self._made[number]

@@ -1,0 +1,116 @@
+"""Makes programs of their own from parts of a captured graph."""
+
+from collections.abc import Callable, Container, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import fx
+
+from explorer.capture.graph import TorchGraph, ancestors, is_scalar, node_type, result_nodes
+from explorer.capture.isolation import to_cpu
+from explorer.capture.transport import PackedGraph, pack
+
+
+@dataclass(frozen=True)
+class Part:
+    graph: PackedGraph  # of a module that holds its constants
+    args: tuple[torch.Tensor, ...]
+    dynamic: list[list[int]]  # the axes of each argument
+    examples: list[Any]  # of its results
+
+
+class _Builder:
+    def __init__(self) -> None:
+        self.graph = fx.Graph()
+        self._held: dict[str, Any] = {}
+        self._args: list[torch.Tensor] = []
+        self._dynamic: list[list[int]] = []
+
+    def argument(self, name: str, value: torch.Tensor, dynamic: Iterable[int] = ()) -> fx.Node:
+        others = (node for node in self.graph.nodes if node.op != "placeholder")
+        with self.graph.inserting_before(next(others, None) or self.graph._root):
+            node = self.graph.placeholder(name)
+        node.target = node.name  # which fx has made unique
+        self._args.append(value)
+        self._dynamic.append([*dynamic])
+        return node
+
+    def constant(self, value: Any) -> Any:
+        if not isinstance(value, torch.Tensor | torch.nn.Module):
+            return value
+        self._held[name := f"held_{len(self._held)}"] = value
+        return self.graph.get_attr(name)
+
+    def copy(self, node: fx.Node, source: Callable[[fx.Node], Any]) -> fx.Node:
+        args, kwargs = fx.node.map_aggregate(
+            (node.args, node.kwargs), lambda a: source(a) if isinstance(a, fx.Node) else to_cpu(a)
+        )
+        return self.graph.create_node(node.op, node.target, args, kwargs, node.name)
+
+    def part(self, results: list[Any], examples: list[Any]) -> Part:
+        self.graph.output(results[0] if len(results) == 1 else tuple(results))
+        packed = pack(TorchGraph(fx.GraphModule(self._held, self.graph), {}, []), {})
+        return Part(packed, tuple(self._args), self._dynamic, examples)
+
+
+def side_by_side(
+    ops: Iterable[tuple[fx.Node, Mapping[str, Any], Container[fx.Node]]],
+) -> Part:
+    """Ops that do not feed each other.
+
+    Each comes with the values of its inputs, and with those inputs that are not to be constants.
+    """
+    builder, results, examples = _Builder(), [], []
+    for op, values, varying in ops:
+        sources = {
+            source: builder.argument(source.name, value)
+            if source in varying and isinstance(value, torch.Tensor)
+            else builder.constant(value)
+            for source in op.all_input_nodes
+            for value in [values[source.name]]
+        }
+        sources[op] = builder.copy(op, sources.__getitem__)
+        for result in result_nodes(op):
+            results.append(
+                sources[op] if result is op else builder.copy(result, sources.__getitem__)
+            )
+            examples.append(result.meta["val"])
+    if not builder.graph.find_nodes(op="placeholder"):  # which many converters refuse
+        spare = builder.argument("spare", torch.ones(1))
+        results.append(builder.graph.call_function(torch.ops.aten.add.Tensor, (spare, spare)))
+        examples.append(torch.ones(1))
+    return builder.part(results, examples)
+
+
+def leading_to(graph: TorchGraph, values: Mapping[str, Any], results: list[Any]) -> Part:
+    """The program on its own inputs, as far as these nodes."""
+    builder, copies = _Builder(), dict[fx.Node, Any]()
+    needed = ancestors(result for result in results if isinstance(result, fx.Node))
+    for node in graph.nodes:
+        # An assertion is what lets an exporter reason about a size that depends on data.
+        if node.op == "call_function" and not node.users and node.meta.get("val") is None:
+            about = ancestors([node], lambda _, source: source not in needed)
+            if all(each is node or is_scalar(each) for each in about):
+                needed.update(about)
+    for node in graph.nodes:
+        value = values.get(node.name)
+        if node.op == "placeholder" and node.name not in graph.weights and torch.is_tensor(value):
+            dims = node_type(node).dims or ()
+            dynamic = (axis for axis, size in enumerate(dims) if size and not size.is_Integer)
+            copies[node] = builder.argument(node.name, value, dynamic)
+        elif node in needed and node.op == "call_function":
+            copies[node] = builder.copy(node, copies.__getitem__)
+        elif node in needed:
+            held = value if node.op == "placeholder" else getattr(graph.module, str(node.target))
+            copies[node] = builder.constant(held)
+    examples = [r.meta["val"] if isinstance(r, fx.Node) else r for r in results]
+    return builder.part([copies[r] if isinstance(r, fx.Node) else r for r in results], examples)
+
+
+def control() -> Part:
+    """What any converter gets right, if it takes more than one input and one result."""
+    builder, x = _Builder(), torch.arange(6.0).view(2, 3)
+    pair = builder.argument("x", x), builder.argument("y", x + 1)
+    ops = torch.ops.aten.add.Tensor, torch.ops.aten.mul.Tensor
+    return builder.part([builder.graph.call_function(op, pair) for op in ops], [x, x])

@@ -1,0 +1,179 @@
+"""Calls a converter's two functions, in the worker, with nothing in their way."""
+
+import copy
+import inspect
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import torch
+
+from explorer.capture.outputs import result_leaves
+from explorer.capture.parcel import Parcel
+from explorer.capture.program import Call, Program
+from explorer.capture.state import global_names
+from explorer.capture.transport import PackedGraph, unpack
+from explorer.converters.failures import failure
+from explorer.converters.functions import Converter, takes
+from explorer.converters.protocol import Failure
+from explorer.errors import ExplorerError, first_line
+
+_LISTING_LIMIT = 2_000_000  # characters
+
+
+@dataclass(frozen=True)
+class Errand:
+    sent: Parcel  # see `Recipe`
+    runs: bool
+    lists: bool = False
+    without: tuple[str, ...] = ()  # options
+
+
+@dataclass(frozen=True)
+class Called:
+    outcome: list[Any] | Failure  # at the stage "isolate", the program does not work in the worker
+    eager: list[Any] | None = None  # the tensors that PyTorch gives here
+    listing: str = ""
+    versions: dict[str, str] = field(default_factory=dict)
+
+
+class Caller:
+    def __init__(self, announce: Callable[[str], None]) -> None:
+        self._announce = announce
+
+    def whole(self, errand: Errand, parcel: Parcel, exports: bool) -> Called:
+        """`exports` says that `torch.export` took the program in the user's process.
+
+        What they set up there, such as a custom op, is missing here. That is no converter's fault.
+        """
+        try:
+            program: Program = parcel.open()
+            eager = [*filter(torch.is_tensor, program.run())] if errand.runs else None
+            call = _positional(program.copy(share_weights=True))
+        except Exception as error:
+            return Called(failure("isolate", error))
+        called = self._call(errand, call.module, call.args, program.dynamic_shapes)
+        if exports and isinstance(called.outcome, Failure) and called.outcome.stage == "convert":
+            try:
+                call = _positional(program.copy(share_weights=True))
+                torch.export.export(call.module, call.args)
+            except Exception as error:
+                return Called(failure("isolate", error))
+        return replace(called, eager=eager)
+
+    def part(self, errand: Errand, graph: PackedGraph, args: tuple[Any, ...], axes: Any) -> Called:
+        """`axes` lists those of each argument that are dynamic."""
+        module = unpack(graph).module
+        for node in module.graph.nodes:
+            node.meta.clear()
+        shapes = tuple(dict.fromkeys(each, torch.export.Dim.AUTO) or None for each in axes)
+        return self._call(errand, module.eval(), args, shapes if any(shapes) else None)
+
+    def _call(self, errand: Errand, module: Any, args: tuple[Any, ...], shapes: Any) -> Called:
+        converter, options, runtime = _opened(errand.sent)
+        options = {key: value for key, value in options.items() if key not in errand.without}
+        if shapes is not None and takes(converter.convert, "dynamic_shapes"):
+            options = {"dynamic_shapes": shapes} | options
+        fresh = copy.deepcopy(args)  # a tracer runs the program, which may write into them
+        stage: Any = "convert"
+        listing, outcome = "", []
+        try:
+            self._announce(stage)
+            converted = converter.convert(module, args, **options)
+            listing = _listing(converter, converted) if errand.lists else ""
+            if errand.runs:
+                self._announce(stage := "run")
+                outcome = converter.run(converted, fresh, **runtime)
+        except (Exception, SystemExit) as error:
+            _refuse_unknown_keyword(error, options if stage == "convert" else runtime)
+            return Called(failure(stage, _origin(error)), None, listing, _versions(converter))
+        return Called(_as_tensors(outcome), None, listing, _versions(converter))
+
+
+def _opened(sent: Parcel) -> tuple[Converter, dict[str, Any], dict[str, Any]]:
+    try:
+        return sent.open()  # type: ignore[no-any-return]
+    except Exception as error:
+        raise ExplorerError(
+            f"The worker cannot load the converter's functions or options ({first_line(error)}). "
+            "Whatever they import must be installed in its environment."
+        ) from None
+
+
+def _positional(call: Call) -> Call:
+    """`convert` takes no keyword inputs, and some tracers need a `forward` that its class has."""
+    if "forward" not in vars(call.module) and not call.kwargs:
+        return call
+    try:
+        parameters = inspect.signature(call.module.forward).parameters.values()
+    except (TypeError, ValueError):
+        return call
+    names = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD][: len(call.args)]
+    if len(names) < len(call.args) and not call.kwargs:
+        return call  # `dynamic_shapes` has one entry for all of *args
+    names += [f"args_{n}" for n in range(len(names), len(call.args))]
+    keys = [key if key.isidentifier() else f"kwargs_{n}" for n, key in enumerate(call.kwargs)]
+    keywords = ", ".join(f"{key!r}: {name}" for key, name in zip(call.kwargs, keys, strict=True))
+    scope: dict[str, Any] = {}
+    exec(
+        f"def forward(_self, {', '.join(names + keys)}):\n"
+        f"    return _self.program.forward({', '.join([*names, f'**{{{keywords}}}'])})",
+        scope,
+    )
+    module = type("Program", (torch.nn.Module,), {"forward": scope["forward"]})().eval()
+    module.program = call.module
+    return Call(module, (*call.args, *call.kwargs.values()), {})
+
+
+def _listing(converter: Converter, converted: Any) -> str:
+    try:
+        return str(converter.listing(converted))[:_LISTING_LIMIT] if converter.listing else ""
+    except Exception as error:
+        return f"There is no listing: {first_line(error)}"
+
+
+def _refuse_unknown_keyword(error: BaseException, keywords: dict[str, Any]) -> None:
+    if isinstance(error, TypeError):
+        for key in keywords:
+            if f"unexpected keyword argument '{key}'" in str(error):
+                raise ExplorerError(f"The converter does not take {key!r} ({first_line(error)}).")
+
+
+def _origin(error: BaseException) -> BaseException:
+    """Exporters wrap an error in others, which only name the step."""
+    return _origin(error.__cause__) if error.__cause__ else error
+
+
+def _as_tensors(returned: Any) -> list[Any]:
+    def tensor(leaf: Any) -> Any:
+        if isinstance(leaf, torch.Tensor | int | float):
+            return leaf
+        try:
+            return torch.asarray(leaf.copy() if hasattr(leaf, "strides") else leaf).clone()
+        except Exception:
+            raise ExplorerError(
+                "A Converter's run must return a tensor or an array, or a sequence of them, "
+                f"not {type(leaf).__name__}."
+            ) from None
+
+    if returned is None:
+        raise ExplorerError("A Converter's run returned None. It must return the results.")
+    leaves = (leaf for leaf in result_leaves(returned) if not isinstance(leaf, str | None))
+    return [leaf.cpu() if torch.is_tensor(leaf) else leaf for leaf in map(tensor, leaves)]
+
+
+def _versions(converter: Converter) -> dict[str, str]:
+    """Of the packages that the functions name."""
+    packages = set()
+    for function in filter(inspect.isfunction, (converter.convert, converter.run)):
+        for name in global_names(function.__code__):
+            value = function.__globals__.get(name)
+            home = value.__name__ if inspect.ismodule(value) else getattr(value, "__module__", name)
+            packages.add(str(home).partition(".")[0])
+    modules = ((name, sys.modules.get(name)) for name in sorted(packages - {"explorer", "torch"}))
+    return {
+        name: str(vars(m)["__version__"])
+        for name, m in modules
+        if m and "__version__" in vars(m) and name not in sys.stdlib_module_names
+    }

@@ -1,0 +1,70 @@
+"""What the notebook's process knows of a converter, without importing it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+from explorer.converters.functions import Converter
+from explorer.converters.harness import Harness, Job
+from explorer.converters.lowerings import Lowerings
+from explorer.report.model import ConverterInfo
+
+
+@dataclass(frozen=True)
+class Graph:
+    """A kind of graph that a converter may take."""
+
+    capture: str  # "module:function", from a program and a way to show progress to a `Captured`
+    title: str
+    asks_worker: bool = False  # the function takes the worker's lease too
+
+
+CORE_ATEN = Graph("explorer.capture.export:capture", "torch.export, decomposed")
+FUNCTIONAL = Graph("explorer.capture.export:capture_functional", "torch.export, functional")
+FX = Graph("explorer.capture.fx_graph:capture", "torch.fx")
+TORCHSCRIPT = Graph("explorer.capture.script.capture:capture", "TorchScript")
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a converter asks of an environment, besides its modules."""
+
+    extra: str = ""  # of ir-explorer, which installs it
+    first_for_numpy_2: Mapping[str, tuple[int, int]] = field(default_factory=dict)
+    telling: tuple[str, ...] = ()  # further modules to look for, for the sake of `unfit`
+    # From the version of each module that was found, and the place in words, to what is wrong.
+    unfit: Callable[[Mapping[str, str], str], str | None] = lambda _found, _place: None
+
+
+@dataclass(frozen=True)
+class ConverterEntry:
+    """It has an `implementation`, or `functions`, or both. docs/extending.md has each field."""
+
+    info: ConverterInfo
+    implementation: str | None = None  # "module:Class", a `protocol.Interceptor`, for the worker
+    _: KW_ONLY
+    modules: tuple[str, ...] = ()  # what it imports, besides torch
+    install: str = ""  # what to do if one of those is missing
+    needs: Needs = field(default_factory=Needs)
+    narrows: Mapping[str, str] = field(default_factory=dict)  # dtypes, as it documents
+    functions: Converter | None = None  # its public calls, which take options
+    per_program: tuple[str, ...] = ()  # options that name inputs or results, and so fit no part
+    harness: Callable[[Job], Harness] | None = None
+    # The rest is about the implementation.
+    graph: Graph = CORE_ATEN
+    importer: str = ""  # the subject of "... raised at this op", if not "<label>'s importer"
+    reenacts: bool = False  # its `run_program` is not the public call, so `functions` decide
+    runs_kernels: bool = False  # it is a `protocol.RelaxSource` too
+    watches: bool = False  # it is `protocol.Watching` too
+    first_step: "ConverterEntry | None" = None  # the converter whose output it imports
+    lowerings: Mapping[str, Lowerings] = field(default_factory=dict)  # that `open` takes, by name
+    own_lowerings: Callable[[Mapping[Any, Any]], Lowerings] | None = None
+
+    @classmethod
+    def of(cls, functions: Converter) -> "ConverterEntry":
+        info = ConverterInfo(functions.name, functions.name, "IR", "")
+        return cls(info, functions=functions, narrows=functions.narrows)
+
+    @property
+    def takes_lowerings(self) -> bool:
+        return bool(self.lowerings)

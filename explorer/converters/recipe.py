@@ -1,0 +1,129 @@
+"""How a program is to be converted and checked. Importing this loads no torch."""
+
+import numbers
+import os
+import typing
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from explorer.capture.parcel import Parcel
+from explorer.converters import registry
+from explorer.converters.entry import FUNCTIONAL, ConverterEntry, Graph
+from explorer.converters.lowerings import STOCK, Lowerings
+from explorer.errors import ExplorerError, first_line, shortened
+from explorer.report.model import Check, RecipeInfo
+from explorer.worker import interpreter
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`of` makes one from what a user gives. Dynamic shapes name inputs, so a program has those."""
+
+    converter: ConverterEntry
+    options: Mapping[str, Any]
+    runtime: Mapping[str, Any]
+    lowerings: Lowerings
+    check: Check
+    python: str | None
+    timeout: float
+    # The converter's functions with the options and the runtime, as they were when it was made.
+    sent: Parcel | None = field(compare=False, repr=False)
+
+    @classmethod
+    def of(
+        cls,
+        converter: object = "tvm",
+        *,
+        options: Any = None,
+        runtime: Any = None,
+        lowerings: object = "stock",
+        check: Any = "all",
+        python: str | os.PathLike[str] | None = None,
+        timeout: float = 120,
+    ) -> "Recipe":
+        entry = registry.find(converter)
+        if check not in typing.get_args(Check):
+            raise ExplorerError(f"Unknown check {check!r}. Choose 'shapes', 'indexing' or 'all'.")
+        if not isinstance(timeout, numbers.Real) or not timeout > 0:
+            raise ExplorerError(f"timeout must be a positive number of seconds, not {timeout!r}.")
+        options, runtime = _keywords("options", options), _keywords("runtime", runtime)
+        if (options or runtime) and not entry.functions:
+            raise ExplorerError(
+                f"converter={entry.info.name!r} takes no options or runtime. To examine your own "
+                "call, pass converter=explorer.Converter(convert, run)."
+            )
+        sent = _parcel((entry.functions, options, runtime)) if entry.functions else None
+        place = interpreter.locate(python)  # now, since the working directory may change
+        recipe = cls(entry, options, runtime, STOCK, check, place, timeout, sent)
+        return recipe.with_lowerings(lowerings)
+
+    def with_lowerings(self, given: object) -> "Recipe":
+        """None, or the name of those that it has, keeps them."""
+        entry = self.converter
+        if given is None or (isinstance(given, str) and given == self.lowerings.info.name):
+            return self
+        if given in ("stock", {}, STOCK):
+            return replace(self, lowerings=STOCK)
+        if not entry.own_lowerings:
+            raise ExplorerError(
+                f"converter={entry.info.name!r} takes no lowerings but its own: others "
+                "are written for from_exported_program. Leave lowerings out, or use 'tvm'."
+            )
+        if not self.intercepts:
+            raise ExplorerError(
+                "lowerings cannot be combined with options or runtime. Pass them as "
+                "options={'custom_convert_map': ...}."
+            )
+        if isinstance(given, Mapping):
+            given = entry.own_lowerings(given)
+        chosen = entry.lowerings.get(given) if isinstance(given, str) else given
+        if not isinstance(chosen, Lowerings):
+            raise ExplorerError(
+                f"Unknown lowerings {given!r}. Choose from "
+                f"{', '.join(map(repr, entry.lowerings))}, "
+                "or pass a dict such as {'select.int': function}."
+            )
+        return replace(self, lowerings=chosen)
+
+    @property
+    def intercepts(self) -> bool:
+        """Whether the converter is watched from within. That follows its default call only."""
+        return bool(self.converter.implementation) and not self.options and not self.runtime
+
+    @property
+    def graph(self) -> Graph:
+        return self.converter.graph if self.intercepts else FUNCTIONAL
+
+    @property
+    def choices(self) -> list[str]:
+        """The names that `with_lowerings` takes."""
+        named = self.converter.lowerings if self.intercepts else ()
+        return list(dict.fromkeys(["stock", *named, self.lowerings.info.name]))
+
+    def without_hooks(self) -> "Recipe":
+        return replace(self, converter=replace(self.converter, implementation=None))
+
+    def info(self, dynamic_shapes: Any) -> RecipeInfo:
+        return RecipeInfo(
+            {key: shortened(repr(value)) for key, value in self.options.items()},
+            {key: shortened(repr(value)) for key, value in self.runtime.items()},
+            None if dynamic_shapes is None else shortened(repr(dynamic_shapes)),
+            self.python and interpreter.environment_name(self.python),
+        )
+
+
+def _keywords(name: str, given: Any) -> dict[str, Any]:
+    if given is not None and not (isinstance(given, Mapping) and {*map(type, given)} <= {str}):
+        raise ExplorerError(f"{name} must be a dict from keywords to values, not {given!r}.")
+    return dict(given or {})
+
+
+def _parcel(contents: Any) -> Parcel:
+    try:
+        return Parcel.of(contents)
+    except Exception as error:
+        raise ExplorerError(
+            "The converter's functions or options cannot be sent to the worker process "
+            f"({first_line(error)}). Create that object inside a Converter's function."
+        ) from None

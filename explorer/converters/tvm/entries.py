@@ -1,0 +1,79 @@
+"""The `tvm`, `tvm-fx`, `tvm-onnx` and `relay` converters."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from explorer.converters.entry import FX, TORCHSCRIPT, ConverterEntry, Needs
+from explorer.converters.functions import Converter
+from explorer.converters.onnx.entries import ONNX
+from explorer.converters.tvm import plain, reproducer
+from explorer.converters.tvm.lowerings import choice
+from explorer.report.model import ConverterInfo
+
+_RELAX, _RELAY = "tvm.tirx", "tvm.relay"  # what tells TVM 0.25 and newer, and 0.19 and older
+_FOR_RELAY = (
+    "Relay left TVM after 0.19: pass python= with the interpreter of an environment that has "
+    "such a TVM"
+)
+
+
+def _which(found: Mapping[str, str], place: str) -> str:
+    return f"TVM {found['tvm']} in {place}" if found["tvm"] else f"The TVM in {place}"
+
+
+def _lacks_relay(found: Mapping[str, str], place: str) -> str | None:
+    if "tvm" not in found or _RELAY in found:
+        return None
+    return f"{_which(found, place)} has no Relay. {_FOR_RELAY}."
+
+
+def _relax(name: str, implementation: str, extra: str = "") -> ConverterEntry:
+    def too_old(found: Mapping[str, str], place: str) -> str | None:
+        if "tvm" not in found or _RELAX in found:
+            return None
+        problem = f"is too old for converter={name!r}, which needs 0.25 or newer."
+        advice = " It has Relay: use converter='relay'." * (_RELAY in found)
+        return f"{_which(found, place)} {problem}{advice}"
+
+    return ConverterEntry(
+        ConverterInfo(name, "TVM", "Relax", "TIR"),
+        f"explorer.converters.tvm.relax.{implementation}",
+        modules=("tvm",),
+        install="pip install apache-tvm",
+        needs=Needs(extra, telling=(_RELAX, _RELAY), unfit=too_old),
+        runs_kernels=True,
+    )
+
+
+ENTRIES = [
+    replace(
+        _relax("tvm", "converter:RelaxConverter"),
+        functions=Converter(plain.from_exported, plain.run, listing=plain.listing),
+        harness=reproducer.exported,
+        watches=True,
+        lowerings=choice.NAMED,
+        own_lowerings=choice.users_own,
+    ),
+    replace(_relax("tvm-fx", "from_fx:FxConverter"), graph=FX, harness=reproducer.fx),
+    replace(
+        _relax("tvm-onnx", "from_onnx:OnnxToRelaxConverter", extra="onnx"),
+        modules=("tvm", *ONNX.modules),
+        install=f"pip install apache-tvm {' '.join(ONNX.modules)}",
+        functions=Converter(plain.through_onnx, plain.run, listing=plain.listing),
+        per_program=ONNX.per_program,
+        harness=reproducer.through_onnx,
+        graph=ONNX.graph,
+        importer="TVM's ONNX frontend",
+        reenacts=True,
+        first_step=ONNX,
+    ),
+    ConverterEntry(
+        ConverterInfo("relay", "TVM", "Relay", "TIR"),
+        "explorer.converters.tvm.relay.converter:RelayConverter",
+        modules=(_RELAY,),
+        install=_FOR_RELAY,
+        needs=Needs(unfit=_lacks_relay),
+        harness=reproducer.relay,
+        graph=TORCHSCRIPT,
+    ),
+]

@@ -1,0 +1,81 @@
+"""`examine`: from a program and a recipe to a report. Every tool is a client of this."""
+
+import copy
+import pkgutil
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from explorer.capture import heap
+from explorer.capture.captured import Captured
+from explorer.capture.program import Program
+from explorer.capture.seal import Seal
+from explorer.converters.recipe import Recipe
+from explorer.diagnose.pipeline import HooksMisledError, diagnose
+from explorer.diagnose.task import Task
+from explorer.errors import ExplorerError
+from explorer.report.model import Report
+
+
+@dataclass(eq=False)
+class Examination:
+    captured: Captured
+    recipe: Recipe
+    report: Report
+    doubt: str | None  # why agreeing with the captured graph is not agreeing with the program
+    seal: Seal
+    kept: dict[Any, Any] = field(default_factory=dict)  # what tools have worked out from it
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Examination":
+        """A report of its own, for the same program."""
+        return replace(self, report=copy.deepcopy(self.report, memo), kept={})
+
+    def program(self) -> Program:
+        """For whatever runs the user's code again."""
+        self._require(self.seal.fits(self.captured.program), "or something that it uses")
+        return self.captured.program
+
+    def graph(self) -> Captured:
+        """For whatever needs only what was captured."""
+        self._require(self.seal.has_same_weights(), "or one of its weights")
+        return self.captured
+
+    def _require(self, unchanged: bool, what: str) -> None:
+        if not unchanged:
+            raise ExplorerError(
+                f"{self.report.title}, {what}, has changed since this report was made. "
+                "Run the cell that explores it again."
+            )
+
+
+def examine(program: Program, recipe: Recipe, task: Task | None = None) -> Examination:
+    heap.collect_if_grown()
+    return _examine(program, recipe, task or Task(), None)
+
+
+def again(examined: Examination, recipe: Recipe, task: Task | None = None) -> Examination:
+    """The same program, as it was then, under another recipe."""
+    if recipe == examined.recipe:
+        return examined
+    task = task or Task()
+    with task.turn():
+        only_lowerings = replace(recipe, lowerings=examined.recipe.lowerings) == examined.recipe
+        if only_lowerings and not recipe.converter.reenacts:
+            return _examine(examined.graph().program, recipe, task, examined)
+        return _examine(examined.program(), recipe, task, None)
+
+
+def _examine(program: Program, recipe: Recipe, task: Task, was: Examination | None) -> Examination:
+    try:
+        # Leased first, so that a new worker starts up while PyTorch exports.
+        with task.worker(recipe) as lease:
+            if was:
+                captured = was.captured
+            else:
+                capture = pkgutil.resolve_name(recipe.graph.capture)
+                captured = capture(program, task.step, *[lease] * recipe.graph.asks_worker)
+            report, doubt = diagnose(captured, recipe, lease, task.step, task.follow)
+            seal = was.seal if was else Seal.of(program)
+    except HooksMisledError as misled:
+        noted = replace(program, notes=[*program.notes, str(misled)])
+        return _examine(noted, recipe.without_hooks(), task, None)
+    return Examination(captured, recipe, report, doubt, seal)

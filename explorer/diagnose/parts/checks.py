@@ -1,0 +1,191 @@
+"""The order of the checks. The whole program's outcome is the verdict, and parts find the op."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import fx
+
+from explorer.capture import parts
+from explorer.capture.captured import Captured
+from explorer.capture.graph import FOLDED, ancestors, dtype_name, is_scalar
+from explorer.capture.reference import Missing
+from explorer.converters.functions import takes
+from explorer.converters.recipe import Recipe
+from explorer.diagnose import oracle, teaching
+from explorer.diagnose.case import Case
+from explorer.diagnose.inside import WHOLE_PROGRAM
+from explorer.diagnose.ledger import Ledger
+from explorer.diagnose.ops import record_failure
+from explorer.diagnose.parts.descent import Descent
+from explorer.diagnose.parts.session import PartSession
+from explorer.diagnose.parts.sieve import Sieve
+from explorer.diagnose.program import check_program
+from explorer.diagnose.public import Outcome, PublicCall
+from explorer.diagnose.results import Difference, differences
+from explorer.diagnose.shapes import ShapeMatcher
+from explorer.diagnose.structure import Comparison
+from explorer.report.model import Unchecked
+from explorer.worker.pool import Lease
+
+_RAISING = "convert", "run", "crash"
+
+
+def check(
+    captured: Captured,
+    recipe: Recipe,
+    lease: Lease,
+    ledger: Ledger,
+    eager: list[Any] | Missing | None,
+    progress: Callable[[str, int, int], None],
+) -> PublicCall:
+    entry, graph = recipe.converter, captured.graph
+    calls = PublicCall(lease, captured, recipe)
+    if isinstance(eager, Missing) or not oracle.has_values(captured):
+        reason = eager.reason if eager else "it needs tensors that have values"  # type: ignore[union-attr]
+        ledger.unchecked.append(Unchecked("the conversion", reason))
+        return calls
+    progress(f"Converting with {entry.info.label}", 0, 0)
+    whole = calls.whole
+    if whole is None and graph:
+        part = parts.leading_to(graph, captured.values, graph.results)
+        whole = calls.of_part(part, as_whole=True)
+    ledger.unchecked += filter(None, [calls.gap, _dynamic_gap(captured, recipe)])
+    if whole is None:
+        return calls
+    if graph is None or eager is None:
+        _judge_whole_alone(captured, recipe, ledger, eager, whole)
+        return calls
+
+    for node in graph.nodes:
+        node.meta[FOLDED] = node.op == "call_function" and is_scalar(node)
+    session = PartSession(lease, captured, recipe, calls, whole)
+    case = Case(captured, graph, session, ledger, entry, recipe.lowerings, progress)
+    untyped = Comparison(
+        session.convert(set()), ShapeMatcher(captured.symbols), {}, {}, frozenset(), {}
+    )
+    sieve = Sieve(case, untyped, session)
+    reference = sieve.check(case.ops(indexing=True), "Running indexing ops")
+    oracle.check_capture(case, eager, reference)
+    ledger.findings = [f for f in ledger.findings if f.kind != "capture"]  # that graph is ours
+    if ledger.doubt:
+        ledger.findings.clear()
+        ledger.verified.clear()
+        ledger.unchecked.append(Unchecked("every op", ledger.doubt))
+        _judge_whole_alone(captured, recipe, ledger, eager, whole)
+    elif recipe.check == "indexing":
+        reason = 'check="indexing" runs only the indexing ops'
+        ledger.unchecked.append(Unchecked("the other ops and the whole program", reason))
+        if not isinstance(whole, list) and not ledger.findings:
+            _locate_failure(case, sieve, session)
+    elif isinstance(whole, list):
+        check_program(case, sieve, reference)
+        _account_for_results(case, sieve, session, reference.values[graph.output.name], whole)
+    else:
+        sieve.check(case.ops(indexing=False), "Running the other ops", whole=False)
+        _locate_failure(case, sieve, session)
+    for name, reason in sieve.skipped.items():
+        if name not in ledger.verified | ledger.faulty:
+            ledger.leave_unchecked(name, reason)
+    teaching.add_lessons_and_causes(case, untyped)
+    return calls
+
+
+def _dynamic_gap(captured: Captured, recipe: Recipe) -> Unchecked | None:
+    assert recipe.converter.functions is not None
+    declared = recipe.options.get("dynamic_axes") or recipe.options.get("dynamic_shapes")
+    if not (captured.symbols.example or declared):
+        return None
+    reason = "what was converted ran at the example's sizes only"
+    if not (declared or takes(recipe.converter.functions.convert, "dynamic_shapes")):
+        reason = "convert has no dynamic_shapes parameter, so it was not told of them"
+    return Unchecked("dynamic dimensions", reason)
+
+
+def _judge_whole_alone(
+    captured: Captured, recipe: Recipe, ledger: Ledger, eager: list[Any] | None, whole: Outcome
+) -> None:
+    """With no graph that tells what the program's ops are."""
+    label, name = (
+        recipe.converter.info.label,
+        captured.graph.output.name if captured.graph else None,
+    )
+    if not isinstance(whole, list):
+        source = next((failure.source for failure in captured.failures), None)
+        record_failure(ledger, label, name, whole, WHOLE_PROGRAM, source=source)
+    elif eager is not None and len(whole) != len(eager):
+        counts = f"{len(whole)} results where PyTorch gives {len(eager)}"
+        ledger.find("shape", name, f"{label} gives {counts}.")
+    elif eager is not None:
+        narrows = recipe.converter.narrows
+        compared = differences([None] * len(eager), eager, whole, label, narrows=narrows)
+        wrong = next((each for each in compared if isinstance(each, Difference)), None)
+        if wrong and (captured.draws or oracle.is_erratic(captured)):
+            ledger.unchecked.append(Unchecked(WHOLE_PROGRAM, "it gives other results on each run"))
+        elif wrong:
+            ledger.find(
+                "value" if wrong.values else "shape", name, wrong.words, values=wrong.values
+            )
+        else:
+            ledger.notes.append("The whole program's results match PyTorch.")
+
+
+def _locate_failure(case: Case, sieve: Sieve, session: PartSession) -> None:
+    ledger, output, whole = case.ledger, case.graph.output.name, session.whole
+    assert not isinstance(whole, list)
+    # If `torch.export` refuses the program too, its line is the best guess, and no op.
+    refused = next((failure.source for failure in case.captured.failures), None)
+    is_blamed = any(finding.kind in _RAISING for finding in ledger.findings) and not refused
+    if not (is_blamed or sieve.explains_failure or refused or getattr(whole, "timed_out", False)):
+        if session.fails_alike(sieve.control):
+            ledger.notes.append(
+                f"{case.converter} fails in the same way on x + y, so the cause is in its "
+                "functions, its options or its environment, and not in this program."
+            )
+        else:
+            is_blamed = Descent(case, sieve.judge, session).blame(case.graph.results)
+    if is_blamed or sieve.explains_failure:
+        reason = "it fails to convert or run, as the findings lead one to expect"
+        ledger.unchecked.append(Unchecked(WHOLE_PROGRAM, reason, output))
+    else:
+        record_failure(ledger, case.converter, output, whole, WHOLE_PROGRAM, source=refused)
+
+
+def _account_for_results(
+    case: Case, sieve: Sieve, session: PartSession, expected: list[Any], whole: list[Any]
+) -> None:
+    """Follows `check_program`, which has no dtypes to go by and cannot always look inside."""
+    ledger, graph = case.ledger, case.graph
+    output = graph.output.name
+    if len(whole) != len(expected) or any(isinstance(each, Missing) for each in expected):
+        return
+    compared = differences(graph.results, expected, whole, "", narrows=case.entry.narrows)
+    wrong = [each for each in compared if isinstance(each, Difference)]
+    ledger.nodes[output].match = "agree" if all(each.values for each in wrong) else "diverge"
+    if not wrong:
+        made_up = {node.name for node in graph.nodes if not sieve.is_users(node)} & ledger.faulty
+        ledger.findings = [f for f in ledger.findings if f.node not in made_up]
+        for name in made_up:
+            ledger.leave_unchecked(name, "export made it up, and it differs only when it is alone")
+    elif sieve.skipped and not ledger.faulty - {output}:
+        descent = Descent(case, sieve.judge, session)
+        if descent.blame([each.result for each in wrong]):
+            ledger.findings = [f for f in ledger.findings if f.node != output]
+            ledger.unchecked = [gap for gap in ledger.unchecked if gap.node != output]
+    for result, wanted, got in zip(graph.results, expected, whole, strict=True):
+        if isinstance(result, fx.Node) and torch.is_tensor(wanted) and torch.is_tensor(got):
+            _check_dtype(case, sieve, result, dtype_name(wanted.dtype), dtype_name(got.dtype))
+
+
+def _check_dtype(case: Case, sieve: Sieve, result: fx.Node, wanted: str, got: str) -> None:
+    ledger, narrows = case.ledger, case.entry.narrows
+    before = ancestors([result])
+    if got in (wanted, narrows.get(wanted)) or any(n.name in ledger.faulty for n in before):
+        return
+    ops = [n for n, (a, b) in sieve.dtypes.items() if n in before and narrows.get(a) != b]
+    culprit = min(ops) if ops else case.graph.output
+    wanted, got = sieve.dtypes.get(culprit, (wanted, got))
+    ledger.verified.discard(case.graph.output.name)
+    if culprit.name not in ledger.faulty:
+        message = f"{case.converter} gives {got} where PyTorch gives {wanted}."
+        ledger.find("dtype", culprit.name, message)

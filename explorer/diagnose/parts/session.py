@@ -1,0 +1,75 @@
+"""Answers what the checks ask of a converter by converting parts of the graph."""
+
+import re
+from typing import Any
+
+from torch import fx
+
+from explorer.capture import parts
+from explorer.capture.captured import Captured
+from explorer.capture.graph import result_nodes
+from explorer.converters.protocol import Conversion, Failure, Lowered
+from explorer.converters.recipe import Recipe
+from explorer.diagnose import liveness
+from explorer.diagnose.public import Outcome, PublicCall
+from explorer.diagnose.session import Session
+from explorer.worker.pool import Lease
+
+_PARTICULARS = re.compile(r"""\d+|'[^']*'|"[^"]*"|[^\w\s]|\s""")
+
+
+class PartSession(Session):
+    def __init__(
+        self, lease: Lease, captured: Captured, recipe: Recipe, calls: PublicCall, whole: Outcome
+    ) -> None:
+        super().__init__(lease, captured, recipe)
+        self.calls, self.whole = calls, whole
+        self._named = {node.name: node for node in self._graph.nodes}
+        # What the converter gets as a constant in the whole program, it gets as one in a part.
+        self._varying: set[fx.Node] = set()
+        for node in self._graph.nodes:
+            is_input = node.op == "placeholder" and node.name not in self._graph.weights
+            is_computed = not self._varying.isdisjoint(_read(node))
+            if is_input or is_computed:
+                self._varying.add(node)
+
+    def convert(self, replace: set[str]) -> Conversion:
+        """It has no IR, and no types."""
+        nodes = {
+            name: Lowered(types=[], needs=[source.name for source in node.all_input_nodes])
+            for name, node in self._named.items()
+        }
+        return Conversion(nodes, [], "", [])
+
+    def run_ops(self, ops: list[tuple[fx.Node, dict[str, Any]]]) -> Outcome:
+        """All their results, from one conversion."""
+        # Some exporters drop an input whose elements go unused, and `run` would not know.
+        given = ((op, values, self._varying.intersection(_read(op))) for op, values in ops)
+        outcome = self.calls.of_part(parts.side_by_side(given))
+        wanted = sum(len(result_nodes(op)) for op, _ in ops)
+        return outcome[:wanted] if isinstance(outcome, list) else outcome
+
+    def run_op(self, node: str, inputs: dict[str, Any], sizes: dict[str, int]) -> Outcome:
+        return self.run_ops([(self._named[node], inputs)])
+
+    def run_program(
+        self, inputs: dict[str, Any], results: list[str] | None = None, *, confirm: bool = True
+    ) -> Outcome:
+        if results is None:
+            return self.whole
+        nodes = [self._named[name] for name in results]
+        return self.calls.of_part(parts.leading_to(self._graph, inputs, nodes))
+
+    def fails_alike(self, outcome: Outcome) -> bool:
+        """As the whole program does."""
+        return not isinstance(outcome, list) and _gist(outcome) == _gist(self.whole)
+
+
+def _read(node: fx.Node) -> list[fx.Node]:
+    return [*liveness.read_arguments(node)] if node.op == "call_function" else []
+
+
+def _gist(outcome: Outcome) -> object:
+    if isinstance(outcome, Failure):
+        return outcome.stage, _PARTICULARS.sub("", outcome.message)[:60]
+    return None if isinstance(outcome, list) else (outcome.step, outcome.timed_out)

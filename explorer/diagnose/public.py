@@ -1,0 +1,136 @@
+"""The converter's public call, which the worker makes on the user's program or on a part of it."""
+
+import functools
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import fx
+
+from explorer.capture.captured import Captured
+from explorer.capture.parcel import Parcel
+from explorer.capture.parts import Part
+from explorer.converters import environment
+from explorer.converters.caller import Called, Caller, Errand
+from explorer.converters.protocol import Failure
+from explorer.converters.recipe import Recipe
+from explorer.errors import ExplorerError, first_line
+from explorer.report.model import Unchecked
+from explorer.worker.pool import Lease
+from explorer.worker.process import WorkerLostError
+
+CALLER = f"{Caller.__module__}:{Caller.__name__}"
+
+Outcome = list[Any] | Failure | WorkerLostError
+
+
+class PublicCall:
+    def __init__(self, lease: Lease, captured: Captured, recipe: Recipe) -> None:
+        assert recipe.sent is not None
+        self._lease, self._captured, self._recipe = lease, captured, recipe
+        self._errand = Errand(recipe.sent, runs=recipe.check != "shapes" and bool(captured.eager))
+        self.conversions = 0
+        self.listing = ""
+        self.versions: dict[str, str] = {}
+        self.gap: Unchecked | None = None
+
+    @functools.cached_property
+    def whole(self) -> Outcome | None:
+        """In line with the graph's results, if there is one. None if only that graph can go."""
+        captured = self._captured
+        if captured.program.exported or captured.program.script:
+            return None  # which are graphs
+        try:
+            environment.require_same_python(self._lease.python, "Your functions")
+            parcel = Parcel.of(captured.program)
+        except Exception as error:
+            return self._stays(
+                str(error) if isinstance(error, ExplorerError) else first_line(error)
+            )
+        errand = replace(self._errand, lists=not self._recipe.intercepts)
+        called = self._call("whole", errand, parcel, bool(captured.graph and not captured.failures))
+        if isinstance(called, WorkerLostError):
+            return called if called.step else self._stays(f"there it {called.how}")
+        if isinstance(called.outcome, Failure) and called.outcome.stage == "isolate":
+            return self._stays(called.outcome.message)
+        if called.eager is not None and not self._is_the_same(called.eager):
+            return self._stays("there it gives other results")
+        self.listing = called.listing
+        if isinstance(called.outcome, Failure) or not errand.runs:
+            return called.outcome
+        return self.aligned(called.outcome)
+
+    def of_part(self, part: Part, *, as_whole: bool = False) -> Outcome:
+        """`as_whole` says that it takes and gives what the program does."""
+        without = () if as_whole else self._recipe.converter.per_program
+        errand = replace(self._errand, without=without, lists=as_whole)
+        called = self._call("part", errand, part.graph, part.args, part.dynamic)
+        if isinstance(called, WorkerLostError):
+            return called
+        self.listing = self.listing or called.listing
+        if isinstance(called.outcome, Failure) or not errand.runs:
+            return called.outcome
+        outputs = _aligned(part.examples, called.outcome)
+        if len(outputs) != len(part.examples) and not as_whole:
+            return Failure("isolate", f"it gives {len(outputs)} of {len(part.examples)} results")
+        return outputs
+
+    def aligned(self, outputs: list[Any]) -> list[Any]:
+        if not (graph := self._captured.graph):
+            return _aligned(self._captured.eager[0], outputs)
+        every: Any = graph.output.args[0]
+        if len(every) == len(outputs) != len(graph.returned):  # it returns its writes too
+            outputs = [outputs[position] for position in graph.returned]
+        return _aligned(
+            [r.meta["val"] if isinstance(r, fx.Node) else r for r in graph.results], outputs
+        )
+
+    def _stays(self, why: str) -> Outcome | None:
+        reason = f"the program does not work in a worker process ({why.rstrip('.')})"
+        instead = ", so its captured graph was converted instead" * bool(self._captured.graph)
+        self.gap = Unchecked("the converter's call on the program itself", reason + instead)
+        return None
+
+    def _is_the_same(self, theirs: list[Any]) -> bool:
+        """Loosely: this is to catch a setting that the worker lacks, and not rounding."""
+        ours = [*filter(torch.is_tensor, self._captured.eager[0])]
+        return len(ours) == len(theirs) and (
+            self._captured.draws
+            or all(
+                (a.shape, a.dtype) == (b.shape, b.dtype)
+                and torch.allclose(a.to_dense(), b, rtol=1e-4, atol=1e-6, equal_nan=True)
+                for a, b in zip(ours, theirs, strict=True)
+            )
+        )
+
+    def _call(self, method: str, *args: Any, confirm: bool = True) -> Called | WorkerLostError:
+        self.conversions += 1
+        self._lease.renew()
+        try:
+            called: Called = self._lease.call(
+                f"{CALLER}/{method}", *args, timeout=self._recipe.timeout
+            )
+        except WorkerLostError as lost:
+            # An earlier call may have corrupted that worker. Only a crash that repeats counts.
+            return (
+                self._call(method, *args, confirm=False) if confirm and not lost.timed_out else lost
+            )
+        self.versions |= called.versions
+        return called
+
+
+def _aligned(examples: list[Any], outputs: list[Any]) -> list[Any]:
+    """Converters leave out constant results, and give a complex number as two reals."""
+    computed = torch.Tensor, torch.SymInt, torch.SymFloat, torch.SymBool
+    for kinds in (*computed, int, float), computed:
+        if sum(isinstance(example, kinds) for example in examples) == len(outputs):
+            given = iter(outputs)
+            return [_like(e, next(given)) if isinstance(e, kinds) else e for e in examples]
+    return outputs
+
+
+def _like(example: Any, output: Any) -> Any:
+    if not (torch.is_tensor(example) and example.is_complex() and torch.is_tensor(output)):
+        return output
+    is_pair = output.is_floating_point() and output.shape[-1:] == (2,)
+    return torch.view_as_complex(output.contiguous()) if is_pair else output

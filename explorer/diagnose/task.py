@@ -1,0 +1,85 @@
+"""One piece of work on a program, which shows its progress and which any thread may cancel."""
+
+import contextlib
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from explorer.capture.isolation import one_at_a_time
+from explorer.converters import environment
+from explorer.converters.recipe import Recipe
+from explorer.diagnose.draft import Follower
+from explorer.diagnose.public import CALLER
+from explorer.worker import pool
+
+_WAIT = 0.1  # seconds between looks at a cancellation, while another task has its turn
+
+
+class Task:
+    def __init__(
+        self, progress: Callable[..., None] | None = None, follow: Follower | None = None
+    ) -> None:
+        """`progress` takes a step's name, and then how many of how many parts are done."""
+        self.progress, self.follow = progress, follow
+        self.cancelled = threading.Event()
+        self._lease: pool.Lease | None = None
+        self._lock = threading.Lock()
+        self._within: Task | None = None
+
+    def cancel(self) -> None:
+        """Its worker is killed, and it raises `pool.CancelledError`, even if it is yet to begin."""
+        with self._lock:
+            self.cancelled.set()
+            if self._lease:
+                self._lease.cancel()
+            if self._within:
+                self._within.cancel()
+
+    def quiet_part(self) -> "Task":
+        """A task that shows nothing, and that ends with this one or can be ended alone."""
+        with self._lock:
+            self.stop_if_cancelled()
+            self._within = Task()
+            return self._within
+
+    def stop_if_cancelled(self) -> None:
+        if self.cancelled.is_set():
+            raise pool.CancelledError
+
+    def step(self, *parts: Any) -> None:
+        self.stop_if_cancelled()
+        if self.progress:
+            self.progress(*parts)
+
+    @contextlib.contextmanager
+    def turn(self) -> Iterator[None]:
+        """Sole use of torch's tracers."""
+        self.stop_if_cancelled()
+        while not one_at_a_time.acquire(timeout=_WAIT):
+            self.step("Waiting for another call")
+        try:
+            yield
+        finally:
+            one_at_a_time.release()
+
+    @contextlib.contextmanager
+    def worker(self, recipe: Recipe) -> Iterator[pool.Lease]:
+        """A turn, with sole use of the converter's worker."""
+        entry, python = recipe.converter, recipe.python
+        if recipe.lowerings.pickled and recipe.lowerings.ops:
+            environment.require_same_python(python, "Your own lowerings")
+        if not recipe.intercepts:
+            environment.require_same_python(python, "Your program and options")
+        with (
+            self.turn(),
+            environment.explained(entry, python),
+            pool.lease(python, entry.implementation or CALLER) as lease,
+        ):
+            with self._lock:
+                self.stop_if_cancelled()
+                self._lease = lease
+            try:
+                yield lease
+            finally:
+                with self._lock:  # before the worker can be anyone else's
+                    self._lease = None

@@ -4,6 +4,7 @@ Their code travels by value: a worker that imported their modules would run them
 miss later edits. Tensors travel beside the pickle, uncopied.
 """
 
+import functools
 import io
 import pickle
 import sys
@@ -73,6 +74,8 @@ def _dump(contents: Any, file: Any, reducer: Reducer | None, *, lenient: bool) -
     def reduce(value: Any) -> Any:
         if reducer and (reduced := reducer(value)) is not NotImplemented:
             return reduced
+        if (path := operator_path(value)) is not None:
+            return _operator, (path,)
         module = _home(value)
         if module and module not in ours and module.__name__ not in registered:
             cloudpickle.register_pickle_by_value(module)
@@ -137,6 +140,20 @@ def _can_be_looked_into(value: Any) -> bool:
     except Exception:
         return False
     return True
+
+
+def operator_path(op: Any) -> str | None:
+    """Under `torch.ops`, of an overload, of all of an op's, or of a namespace."""
+    if type(op).__module__ != "torch._ops":
+        return None
+    is_namespace = isinstance(op, types.ModuleType)
+    return op.__name__.removeprefix("torch.ops").lstrip(".") if is_namespace else str(op)
+
+
+def _operator(path: str) -> Any:
+    import torch
+
+    return functools.reduce(getattr, filter(None, path.split(".")), torch.ops)
 
 
 def _itself(value: Any) -> Any:

@@ -27,11 +27,12 @@ class _Builder:
         self._args: list[torch.Tensor] = []
         self._dynamic: list[list[int]] = []
 
-    def argument(self, name: str, value: torch.Tensor, dynamic: Iterable[int] = ()) -> fx.Node:
+    def argument(self, value: torch.Tensor, dynamic: Iterable[int] = (), name: str = "") -> fx.Node:
+        name = name or f"operand_{len(self._args)}"
         others = (node for node in self.graph.nodes if node.op != "placeholder")
         with self.graph.inserting_before(next(others, None) or self.graph._root):
             node = self.graph.placeholder(name)
-        node.target = node.name  # which fx has made unique
+        node.target = node.name  # fx renames what shadows a builtin, such as `input`
         self._args.append(value)
         self._dynamic.append([*dynamic])
         return node
@@ -64,7 +65,7 @@ def side_by_side(
     builder, results, examples = _Builder(), [], []
     for op, values, varying in ops:
         sources = {
-            source: builder.argument(source.name, value)
+            source: builder.argument(value)
             if source in varying and isinstance(value, torch.Tensor)
             else builder.constant(value)
             for source in op.all_input_nodes
@@ -77,7 +78,7 @@ def side_by_side(
             )
             examples.append(result.meta["val"])
     if not builder.graph.find_nodes(op="placeholder"):  # which many converters refuse
-        spare = builder.argument("spare", torch.ones(1))
+        spare = builder.argument(torch.ones(1))
         results.append(builder.graph.call_function(torch.ops.aten.add.Tensor, (spare, spare)))
         examples.append(torch.ones(1))
     return builder.part(results, examples)
@@ -98,7 +99,7 @@ def leading_to(graph: TorchGraph, values: Mapping[str, Any], results: list[Any])
         if node.op == "placeholder" and node.name not in graph.weights and torch.is_tensor(value):
             dims = node_type(node).dims or ()
             dynamic = (axis for axis, size in enumerate(dims) if size and not size.is_Integer)
-            copies[node] = builder.argument(node.name, value, dynamic)
+            copies[node] = builder.argument(value, dynamic, node.name)
         elif node in needed and node.op == "call_function":
             copies[node] = builder.copy(node, copies.__getitem__)
         elif node in needed:
@@ -111,6 +112,6 @@ def leading_to(graph: TorchGraph, values: Mapping[str, Any], results: list[Any])
 def control() -> Part:
     """What any converter gets right, if it takes more than one input and one result."""
     builder, x = _Builder(), torch.arange(6.0).view(2, 3)
-    pair = builder.argument("x", x), builder.argument("y", x + 1)
+    pair = builder.argument(x), builder.argument(x + 1)
     ops = torch.ops.aten.add.Tensor, torch.ops.aten.mul.Tensor
     return builder.part([builder.graph.call_function(op, pair) for op in ops], [x, x])

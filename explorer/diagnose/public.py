@@ -103,18 +103,14 @@ class PublicCall:
             )
         )
 
-    def _call(self, method: str, *args: Any, confirm: bool = True) -> Called | WorkerLostError:
+    def _call(self, method: str, *args: Any) -> Called | WorkerLostError:
         self.conversions += 1
-        self._lease.renew()
+        is_new, timeout = self._lease.renew(), self._recipe.timeout
         try:
-            called: Called = self._lease.call(
-                f"{CALLER}/{method}", *args, timeout=self._recipe.timeout
-            )
+            called: Called = self._lease.call(f"{CALLER}/{method}", *args, timeout=timeout)
         except WorkerLostError as lost:
-            # An earlier call may have corrupted that worker. Only a crash that repeats counts.
-            return (
-                self._call(method, *args, confirm=False) if confirm and not lost.timed_out else lost
-            )
+            # An earlier call may have corrupted that worker. Only a new one's crash counts.
+            return lost if is_new or lost.timed_out else self._call(method, *args)
         self.versions |= called.versions
         return called
 

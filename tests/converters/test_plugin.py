@@ -77,8 +77,7 @@ def test_its_faults_are_found_and_explained(install):
     ("entry", "cause"),
     [
         ("import no_such_module", "does not load .*no_such_module"),
-        (FILES["numpy_entry.py"].replace("narrows={}", "graph='fx'"), "may set only"),
-        ("ENTRY = 3", "must be a ConverterEntry, not int"),
+        ("ENTRY = 3", "must be a ConverterEntry or a Converter, not int"),
         (FILES["numpy_entry.py"].replace('name="numpy"', 'name="np"'), "calls itself 'np'"),
         (FILES["numpy_entry.py"].replace('("numpy",)', '("absent",)'), "Run: pip install numpy"),
     ],
@@ -88,3 +87,26 @@ def test_a_broken_entry_is_named(install, entry, cause):
 
     with pytest.raises(explorer.ExplorerError, match=cause):
         explorer.explore(program, ARGS, converter="numpy")
+
+
+def test_an_entry_point_may_be_two_functions(install):
+    source = (
+        "import explorer\nENTRY = explorer.Converter(lambda m, a: m, lambda m, a: m(*a), 'numpy')"
+    )
+    install({"numpy_entry.py": source})
+
+    assert explorer.explore(program, ARGS, converter="numpy").report.summary.state == "ok"
+
+
+def test_an_interceptor_that_tells_nothing_of_the_ops_still_gets_a_verdict(install):
+    silent = FILES["numpy_converter.py"].replace(
+        "Conversion(nodes, bindings,", "Conversion({}, [],"
+    )
+    entry = FILES["numpy_entry.py"].replace("numpy_converter:", "silent_converter:")
+    install(
+        {"numpy_entry.py": entry, "silent_converter.py": silent.replace("np.flip(x, axes)", "x")}
+    )
+
+    found = explorer.explore(program, ARGS, converter="numpy").findings
+
+    assert [(f.kind, f.node) for f in found] == [("value", "flip")]

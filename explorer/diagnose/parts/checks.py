@@ -14,7 +14,7 @@ from explorer.converters.functions import takes
 from explorer.converters.recipe import Recipe
 from explorer.diagnose import oracle, teaching
 from explorer.diagnose.case import Case
-from explorer.diagnose.inside import WHOLE_PROGRAM
+from explorer.diagnose.inside import WHOLE_PROGRAM, blame_program
 from explorer.diagnose.ledger import Ledger
 from explorer.diagnose.ops import record_failure
 from explorer.diagnose.parts.descent import Descent
@@ -78,12 +78,14 @@ def check(
         ledger.unchecked.append(Unchecked("the other ops and the whole program", reason))
         if not isinstance(whole, list) and not ledger.findings:
             _locate_failure(case, sieve, session)
-    elif isinstance(whole, list):
-        check_program(case, sieve, reference)
-        _account_for_results(case, sieve, session, reference.values[graph.output.name], whole)
     else:
+        # One more conversion judges them all, so none is left for the whole to vouch for.
         sieve.check(case.ops(indexing=False), "Running the other ops", whole=False)
-        _locate_failure(case, sieve, session)
+        if isinstance(whole, list):
+            check_program(case, sieve, reference)
+            _account_for_results(case, sieve, session, reference.values[graph.output.name], whole)
+        else:
+            _locate_failure(case, sieve, session)
     for name, reason in sieve.skipped.items():
         if name not in ledger.verified | ledger.faulty:
             ledger.leave_unchecked(name, reason)
@@ -143,7 +145,7 @@ def _locate_failure(case: Case, sieve: Sieve, session: PartSession) -> None:
                 "functions, its options or its environment, and not in this program."
             )
         else:
-            is_blamed = Descent(case, sieve.judge, session).blame(case.graph.results)
+            is_blamed = bool(Descent(case, sieve.judge, session).blame(case.graph.results))
     if is_blamed or sieve.explains_failure:
         reason = "it fails to convert or run, as the findings lead one to expect"
         ledger.unchecked.append(Unchecked(WHOLE_PROGRAM, reason, output))
@@ -159,7 +161,9 @@ def _account_for_results(
     output = graph.output.name
     if len(whole) != len(expected) or any(isinstance(each, Missing) for each in expected):
         return
-    compared = differences(graph.results, expected, whole, "", narrows=case.entry.narrows)
+    compared = differences(
+        graph.results, expected, whole, case.converter, narrows=case.entry.narrows
+    )
     wrong = [each for each in compared if isinstance(each, Difference)]
     ledger.nodes[output].match = "agree" if all(each.values for each in wrong) else "diverge"
     if not wrong:
@@ -167,11 +171,13 @@ def _account_for_results(
         ledger.findings = [f for f in ledger.findings if f.node not in made_up]
         for name in made_up:
             ledger.leave_unchecked(name, "export made it up, and it differs only when it is alone")
-    elif sieve.skipped and not ledger.faulty - {output}:
-        descent = Descent(case, sieve.judge, session)
-        if descent.blame([each.result for each in wrong]):
+    elif not ledger.faulty - {output} and not session.saw_inside:
+        blamed = Descent(case, sieve.judge, session).blame([each.result for each in wrong])
+        if blamed is not False:
             ledger.findings = [f for f in ledger.findings if f.node != output]
             ledger.unchecked = [gap for gap in ledger.unchecked if gap.node != output]
+        if blamed is None:
+            blame_program(case, wrong[0])
     for result, wanted, got in zip(graph.results, expected, whole, strict=True):
         if isinstance(result, fx.Node) and torch.is_tensor(wanted) and torch.is_tensor(got):
             _check_dtype(case, sieve, result, dtype_name(wanted.dtype), dtype_name(got.dtype))

@@ -22,13 +22,13 @@ class Descent:
         self._case, self._judge, self._session = case, judge, session
         self._outcomes: dict[fx.Node, Outcome] = {}
 
-    def blame(self, results: list[Any]) -> bool:
-        """Say whether an op before these results got a finding."""
+    def blame(self, results: list[Any]) -> bool | None:
+        """Say whether an op got a finding. None if the graph does not go wrong at all."""
         culprit = next(
             filter(self._is_bad, self._ops(r for r in results if isinstance(r, fx.Node))), None
         )
         if culprit is None:
-            return False
+            return None
         suspects = self._ops(ancestors([culprit]) - {culprit})
         while suspects:
             middle = suspects[len(suspects) // 2]

@@ -24,6 +24,7 @@ class PartSession(Session):
     ) -> None:
         super().__init__(lease, captured, recipe)
         self.calls, self.whole = calls, whole
+        self.saw_inside = False
         self._named = {node.name: node for node in self._graph.nodes}
         # What the converter gets as a constant in the whole program, it gets as one in a part.
         self._varying: set[fx.Node] = set()
@@ -58,7 +59,9 @@ class PartSession(Session):
         if results is None:
             return self.whole
         nodes = [self._named[name] for name in results]
-        return self.calls.of_part(parts.leading_to(self._graph, inputs, nodes))
+        outcome = self.calls.of_part(parts.leading_to(self._graph, inputs, nodes))
+        self.saw_inside |= isinstance(outcome, list)
+        return outcome
 
     def fails_alike(self, outcome: Outcome) -> bool:
         """As the whole program does."""

@@ -54,6 +54,8 @@ class Sieve(OpChecker):
         return original is not None and original.target == node.target
 
     def _run(self, node: fx.Node, reference: Reference, freedom: Freedom | None) -> None:
+        if node.name in self.skipped:
+            return
         self._due.append(due := _Due(node, reference.at(node), freedom))
         self._bytes += sum(v.nbytes for v in due.reference.values.values() if torch.is_tensor(v))
         if self._bytes > min(_MOST_BYTES, self.judge.guard.limit):

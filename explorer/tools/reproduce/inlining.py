@@ -10,6 +10,7 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from explorer.capture.installed import is_installed
+from explorer.capture.parcel import operator_path
 from explorer.errors import ExplorerError
 from explorer.tools.reproduce.spelling import UnspellableError, literal
 
@@ -46,10 +47,17 @@ class Inliner:
                 raise _refusal(f"two things in them are called {name}")
             return
         self._bound[name] = value
-        if statement := _import_of(name, value):
+        if operator_path(value) is None and (statement := _import_of(name, value)):
             self.imports.append(statement)
         elif isinstance(value, FunctionType):
             self._define(name, value)
+        elif (path := operator_path(value)) is not None:
+            self._add(ast.parse(f"{name} = torch.ops.{path}".rstrip(".")))
+        elif type(value) is dict and all(isinstance(key, str) for key in value):
+            for number, entry in enumerate(value.values()):
+                self.bind(f"{name}_{number}", entry)
+            entries = (f"{key!r}: {name}_{number}" for number, key in enumerate(value))
+            self._add(ast.parse(f"{name} = {{{', '.join(entries)}}}"))
         else:
             try:
                 self._add(ast.parse(f"{name} = {literal(value)}"))

@@ -51,7 +51,7 @@ def explore(
         if case.lowerings and not own:
             notes.append("left out its `custom_convert_map`")
         options, left_out = case.options, []
-        if options and not (entry.functions and entry.info.name == case.converter):
+        if options and (lowerings or not entry.functions or entry.info.name != case.converter):
             keys = listed([f"`{key}`" for key in options])
             notes.append(f"left out {keys}, so the converter's defaults were examined instead")
             if entry.info.name == case.converter:

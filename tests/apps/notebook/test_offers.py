@@ -5,15 +5,12 @@ import pytest
 import explorer
 from explorer import gallery
 from explorer.apps.notebook.offers import offers
-from explorer.apps.notebook.widgets import ReportWidget
 from explorer.converters import registry
-from explorer.report import irx
-from tests.apps.notebook.test_widget import ask
+from tests.apps.notebook.test_widget import ask, widget_of
 
 
 def view(name, **options):
-    live = explorer.explore(*gallery.build(name), **options)._live
-    return ReportWidget(irx.to_json(live.report), live.choices, live.examine, live)
+    return widget_of(explorer.explore(*gallery.build(name), **options))
 
 
 def pick(widget, key):

@@ -8,10 +8,10 @@ from html.parser import HTMLParser
 
 import pytest
 
-from explorer.apps.notebook.widgets import ReportWidget
 from explorer.render.run import html, text
 from explorer.report import irx
 from explorer.report.run import Kernel, Stage
+from tests.apps.notebook.test_widget import widget_of
 from tests.browser import programs
 
 PATIENCE = 120  # seconds; only a failing test waits this long
@@ -45,8 +45,7 @@ class Browser:
     """Sends a widget the messages that its view would, and collects how each request ended."""
 
     def __init__(self, exploration):
-        live = exploration._live
-        self.widget = ReportWidget(irx.to_json(live.report), live.choices, live.examine, live)
+        self.widget = widget_of(exploration)
         self._ends = {}
         self.widget.send = lambda reply: (
             reply["type"] == "done" and self._ends[reply["id"]].put(reply)

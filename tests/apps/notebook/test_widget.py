@@ -9,6 +9,8 @@ import ipywidgets
 import pytest
 
 from explorer import ExplorerError
+from explorer.apps.notebook.widgets import ReportWidget
+from explorer.converters.recipe import Recipe
 from explorer.render import assets
 from explorer.render.outputs import REPORT_MIME, WIDGET_MIME, mimebundle
 from explorer.report import irx
@@ -42,6 +44,10 @@ def replies_to(widget, **message):
     widget.send = lambda content, buffers=None: replies.append((content, buffers))
     widget._handle_custom_msg(message, [])
     return replies
+
+
+def widget_of(exploration):
+    return ReportWidget(irx.to_json(exploration.report), *exploration._picker(), exploration._live)
 
 
 def ask(widget, **message):
@@ -118,7 +124,7 @@ def test_a_loaded_report_offers_no_choices(display):
 
 
 def test_only_the_programs_own_source_is_sent(kernel, faulty_report):
-    program = SimpleNamespace(report=faulty_report, python=None)
+    program = SimpleNamespace(report=faulty_report, recipe=Recipe.of())
     model_id = mimebundle(faulty_report, CHOICES, None, program)[WIDGET_MIME]["model_id"]
     view = next(widget for widget in kernel if widget.model_id == model_id)
     source = faulty_report.findings[0].source

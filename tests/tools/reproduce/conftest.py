@@ -27,12 +27,13 @@ def bare_python(tmp_path_factory):
 @pytest.fixture
 def endings(bare_python, monkeypatch):
     """How each script ended. The trial that every reproducer gets is moved to `bare_python`."""
-    failure_of, seen = trial.failure_of, []
+    ending_of, seen = trial.ending_of, []
 
     def elsewhere(script, python, *limits):
         is_ours = python in (None, sys.executable)
-        seen.append(failure_of(script, bare_python if is_ours else python, *limits))
-        return seen[-1]
+        ending = ending_of(script, bare_python if is_ours else python, *limits)
+        seen.append(ending and ending.text)
+        return ending
 
-    monkeypatch.setattr(trial, "failure_of", elsewhere)
+    monkeypatch.setattr(trial, "ending_of", elsewhere)
     return seen

@@ -1,7 +1,5 @@
 """`report.reduce`, against the real TVM."""
 
-import threading
-
 import pytest
 import torch
 from torch.export import Dim
@@ -9,10 +7,10 @@ from tvm import relax
 
 import explorer
 from benchmarks.shrink_speed import Planted, example, left_of
-from explorer.tools.reproduce import fills
+from explorer.diagnose.task import Task
+from explorer.tools.reproduce import fills, reporter
 from explorer.tools.reproduce.fault import Fault
 from explorer.tools.reproduce.fills import Style
-from explorer.tools.reproduce.reporter import Request
 from explorer.tools.reproduce.sketch import Operand
 
 
@@ -93,20 +91,21 @@ def test_a_stopped_search_gives_its_best_so_far():
         return x.relu()[:, p, q] * 2
 
     args = torch.rand(6, 7, 8, 9), torch.arange(5), torch.arange(5)
-    live, ticket = explorer.explore(twice, args, check="shapes")._live, threading.Event()
+    live = explorer.explore(twice, args, check="shapes")._live
 
     def progress(text, *_):
         if text.endswith("check 2"):
-            live.cancel(ticket)
+            task.cancel()
 
-    found = live.reporter.reduce(live, Request(live.report.findings[0], progress, ticket=ticket))
+    task = Task(progress)
+    found = reporter.reduce(live, live.report.findings[0], task)
 
     assert found.shortfall == "it was cancelled"
-    assert "A smaller one may exist" in found.live.report.notes[0]
-    assert [node.op for node in found.live.report.nodes if node.role == "op"] == [
+    assert "A smaller one may exist" in found.examined.report.notes[0]
+    assert [node.op for node in found.examined.report.nodes if node.role == "op"] == [
         "aten.index.Tensor"
     ]
-    hasty = live.reporter.reduce(live, Request(live.report.findings[0], progress, seconds=1e-4))
+    hasty = reporter.reduce(live, live.report.findings[0], Task(), seconds=1e-4)
     assert hasty.sketch is found.sketch
 
 

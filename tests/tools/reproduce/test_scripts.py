@@ -146,7 +146,7 @@ def test_a_fault_that_needs_the_weights_gets_no_script_unless_asked(untried, tmp
 @pytest.fixture
 def untried(monkeypatch):
     """For tests of a script's text, which run it themselves."""
-    monkeypatch.setattr(trial, "failure_of", lambda *_: "AssertionError")
+    monkeypatch.setattr(trial, "ending_of", lambda *_: "AssertionError")
 
 
 def test_a_random_op_passes_once_it_is_converted(untried, monkeypatch):
@@ -176,18 +176,18 @@ def test_a_lowerings_strings_are_no_paths_and_no_code(untried):
 
 
 @pytest.mark.parametrize(
-    ("place", "ending"),
+    ("place", "text", "status"),
     [
-        (0, "NameError: name 'MODE' is not defined"),
-        (0, "It was stopped after 240 s."),
-        (1, "ValueError: some other error"),
-        (1, "It is killed by SIGKILL."),
-        (2, "AssertionError: Tensor-likes are not close!"),
+        (0, "NameError: name 'MODE' is not defined", 1),
+        (0, "It was stopped after 240 s.", None),
+        (1, "ValueError: some other error", 1),
+        (1, "It is killed by SIGKILL.", -9),
+        (2, "AssertionError: Tensor-likes are not close!", 1),
     ],
 )
-def test_a_script_that_fails_for_another_reason_is_refused(faulty_report, place, ending):
+def test_a_script_that_fails_for_another_reason_is_refused(faulty_report, place, text, status):
     with pytest.raises(explorer.ExplorerError, match="for another reason"):
-        trial.require_same_reason(faulty_report.findings[place], ending)
+        trial.require_same_reason(faulty_report.findings[place], trial.Ending(text, status))
 
 
 def test_so_is_one_that_would_stop_at_an_earlier_fault(faulty_report):
@@ -201,8 +201,7 @@ def test_so_is_one_that_would_stop_at_an_earlier_fault(faulty_report):
 
 def test_a_script_for_the_export_never_meets_the_second_steps_fault(faulty_report):
     _, value, convert = faulty_report.findings
-    message = "The fault is in the ONNX export, before TVM is involved."
-    value, own = (dataclasses.replace(each, message=message) for each in (value, convert))
+    value, own = (dataclasses.replace(each, stage="onnx") for each in (value, convert))
 
     trial.require_reachable(value, dataclasses.replace(faulty_report, findings=[value, convert]))
     with pytest.raises(explorer.ExplorerError, match="would stop at another fault"):
@@ -214,4 +213,4 @@ def test_a_trial_can_be_stopped():
     threading.Timer(0.2, ticket.set).start()
 
     with pytest.raises(CancelledError):
-        trial.failure_of("import time; time.sleep(600)", None, 600, ticket)
+        trial.ending_of("import time; time.sleep(600)", None, 600, ticket)

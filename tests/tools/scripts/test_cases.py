@@ -3,6 +3,7 @@
 import pytest
 
 import explorer
+from explorer.diagnose.task import Task
 from explorer.tools.scripts import exploring, reading, running
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
@@ -51,7 +52,7 @@ def conversions(text):
 
 def explore(text, head=HEAD, **settings):
     script = reading.extract(head + text, "bug.py")
-    return exploring.explore(script, "bug.py", "bug.py", **settings).report
+    return exploring.explore(script, "bug.py", "bug.py", Task(), **settings).report
 
 
 @pytest.mark.parametrize("form", SECOND_IS_BAD)

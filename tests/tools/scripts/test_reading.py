@@ -55,8 +55,8 @@ def test_each_form_is_mended_and_listed(tmp_path, form):
     script = read(tmp_path, FORMS[form])
 
     assert statements(script.source) == statements(CLEAN)
-    assert len(script.adjustments) == 1
-    assert form in script.adjustments[0]
+    is_decoding = form in ("byte-order mark", "CRLF")
+    assert [form in each for each in script.adjustments] == [True] * (not is_decoding)
 
 
 def test_all_at_once(tmp_path):

@@ -9,6 +9,7 @@ from IPython.core.interactiveshell import InteractiveShell
 
 import explorer
 from explorer.apps.cli import main
+from explorer.diagnose.task import Task
 from explorer.tools.scripts import exploring, reading, running
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
@@ -47,7 +48,8 @@ def conversions(text):
 
 
 def explore(text, **settings):
-    return exploring.explore(reading.extract(text, "bug.py"), "bug.py", "bug.py", **settings)
+    script = reading.extract(text, "bug.py")
+    return explorer.Exploration(exploring.explore(script, "bug.py", "bug.py", Task(), **settings))
 
 
 ENDINGS = {
@@ -151,8 +153,8 @@ def test_options_are_taken_or_listed():
     assert found.adjustments[1:] == [
         "stopped at `export` on line 7. Any later conversion is explored only if this one has no "
         "finding",
-        "left out `opset_version`, so the converter's defaults were examined instead",
     ]
+    assert "opset_version" in found.options
 
 
 def test_each_pass_of_a_loop_is_a_conversion():

@@ -18,6 +18,7 @@ import explorer
 from explorer import gallery
 from explorer.apps.cli import main
 from explorer.converters import registry
+from explorer.converters.recipe import Recipe
 from explorer.render import outputs as widget
 from explorer.report import irx
 from explorer.tools.surveying import columns, programs, sweep
@@ -91,10 +92,10 @@ def test_a_crash_and_a_hang_cost_a_cell_each(monkeypatch):
 
     explore = sweep._explore
 
-    def impatient(subject, settings, python):
+    def impatient(subject, recipe):
         """Only for that program, so that a slow machine cannot fail the others."""
         short = subject["program"] is hangs
-        return explore(subject, replace(settings, timeout=1) if short else settings, python)
+        return explore(subject, replace(recipe, timeout=1) if short else recipe)
 
     monkeypatch.setattr(sweep, "MIN_PATIENCE", 1)
     monkeypatch.setattr(sweep, "_explore", impatient)
@@ -130,10 +131,13 @@ def test_programs_may_be_given_in_several_ways():
 
 
 def test_the_columns_are_the_installed_converters_unless_they_are_named():
-    assert list(columns.routes(None, None)) == [n for n in registry.CONVERTERS if n != "relay"]
-    assert columns.routes(["old=tvm+repaired@/a=b/bin/python", "onnx"], sys.executable) == {
-        "old": columns.Route("tvm", "repaired", "/a=b/bin/python"),
-        "onnx": columns.Route("onnx", "stock", sys.executable),
+    installed = columns.recipes(None, "all", None, 9)
+    named = columns.recipes(["old=tvm+repaired@/a=b/bin/python", "onnx"], "all", sys.executable, 9)
+
+    assert list(installed) == [name for name in registry.CONVERTERS if name != "relay"]
+    assert named == {
+        "old": Recipe.of("tvm", lowerings="repaired", python="/a=b/bin/python", timeout=9),
+        "onnx": Recipe.of("onnx", python=sys.executable, timeout=9),
     }
 
 

@@ -7,6 +7,9 @@ import pytest
 import torch
 
 import explorer
+from explorer.converters.destination import Destination
+from explorer.diagnose.task import Task
+from explorer.tools.running import runs
 from explorer.worker.pool import CancelledError
 from tests.converters.tvm.kernels import faults
 
@@ -42,12 +45,13 @@ def test_a_worker_that_was_killed_is_no_finding(flip):
                 worker.kill()
             psutil.wait_procs(victims)
 
-    run = flip._live.run("flip", "cpu", progress=kill_once)
+    asked = runs.request(flip._live, "flip", Destination("cpu", None, None), None)
+    record = runs.run(flip._live, asked, Task(kill_once)).record
 
     assert victims
-    assert run.matches is True
-    assert run.record.speed
-    assert "A first attempt ended" in run.record.notes[-1]
+    assert record.matches is True
+    assert record.speed
+    assert "A first attempt ended" in record.notes[-1]
 
 
 def test_a_hang_is_stopped():
@@ -64,16 +68,17 @@ def test_a_hang_is_stopped():
 def test_cancel_ends_a_running_kernel(flip):
     live, last = flip._live, flip.run("flip", "opencl")
     before = workers()
-    canceller = threading.Timer(1, live.cancel)
 
     def cancel_when_running(step, *_):
         if step.startswith("Running on"):
-            canceller.start()
+            threading.Timer(1, task.cancel).start()
 
+    task = Task(cancel_when_running)
+    asked = runs.request(live, "flip", Destination("opencl", None, None), faults.HANGS_ON_GPU)
     with pytest.raises(CancelledError):
-        live.run("flip", "opencl", lowerings=faults.HANGS_ON_GPU, progress=cancel_when_running)
+        runs.run(live, asked, task)
 
     assert before - workers()
     assert flip.report.run is last.record
-    live.cancel()  # with nothing in progress, it must not touch the next call
+    task.cancel()  # now that it is over, it must not touch the next call
     assert flip.run("flip", "opencl").matches is True

@@ -9,6 +9,7 @@ import torch
 
 import explorer
 from explorer.converters.tvm.kernels import cuda, targets
+from explorer.tools.running import runs
 
 
 @pytest.mark.usefixtures("opencl")
@@ -19,7 +20,7 @@ def test_auto_takes_a_gpu_or_else_the_cpu_itself(flip, has_nvidia_device):
     run = flip.run()
 
     assert (run.record.target, run.matches) == (best, True)
-    assert [target.name for target in flip._live.targets() if target.best] == [best]
+    assert [target.name for target in runs.targets(flip._live) if target.best] == [best]
 
 
 def test_the_cpu_has_its_own_name(flip):

@@ -10,8 +10,7 @@ from torch.export import Dim
 
 import explorer
 from explorer import gallery
-from explorer.converters import lowerings as choice
-from explorer.converters.tvm.lowerings import repaired
+from explorer.converters.tvm.lowerings import choice, repaired
 from tests.converters.tvm.lowerings.converted import Converted, build
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")

@@ -1,0 +1,71 @@
+"""The verdict on ONNX is that of `torch.onnx.export`, with the user's options."""
+
+import re
+from pathlib import Path
+
+import pytest
+import torch
+
+import explorer
+from explorer import gallery
+from explorer.apps.cli import main
+
+PAGE = (Path(__file__).parents[3] / "docs" / "extending.md").read_text()
+
+
+@pytest.fixture(scope="module")
+def documented():
+    source = next(
+        b for b in re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL) if "onnx.export" in b
+    )
+    scope = {"__name__": "__main__"}
+    exec(source, scope)
+    return scope["mine"]
+
+
+@pytest.mark.corpus
+@pytest.mark.parametrize("name", gallery.names())
+def test_two_functions_agree_with_the_built_in_converter(documented, name):
+    built_in = explorer.explore(*gallery.build(name), converter="onnx")
+    mine = explorer.explore(*gallery.build(name), converter=documented)
+
+    assert mine.ok == built_in.ok
+    if len(built_in.findings) == 1:
+        assert [finding.line for finding in mine.findings] == [built_in.findings[0].line]
+
+
+def test_the_verdict_is_of_the_exporters_own_call():
+    def two_faced(x):
+        import traceback
+
+        in_export = any(f.name == "export_compat" for f in traceback.extract_stack())
+        return x.flip(0) + in_export
+
+    report = explorer.explore(two_faced, torch.rand(3), converter="onnx")
+
+    assert [(finding.kind, finding.node) for finding in report.findings] == [("value", "output")]
+
+
+def test_options_choose_the_exporter():
+    options = {"dynamo": False, "opset_version": 17}
+
+    report = explorer.explore(*gallery.build("pair_negative"), converter="onnx", options=options)
+
+    assert [(finding.kind, finding.node) for finding in report.findings] == [("value", "index")]
+    assert "Gather" in report.report.ir_text
+    assert "opset_version = 17" in report.reproducer()
+
+
+def test_a_script_that_raises_for_its_opset_gets_a_finding(tmp_path, capsys):
+    script = tmp_path / "bug.py"
+    script.write_text(
+        "import io, torch\n"
+        "class M(torch.nn.Module):\n"
+        "    def forward(self, x):\n"
+        "        return x.relu().triu()\n"
+        "x = torch.rand(3, 3)\n"
+        "torch.onnx.export(M(), (x,), io.BytesIO(), dynamo=False, opset_version=11)\n"
+    )
+
+    assert main(["check", str(script)]) == 1
+    assert "triu" in capsys.readouterr().out

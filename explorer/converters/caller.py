@@ -42,11 +42,7 @@ class Caller:
     def __init__(self, announce: Callable[[str], None]) -> None:
         self._announce = announce
 
-    def whole(self, errand: Errand, parcel: Parcel, exports: bool) -> Called:
-        """`exports` says that `torch.export` took the program in the user's process.
-
-        What they set up there, such as a custom op, is missing here. That is no converter's fault.
-        """
+    def whole(self, errand: Errand, parcel: Parcel) -> Called:
         try:
             program: Program = parcel.open()
             eager = [*filter(torch.is_tensor, program.run())] if errand.runs else None
@@ -54,13 +50,19 @@ class Caller:
         except Exception as error:
             return Called(failure("isolate", error))
         called = self._call(errand, call.module, call.args, program.dynamic_shapes)
-        if exports and isinstance(called.outcome, Failure) and called.outcome.stage == "convert":
-            try:
-                call = _positional(program.copy(share_weights=True))
-                torch.export.export(call.module, call.args)
-            except Exception as error:
-                return Called(failure("isolate", error))
         return replace(called, eager=eager)
+
+    def export(self, parcel: Parcel) -> Called:
+        """For a program that `torch.export` took in the user's process.
+
+        What they set up there, such as a custom op, is missing here. That is no converter's fault.
+        """
+        try:
+            call = _positional(parcel.open().copy(share_weights=True))
+            torch.export.export(call.module, call.args)
+        except Exception as error:
+            return Called(failure("isolate", error))
+        return Called([])
 
     def part(self, errand: Errand, graph: PackedGraph, args: tuple[Any, ...], axes: Any) -> Called:
         """`axes` lists those of each argument that are dynamic."""

@@ -11,6 +11,7 @@ from explorer.capture.program import Program
 from explorer.capture.seal import Seal
 from explorer.converters.recipe import Recipe
 from explorer.diagnose.pipeline import HooksMisledError, diagnose
+from explorer.diagnose.public import PublicCall
 from explorer.diagnose.task import Task
 from explorer.errors import ExplorerError
 from explorer.report.model import Report
@@ -68,12 +69,17 @@ def _examine(program: Program, recipe: Recipe, task: Task, was: Examination | No
     try:
         # Leased first, so that a new worker starts up while PyTorch exports.
         with task.worker(recipe) as lease:
+            public = None
+            if recipe.converter.reenacts or not recipe.intercepts:
+                public = PublicCall(lease, program, recipe)
+                if recipe.check == "all":
+                    public.begin()
             if was:
                 captured = was.captured
             else:
                 capture = pkgutil.resolve_name(recipe.graph.capture)
                 captured = capture(program, task.step, *[lease] * recipe.graph.asks_worker)
-            report, doubt = diagnose(captured, recipe, lease, task.step, task.follow)
+            report, doubt = diagnose(captured, recipe, lease, public, task.step, task.follow)
             seal = was.seal if was else Seal.of(program)
     except HooksMisledError as misled:
         noted = replace(program, notes=[*program.notes, str(misled)])

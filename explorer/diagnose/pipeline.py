@@ -38,6 +38,7 @@ def diagnose(
     captured: Captured,
     recipe: Recipe,
     lease: Lease,
+    public: PublicCall | None,
     progress: Callable[[str, int, int], None],
     follow: draft.Follower | None = None,
 ) -> tuple[Report, str | None]:
@@ -51,13 +52,16 @@ def diagnose(
     text = ""
     with quietly():
         eager = _eager(captured, recipe.check, ledger, progress)
-        if not recipe.intercepts:
-            calls = checks.check(captured, recipe, lease, ledger, eager, progress)
-            text, versions = calls.listing, calls.versions | environment.versions(lease)
+        if public:
+            public.captured = captured
+            if isinstance(eager, Missing):
+                lease.worker.kill()  # in which the program may be running
+        if public and not recipe.intercepts:
+            checks.check(public, recipe, lease, ledger, eager, progress)
+            text, versions = public.listing, public.versions | environment.versions(lease)
         else:
             for failure in captured.failures:
                 ledger.find_capture_failure(failure, suspects(captured, failure))
-            public = PublicCall(lease, captured, recipe) if entry.reenacts else None
             if captured.graph:
                 session = Session(lease, captured, recipe, public)
                 case = Case(

@@ -1,6 +1,7 @@
 """The converter's public call, which the worker makes on the user's program or on a part of it."""
 
 import functools
+from concurrent.futures import Future
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +11,7 @@ from torch import fx
 from explorer.capture.captured import Captured
 from explorer.capture.parcel import Parcel
 from explorer.capture.parts import Part
+from explorer.capture.program import Program
 from explorer.converters import environment
 from explorer.converters.caller import Called, Caller, Errand
 from explorer.converters.protocol import Failure
@@ -20,45 +22,62 @@ from explorer.worker.pool import Lease
 from explorer.worker.process import WorkerLostError
 
 CALLER = f"{Caller.__module__}:{Caller.__name__}"
+_WHAT = "the converter's call on the program itself"
 
 Outcome = list[Any] | Failure | WorkerLostError
 
 
 class PublicCall:
-    def __init__(self, lease: Lease, captured: Captured, recipe: Recipe) -> None:
+    """It is made before the capture, which it may overlap, and asked after it."""
+
+    captured: Captured
+
+    def __init__(self, lease: Lease, program: Program, recipe: Recipe) -> None:
         assert recipe.sent is not None
-        self._lease, self._captured, self._recipe = lease, captured, recipe
-        self._errand = Errand(recipe.sent, runs=recipe.check != "shapes" and bool(captured.eager))
+        self._lease, self._program, self._recipe = lease, program, recipe
+        self._errand = Errand(recipe.sent, recipe.check != "shapes", lists=not recipe.intercepts)
+        self._begun: Future[Called] | None = None
         self.conversions = 0
         self.listing = ""
         self.versions: dict[str, str] = {}
         self.gap: Unchecked | None = None
 
+    def begin(self) -> None:
+        if self._parcel:
+            arguments = f"{CALLER}/whole", self._errand, self._parcel
+            self._begun = self._lease.begin(*arguments, timeout=self._recipe.timeout)
+
     @functools.cached_property
     def whole(self) -> Outcome | None:
         """In line with the graph's results, if there is one. None if only that graph can go."""
-        captured = self._captured
-        if captured.program.exported or captured.program.script:
-            return None  # which are graphs
-        try:
-            environment.require_same_python(self._lease.python, "Your functions")
-            parcel = Parcel.of(captured.program)
-        except Exception as error:
-            return self._stays(
-                str(error) if isinstance(error, ExplorerError) else first_line(error)
-            )
-        errand = replace(self._errand, lists=not self._recipe.intercepts)
-        called = self._call("whole", errand, parcel, bool(captured.graph and not captured.failures))
+        if not self._parcel:
+            return None
+        called = self._call("whole", self._errand, self._parcel)
+        exports = self.captured.graph and not self.captured.failures
+        if exports and isinstance(called, Called) and _stage(called) == "convert":
+            control = self._call("export", self._parcel)
+            called = control if isinstance(control, Called) and _stage(control) else called
         if isinstance(called, WorkerLostError):
             return called if called.step else self._stays(f"there it {called.how}")
         if isinstance(called.outcome, Failure) and called.outcome.stage == "isolate":
             return self._stays(called.outcome.message)
-        if called.eager is not None and not self._is_the_same(called.eager):
+        if called.eager is not None and self.captured.eager and not self._is_the_same(called.eager):
             return self._stays("there it gives other results")
         self.listing = called.listing
-        if isinstance(called.outcome, Failure) or not errand.runs:
+        if isinstance(called.outcome, Failure) or not self._errand.runs:
             return called.outcome
         return self.aligned(called.outcome)
+
+    @functools.cached_property
+    def _parcel(self) -> Parcel | None:
+        if self._program.exported or self._program.script:
+            return None  # which are graphs
+        try:
+            environment.require_same_python(self._lease.python, "Your functions")
+            return Parcel.of(self._program)
+        except Exception as error:
+            self._stays(str(error) if isinstance(error, ExplorerError) else first_line(error))
+            return None
 
     def of_part(self, part: Part, *, as_whole: bool = False) -> Outcome:
         """`as_whole` says that it takes and gives what the program does."""
@@ -76,8 +95,8 @@ class PublicCall:
         return outputs
 
     def aligned(self, outputs: list[Any]) -> list[Any]:
-        if not (graph := self._captured.graph):
-            return _aligned(self._captured.eager[0], outputs)
+        if not (graph := self.captured.graph):
+            return _aligned(self.captured.eager[0], outputs)
         every: Any = graph.output.args[0]
         if len(every) == len(outputs) != len(graph.returned):  # it returns its writes too
             outputs = [outputs[position] for position in graph.returned]
@@ -87,15 +106,14 @@ class PublicCall:
 
     def _stays(self, why: str) -> Outcome | None:
         reason = f"the program does not work in a worker process ({why.rstrip('.')})"
-        instead = ", so its captured graph was converted instead" * bool(self._captured.graph)
-        self.gap = Unchecked("the converter's call on the program itself", reason + instead)
+        self.gap = Unchecked(_WHAT, f"{reason}, so only its captured graph could be converted")
         return None
 
     def _is_the_same(self, theirs: list[Any]) -> bool:
         """Loosely: this is to catch a setting that the worker lacks, and not rounding."""
-        ours = [*filter(torch.is_tensor, self._captured.eager[0])]
+        ours = [*filter(torch.is_tensor, self.captured.eager[0])]
         return len(ours) == len(theirs) and (
-            self._captured.draws
+            self.captured.draws
             or all(
                 (a.shape, a.dtype) == (b.shape, b.dtype)
                 and torch.allclose(a.to_dense(), b, rtol=1e-4, atol=1e-6, equal_nan=True)
@@ -105,14 +123,20 @@ class PublicCall:
 
     def _call(self, method: str, *args: Any) -> Called | WorkerLostError:
         self.conversions += 1
-        is_new, timeout = self._lease.renew(), self._recipe.timeout
+        begun, self._begun, is_new = self._begun, None, self._lease.renew()
+        is_new &= begun is None
+        call = functools.partial(self._lease.call, timeout=self._recipe.timeout)
         try:
-            called: Called = self._lease.call(f"{CALLER}/{method}", *args, timeout=timeout)
+            called: Called = begun.result() if begun else call(f"{CALLER}/{method}", *args)
         except WorkerLostError as lost:
             # An earlier call may have corrupted that worker. Only a new one's crash counts.
             return lost if is_new or lost.timed_out else self._call(method, *args)
         self.versions |= called.versions
         return called
+
+
+def _stage(called: Called) -> str | None:
+    return called.outcome.stage if isinstance(called.outcome, Failure) else None
 
 
 def _aligned(examples: list[Any], outputs: list[Any]) -> list[Any]:

@@ -30,7 +30,7 @@ def summarize(ledger: Ledger, check: Check) -> Summary:
 def _checked(ledger: Ledger, check: Check) -> str:
     nodes = ledger.nodes.values()
     if not any(node.match for node in nodes):
-        return "nothing checked"
+        return "no result to compare" if ledger.faulty else "nothing checked"
     if not any(node.values for node in nodes):
         return "shapes checked, no values"
     if check == "indexing":

@@ -5,6 +5,7 @@ import contextlib
 import os
 import threading
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from explorer.errors import ExplorerError
@@ -30,6 +31,7 @@ class Lease:
         self._key = python, implementation
         self.worker = worker or Worker(*self._key)
         self._cancelled = False
+        self._begun: Future[Any] | None = None
 
     def cancel(self) -> None:
         """From any thread: end the call in progress, and refuse those that follow."""
@@ -38,6 +40,7 @@ class Lease:
 
     def renew(self) -> bool:
         """Start a new worker if this one is dead, and say whether it was."""
+        self.settle()
         if self._cancelled:
             raise CancelledError
         if self.worker.alive:
@@ -46,7 +49,23 @@ class Lease:
         self.worker = Worker(*self._key)
         return True
 
+    def begin(self, method: str, *args: Any, timeout: float) -> Future[Any]:
+        """A call that goes on while this process does other work. The next one waits for it."""
+        self.settle()
+        executor = ThreadPoolExecutor(1)
+        self._begun = executor.submit(self._call, method, *args, timeout=timeout)
+        executor.shutdown(wait=False)
+        return self._begun
+
+    def settle(self) -> None:
+        if self._begun:
+            self._begun.exception()
+
     def call(self, method: str, *args: Any, timeout: float) -> Any:
+        self.settle()
+        return self._call(method, *args, timeout=timeout)
+
+    def _call(self, method: str, *args: Any, timeout: float) -> Any:
         try:
             if not self._cancelled:
                 return self.worker.call(method, *args, timeout=timeout)
@@ -58,7 +77,10 @@ class Lease:
 
     @property
     def reusable(self) -> bool:
-        return self.worker.alive and not self._cancelled  # a kill takes a moment to show
+        is_idle = self._begun is None or self._begun.done()
+        return (
+            is_idle and self.worker.alive and not self._cancelled
+        )  # a kill takes a moment to show
 
 
 @contextlib.contextmanager

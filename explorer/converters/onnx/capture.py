@@ -3,9 +3,9 @@
 Those steps need torch alone, but for the list of ops that ONNX implements, which the worker gives.
 """
 
-import functools
 from collections.abc import Callable
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import fx
@@ -26,13 +26,14 @@ from explorer.capture.transport import pack
 from explorer.converters.onnx.given import Given
 from explorer.errors import ExplorerError
 from explorer.worker.pool import Lease
-from explorer.worker.process import WorkerLostError
+from explorer.worker.process import Worker, WorkerLostError
 
 _START_SECONDS = 300
 _FOLDED_ELEMENTS = 8192  # the optimizer folds no op with a larger input
 _ASSERTIONS = frozenset(
     ["sym_constrain_range_for_size", "_assert_async", "_assert_scalar", "_assert_tensor_metadata"]
 )
+_implemented = WeakKeyDictionary[Worker, frozenset[str]]()
 
 
 def capture(program: Program, progress: Callable[[str], None], lease: Lease) -> Captured:
@@ -70,12 +71,18 @@ class _OnnxExporter(Exporter):
         every = _decomp.create_onnx_friendly_decomposition_table(set())
         return {op: rule for op, rule in every.items() if str(op) not in self._implemented}
 
-    @functools.cached_property
+    @property
     def _implemented(self) -> frozenset[str]:
-        try:
-            return frozenset(self._lease.call("implemented_ops", timeout=_START_SECONDS))
-        except WorkerLostError as lost:
-            raise ExplorerError(f"The worker {lost.how} while loading the exporter.") from None
+        """Kept, since the worker may be busy with the public call."""
+        lease = self._lease
+        if lease.worker not in _implemented:
+            try:
+                lease.renew()
+                ops = lease.call("implemented_ops", timeout=_START_SECONDS)
+            except WorkerLostError as lost:
+                raise ExplorerError(f"The worker {lost.how} while loading the exporter.") from None
+            _implemented[lease.worker] = frozenset(ops)
+        return _implemented[lease.worker]
 
     def finish(self, captured: Captured, graph: TorchGraph) -> None:
         for module in graph.module.modules():

@@ -1,5 +1,6 @@
 """The steps of `torch.onnx.export` that follow the capture, for a captured graph."""
 
+import copy
 import dataclasses
 import functools
 from collections.abc import Mapping
@@ -33,10 +34,17 @@ class _OptimizerError(Exception):
     """Its cause was raised after the translation, in a step that the user can turn off."""
 
 
-@functools.cache
-def _registry() -> _registration.ONNXRegistry:
-    """Building it takes longer than translating a model."""
-    return _registration.ONNXRegistry.from_torchlib(opset_version=OPSET)
+_built_registry = functools.cache(_registration.ONNXRegistry.from_torchlib)
+
+
+def _registry(opset_version: int = OPSET) -> _registration.ONNXRegistry:
+    """Building one takes longer than exporting a small model, so each caller gets a copy."""
+    registry = copy.copy(_built_registry(opset_version))
+    registry.functions = {op: list(rules) for op, rules in registry.functions.items()}
+    return registry
+
+
+_registration.ONNXRegistry.from_torchlib = staticmethod(_registry)  # type: ignore[method-assign]
 
 
 def implemented_ops() -> list[str]:

@@ -32,19 +32,19 @@ _RAISING = "convert", "run", "crash"
 
 
 def check(
-    captured: Captured,
+    calls: PublicCall,
     recipe: Recipe,
     lease: Lease,
     ledger: Ledger,
     eager: list[Any] | Missing | None,
     progress: Callable[[str, int, int], None],
-) -> PublicCall:
+) -> None:
+    captured = calls.captured
     entry, graph = recipe.converter, captured.graph
-    calls = PublicCall(lease, captured, recipe)
     if isinstance(eager, Missing) or not oracle.has_values(captured):
         reason = eager.reason if eager else "it needs tensors that have values"  # type: ignore[union-attr]
         ledger.unchecked.append(Unchecked("the conversion", reason))
-        return calls
+        return
     progress(f"Converting with {entry.info.label}", 0, 0)
     whole = calls.whole
     if whole is None and graph:
@@ -52,10 +52,10 @@ def check(
         whole = calls.of_part(part, as_whole=True)
     ledger.unchecked += filter(None, [calls.gap, _dynamic_gap(captured, recipe)])
     if whole is None:
-        return calls
+        return
     if graph is None or eager is None:
         _judge_whole_alone(captured, recipe, ledger, eager, whole)
-        return calls
+        return
 
     for node in graph.nodes:
         node.meta[FOLDED] = node.op == "call_function" and is_scalar(node)
@@ -90,7 +90,6 @@ def check(
         if name not in ledger.verified | ledger.faulty:
             ledger.leave_unchecked(name, reason)
     teaching.add_lessons_and_causes(case, untyped)
-    return calls
 
 
 def _dynamic_gap(captured: Captured, recipe: Recipe) -> Unchecked | None:

@@ -112,7 +112,7 @@ def _import_of(name: str, value: Any) -> str | None:
         module, member = value.__name__, ""
     else:
         module, member = getattr(value, "__module__", None) or "", getattr(value, "__name__", "")
-        if getattr(sys.modules.get(module), member, None) is not value:
+        if not member or getattr(sys.modules.get(module), member, None) is not value:
             return None
     file = getattr(sys.modules.get(module), "__file__", None)
     package = module.partition(".")[0]

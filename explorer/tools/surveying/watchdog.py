@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from explorer.worker.pool import Lease
 
 _TICK = 0.5  # seconds
+_WAITING = Lease.call.__code__, Lease.settle.__code__
 
 
 class Stalled(BaseException):
@@ -34,7 +35,7 @@ def limit(seconds: float) -> Iterator[Callable[[], None]]:
     def watch(thread: int) -> None:
         while not finished.wait(_TICK):
             stack = traceback.walk_stack(sys._current_frames()[thread])
-            if any(frame.f_code is Lease.call.__code__ for frame, _ in stack):
+            if any(frame.f_code in _WAITING for frame, _ in stack):
                 step()
             elif time.monotonic() - last > seconds:
                 step()

@@ -14,6 +14,7 @@ def first_row(x):
 def test_public_names():
     assert explorer.__all__ == [
         "Comparison",
+        "Converter",
         "Explanation",
         "Exploration",
         "ExplorerError",
@@ -109,7 +110,9 @@ def test_a_model_that_raises_in_pytorch_is_an_error_on_its_line(index):
         return x[index]
 
     line = out_of_range.__code__.co_firstlineno + 1
-    with pytest.raises(explorer.ExplorerError, match=f"PyTorch itself at test_api.py, line {line}"):
+    with pytest.raises(
+        explorer.ExplorerError, match=f"PyTorch itself at test_explore.py, line {line}"
+    ):
         explorer.explore(out_of_range, (torch.rand(3), index))
 
 

@@ -75,7 +75,7 @@ def test_run_select_switch_lowerings_and_reopen_with_no_kernel(lab):
 
 def test_a_failed_switch_says_why_and_keeps_the_report(lab, report):
     lab.run(
-        load_cell(lab, report) + "from explorer.views.widget import mimebundle\n"
+        load_cell(lab, report) + "from explorer.render.outputs import mimebundle\n"
         "def rerun(name): raise explorer.ExplorerError('The model raised.')\n"
         f"display(mimebundle(loaded.report, ['stock', '{REPLAY}'], rerun), raw=True)"
     )

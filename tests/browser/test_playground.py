@@ -12,7 +12,7 @@ from tests.browser.playground import Playground
 # Conversions that end when the test makes a file, with a real report under the typed title.
 GATED = """
 import json, pathlib, time, explorer
-from explorer.workbench import remote
+from explorer.apps.playground import remote
 
 def judge(expression, operands, lowerings):
     pathlib.Path(f"started {expression}").touch()

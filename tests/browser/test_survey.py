@@ -63,7 +63,7 @@ def test_the_kernel_serves_reports_that_the_notebook_has_no_room_for(lab, board)
     lab.page.set_viewport_size({"width": 1400, "height": 3000})
     lab.run(
         "import explorer\nsurvey = explorer.load('survey.irx')\nsurvey",
-        "from explorer.views import widget\nwidget.SURVEY_BYTES = 0\nsurvey",
+        "from explorer.render import outputs\noutputs.SURVEY_BYTES = 0\nsurvey",
     )
     whole, bare = (Screen(lab.views().nth(number)) for number in range(2))
     cell(bare, 2, 0).click()

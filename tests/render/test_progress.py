@@ -76,7 +76,7 @@ def test_a_notebook_shows_a_bar_and_saves_none_of_it(tmp_path):
     seen = tmp_path / "seen"
     cell = f"""
 import os, time
-from explorer.views.progress import Progress
+from explorer.render.progress import Progress
 print("the user's own output")
 with Progress() as bar:
     bar.update("<b>Checking", 1, 4)

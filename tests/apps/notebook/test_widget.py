@@ -71,7 +71,7 @@ def test_a_large_report_is_packed(faulty_report):
 
 
 def test_importing_it_does_not_load_ipywidgets():
-    code = "import sys, explorer.views.widget; print('ipywidgets' in sys.modules)"
+    code = "import sys, explorer.render.outputs; print('ipywidgets' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
 
 

@@ -97,7 +97,7 @@ def test_a_bad_start_is_refused(expression, operands, words):
 
 def test_a_lesson_needs_neither_torch_nor_ipywidgets():
     code = (
-        "import sys, explorer, explorer.workbench.session\n"
+        "import sys, explorer, explorer.apps.playground.session\n"
         "explorer.playground()._repr_mimebundle_()\n"
         "print({'torch', 'ipywidgets'} & set(sys.modules))"
     )

@@ -146,7 +146,7 @@ def test_a_fault_that_needs_the_weights_gets_no_script_unless_asked(untried, tmp
 @pytest.fixture
 def untried(monkeypatch):
     """For tests of a script's text, which run it themselves."""
-    monkeypatch.setattr(trial, "ending_of", lambda *_: "AssertionError")
+    monkeypatch.setattr(trial, "ending_of", lambda *_: trial.Ending("AssertionError", 1))
 
 
 def test_a_random_op_passes_once_it_is_converted(untried, monkeypatch):

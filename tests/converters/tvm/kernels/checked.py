@@ -4,7 +4,7 @@ PRELUDE = """
 import sys
 import torch
 from torch.export import Dim
-from explorer.kernels import targets
+from explorer.converters.tvm.kernels import targets
 from tests.converters.tvm.lowerings.converted import Converted
 
 target = targets.choose(sys.argv[1])

@@ -16,7 +16,7 @@ SIMULATED = 'assert "Oclgrind" in target.device.name, target.device\n'
 # Every write gets a thread of its own, although targets repeat.
 RACE = """
 import dataclasses
-from explorer.lowerings.repaired import updates
+from explorer.converters.tvm.lowerings.repaired import updates
 
 ordered = updates._scatter_nest
 updates._scatter_nest = lambda result, where, *rest: ordered(

@@ -19,13 +19,13 @@ pytestmark = [
 
 # A pool rounds each size up to a page, which would hide a small overrun.
 UNPOOLED = """
-from explorer.kernels import native
+from explorer.converters.tvm.kernels import native
 
 native.allocator_for = lambda device: "naive"
 """
 
 STRAY_READ = """
-from explorer.lowerings.repaired import tables
+from explorer.converters.tvm.lowerings.repaired import tables
 
 tables.Entries.check = lambda *arguments, **options: None
 Converted("x[p]", builder=builder, x=x, p=p).run(p=torch.full_like(p, len(x)))

@@ -54,6 +54,9 @@ def compare(
     expected = narrowing.as_documented(narrows, expected, actual)
     if expected.shape != actual.shape:
         return Misshapen(Shape(expected.shape), Shape(actual.shape))
+    if expected.is_complex() and actual.is_complex():
+        expected, actual = (torch.view_as_real(x.resolve_conj()) for x in (expected, actual))
+        return values.compare(expected, actual, tolerance.for_program(None, expected, strict=False))
     allowed = allows(actual) if allows else None
     return values.compare(expected, actual, tolerance_for(expected), allowed=allowed, window=window)
 

@@ -220,3 +220,23 @@ def test_a_crash_costs_one_finding():
 def test_a_mistake_is_named(make, cause):
     with pytest.raises(explorer.ExplorerError, match=cause):
         explorer.explore(program, ARGS, converter=make())
+
+
+def test_complex_results_may_be_rounded_but_not_wrong():
+    def scaled(factor):
+        return explorer.Converter(lambda m, a: m, lambda m, a: m(*[x * factor for x in a]))
+
+    assert explorer.explore(lambda x: torch.fft.rfft(x), X, converter=scaled(1 + 1e-7)).ok
+    assert not explorer.explore(lambda x: torch.fft.rfft(x), X, converter=scaled(1.01)).ok
+
+
+def test_an_op_that_only_this_process_has_is_no_fault_of_the_converter():
+    @torch.library.custom_op("functions_test::twice", mutates_args=())
+    def twice(x: torch.Tensor) -> torch.Tensor:
+        return x * 2
+
+    twice.register_fake(torch.empty_like)
+
+    report = explorer.explore(lambda x: twice(x) + 1, X, converter=RIGHT)
+
+    assert report.report.summary.state == "incomplete"

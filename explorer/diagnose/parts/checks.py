@@ -47,13 +47,15 @@ def check(
         return
     progress(f"Converting with {entry.info.label}", 0, 0)
     whole = calls.whole
-    if whole is None and graph:
+    if whole is None and graph and (custom := next(filter(_is_custom, graph.nodes), None)):
+        ledger.unchecked.append(Unchecked("every op", f"the worker lacks your op {custom.target}"))
+    elif whole is None and graph:
         part = parts.leading_to(graph, captured.values, graph.results)
         whole = calls.of_part(part, as_whole=True)
     ledger.unchecked += filter(None, [calls.gap, _dynamic_gap(captured, recipe)])
     if whole is None:
         return
-    if graph is None or eager is None:
+    if graph is None or eager is None or getattr(whole, "timed_out", False):
         _judge_whole_alone(captured, recipe, ledger, eager, whole)
         return
 
@@ -92,6 +94,10 @@ def check(
     teaching.add_lessons_and_causes(case, untyped)
 
 
+def _is_custom(node: fx.Node) -> bool:
+    return getattr(node.target, "namespace", "aten") not in ("aten", "prims", "higher_order")
+
+
 def _dynamic_gap(captured: Captured, recipe: Recipe) -> Unchecked | None:
     assert recipe.converter.functions is not None
     declared = recipe.options.get("dynamic_axes") or recipe.options.get("dynamic_shapes")
@@ -106,7 +112,7 @@ def _dynamic_gap(captured: Captured, recipe: Recipe) -> Unchecked | None:
 def _judge_whole_alone(
     captured: Captured, recipe: Recipe, ledger: Ledger, eager: list[Any] | None, whole: Outcome
 ) -> None:
-    """With no graph that tells what the program's ops are."""
+    """With no look at its ops."""
     label, name = (
         recipe.converter.info.label,
         captured.graph.output.name if captured.graph else None,
@@ -137,7 +143,7 @@ def _locate_failure(case: Case, sieve: Sieve, session: PartSession) -> None:
     # If `torch.export` refuses the program too, its line is the best guess, and no op.
     refused = next((failure.source for failure in case.captured.failures), None)
     is_blamed = any(finding.kind in _RAISING for finding in ledger.findings) and not refused
-    if not (is_blamed or sieve.explains_failure or refused or getattr(whole, "timed_out", False)):
+    if not (is_blamed or sieve.explains_failure or refused):
         if session.fails_alike(sieve.control):
             ledger.notes.append(
                 f"{case.converter} fails in the same way on x + y, so the cause is in its "

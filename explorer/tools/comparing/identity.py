@@ -25,7 +25,9 @@ def same_capture(a: Report, b: Report) -> bool:
     """Whether both graphs are of one kind. A converter's release may decide what is decomposed."""
     entry = CONVERTERS.get(a.converter.name)
     guided = entry is not None and entry.graph.asks_worker and a.versions != b.versions
-    return a.converter.name == b.converter.name and not guided
+    from_outside = {bool(each.nodes) and not each.bindings for each in (a, b)}
+    unlike = len(from_outside) > 1 and a.graph != b.graph
+    return a.converter.name == b.converter.name and not guided and not unlike
 
 
 def captured_alike(a: Report, b: Report) -> bool:

@@ -19,6 +19,10 @@ def _differing(a: Report, b: Report) -> list[tuple[str, str]]:
     if a.converter.name != b.converter.name:  # each side's versions are shown with its verdict
         return [(_converter(a), _converter(b))]
     facts = [(a.lowerings.name, b.lowerings.name)]
+    given = [r.recipe.options | r.recipe.runtime if r.recipe else {} for r in (a, b)]
+    for key in given[0] | given[1]:
+        here, there = (f"{key}={each[key]}" if key in each else f"no {key}" for each in given)
+        facts.append((here, there))
     facts += [
         (f"{name} {version}", f"{name} {b.versions[name]}")
         for name, version in a.versions.items()

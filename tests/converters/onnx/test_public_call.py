@@ -69,3 +69,12 @@ def test_a_script_that_raises_for_its_opset_gets_a_finding(tmp_path, capsys):
 
     assert main(["check", str(script)]) == 1
     assert "triu" in capsys.readouterr().out
+
+
+def test_a_comparison_names_the_options_that_differ():
+    program, legacy = gallery.build("pair_negative"), {"dynamo": False}
+    old = explorer.explore(*program, converter="onnx", options=legacy)
+
+    text = repr(explorer.compare(old, explorer.explore(*program, converter="onnx")))
+
+    assert all(part in text for part in ("1 fixed", "dynamo=False", "no dynamo"))

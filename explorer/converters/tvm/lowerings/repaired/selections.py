@@ -1,6 +1,6 @@
 """Which elements each form of index selects. A write selects exactly as a read does.
 
-The rules come from `explorer.indexing.rules`. What the lessons check on the spot is checked here at run
+The rules are those of `indexing/`. What the lessons check on the spot is checked here at run
 time, so a `Selection` never leads outside its tensor.
 """
 

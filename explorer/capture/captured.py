@@ -6,9 +6,9 @@ from typing import Any
 
 import torch
 from torch import fx
-from torch._dynamo.exc import UserError
 
 from explorer.capture.graph import TorchGraph, op_family
+from explorer.capture.internals import is_violation
 from explorer.capture.program import Program
 from explorer.capture.symbols import Symbols
 from explorer.errors import first_line
@@ -58,5 +58,5 @@ class Captured:
         detail = "".join(traceback.format_exception_only(error))[:4000].strip()
         # A violated constraint is explained in a list below the first line.
         reasons = [line.strip(" -") for line in detail.splitlines() if line.startswith("  - ")]
-        cause = reasons[0][:300] if isinstance(error, UserError) and reasons else first_line(error)
+        cause = reasons[0][:300] if is_violation(error) and reasons else first_line(error)
         self.failures.append(CaptureFailure(f"{what}: {cause}", source, detail, place))

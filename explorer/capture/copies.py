@@ -8,9 +8,9 @@ from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
-from torch.utils import _pytree as pytree
 
 from explorer.capture.installed import is_installed
+from explorer.capture.internals import pytree
 from explorer.capture.state import global_names
 from explorer.errors import ExplorerError
 

@@ -1,31 +1,25 @@
 """Runs PyTorch's decompositions, and mends what they lose: lines, and attention's strides."""
 
 import contextlib
-import functools
 import gc
-import typing
 from collections.abc import Iterator
 from typing import Any
 from unittest import mock
 
 import torch
 from torch import fx
-from torch._export import utils as export_utils
-from torch._higher_order_ops import wrap
-from torch._prims_common import compute_elementwise_output_logical_to_physical_perm, invert_perm
 from torch.export import ExportedProgram
+
+from explorer.capture import internals
 
 Table = dict[Any, Any]
 
 _ATTENTION = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu.default
-# What export makes of `with torch.no_grad():` and `with torch.autocast(...):`.
-_BLOCKS = wrap.wrap_with_set_grad_enabled, wrap.wrap_with_autocast
-_LISTING = "_materialize_cpp_cia_ops"  # it lists all ops, again for each namespace
 
 
 def decompose(exported: ExportedProgram, table: Table | None) -> ExportedProgram:
     """None is PyTorch's default table."""
-    with _less_overhead(), _node_by_node_in_blocks():
+    with internals.caching_overrides(), _without_collections(), _node_by_node_in_blocks():
         return exported.run_decompositions(table)  # type: ignore[no-any-return]
 
 
@@ -33,7 +27,7 @@ def nodes_by_name(graph: fx.Graph) -> dict[str, fx.Node]:
     """Those that a decomposed node's history may name. Decomposing inlines the blocks."""
     nodes = {node.name: node for node in graph.nodes}
     for node in graph.nodes:
-        if node.target in _BLOCKS:
+        if node.target in internals.block_ops():
             body = next(source for source in node.all_input_nodes if source.op == "get_attr")
             inner = nodes_by_name(getattr(graph.owning_module, body.target).graph)
             nodes |= {name: each for name, each in inner.items() if each.op == "call_function"}
@@ -52,23 +46,16 @@ def _node_by_node_in_blocks() -> Iterator[None]:
         return interpreted
 
     with contextlib.ExitStack() as undo:
-        for kind in map(type, _BLOCKS):
+        for kind in map(type, internals.block_ops()):
             undo.enter_context(mock.patch.object(kind, "__call__", interpreting(kind.__call__)))
         yield
 
 
 @contextlib.contextmanager
-def _less_overhead() -> Iterator[None]:
-    """Each decomposition first overrides every composite op, in most of a small program's time."""
+def _without_collections() -> Iterator[None]:
+    """Thousands of overridden ops outlive a young generation, and bring on full collections."""
     with contextlib.ExitStack() as undo:
-        # Both names are private. A torch without them is only slower.
-        if listing := getattr(export_utils, _LISTING, None):
-            undo.enter_context(mock.patch.object(export_utils, _LISTING, functools.cache(listing)))
-        if hasattr(torch._ops, "Callable"):
-            # Each override evaluates an annotation, which only this `Callable` caches.
-            undo.enter_context(mock.patch.object(torch._ops, "Callable", typing.Callable))
         if gc.isenabled():
-            # Thousands of overrides outlive a young generation, and bring on full collections.
             undo.callback(gc.enable)
             gc.disable()
         yield
@@ -84,7 +71,6 @@ def with_attention_as_traced(table: Table) -> Table:
 
     def attention(query: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
         result, rest = usual(query, *args, **kwargs)
-        order, _ = compute_elementwise_output_logical_to_physical_perm(query)
-        return result.permute(order).contiguous().permute(invert_perm(order)), rest  # type: ignore[no-untyped-call]
+        return internals.laid_out_like(result, query), rest
 
     return {**table, _ATTENTION: attention}

@@ -4,7 +4,6 @@ import sys
 from typing import Any
 
 from torch import fx
-from torch.utils import _pytree as pytree
 
 from explorer.capture.callees import Write
 from explorer.capture.captured import Captured, CaptureFailure
@@ -21,6 +20,7 @@ from explorer.capture.graph import (
     symbolic_type,
 )
 from explorer.capture.indexing import is_indexing, is_subscript
+from explorer.capture.internals import pytree
 from explorer.capture.sources import node_source
 from explorer.capture.symbols import Symbols
 from explorer.report.model import Node, Role

@@ -8,17 +8,15 @@ from typing import Any
 
 import torch
 from torch import fx
-from torch._dynamo.exc import UserError, UserErrorType
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind, OutputKind
-from torch.fx._pytree import tree_flatten_spec
-from torch.utils import _pytree as pytree
 
-from explorer.capture import outputs, subscripts
+from explorer.capture import internals, outputs, subscripts
 from explorer.capture.captured import Captured
 from explorer.capture.copies import Copier
 from explorer.capture.decomposing import Table, decompose, nodes_by_name, with_attention_as_traced
 from explorer.capture.graph import TorchGraph, op_family, op_name
+from explorer.capture.internals import pytree
 from explorer.capture.program import Call, Program
 from explorer.capture.quiet import quietly
 from explorer.capture.sources import (
@@ -130,8 +128,7 @@ def _export(captured: Captured, call: Call, exporter: Exporter) -> ExportedProgr
     if spelled_out := _export_spelled_out(captured, call, exporter):
         return spelled_out
     static = _attempt(call, None, exporter) if program.dynamic_shapes is not None else error
-    violates = isinstance(error, UserError) and error.error_type != UserErrorType.INVALID_INPUT
-    if isinstance(static, ExportedProgram) and source is None and not violates:
+    if isinstance(static, ExportedProgram) and source is None and not internals.is_violation(error):
         raise ExplorerError(
             f"dynamic_shapes does not fit the arguments ({first_line(error)}). "
             "Give each argument None or {axis: Dim(...)}, as for torch.export.export."
@@ -221,10 +218,10 @@ def _module_being_run(error: Exception, root: torch.nn.Module) -> str | None:
 
 def _check_inputs(exported: ExportedProgram, call: Call) -> None:
     try:
-        inputs = _flat_inputs(exported, call)
+        inputs = internals.flat_inputs(exported, call.args, call.kwargs)
         if len(inputs) != len(pytree.tree_leaves((call.args, call.kwargs))):
             raise TypeError("too many arguments")
-        exported._check_input_constraints(pytree.tree_flatten_with_path(tuple(inputs))[0])  # type: ignore[no-untyped-call]
+        internals.check_constraints(exported, inputs)
         specs = [s for s in exported.graph_signature.input_specs if s.kind == InputKind.USER_INPUT]
         placeholders = {node.name: node.meta.get("val") for node in exported.graph.nodes}
         for spec, given in zip(specs, inputs, strict=True):
@@ -239,14 +236,10 @@ def _check_inputs(exported: ExportedProgram, call: Call) -> None:
         ) from None
 
 
-def _flat_inputs(exported: ExportedProgram, call: Call) -> list[Any]:
-    return tree_flatten_spec((call.args, call.kwargs), exported.call_spec.in_spec)
-
-
 def _adopt(captured: Captured, exported: ExportedProgram, call: Call) -> None:
     signature = captured.signature = exported.graph_signature
     state = exported.constants | dict(exported.state_dict)
-    inputs = iter(_flat_inputs(exported, call))
+    inputs = iter(internals.flat_inputs(exported, call.args, call.kwargs))
     copier = Copier(share_weights=True)
     weights = {}
     for spec in signature.input_specs:

@@ -1,11 +1,11 @@
 """Captures a program with `torch.fx`: by symbolic tracing, or else with Dynamo."""
 
 from collections.abc import Callable
-from unittest import mock
 
 import torch
 from torch import fx
 
+from explorer.capture import internals
 from explorer.capture.captured import Captured
 from explorer.capture.export import capture_functional
 from explorer.capture.fx_mirror import FxMirror, name_aten_ops, rehearsed
@@ -98,17 +98,17 @@ def _trace_symbolically(flat: Flat) -> fx.GraphModule:
 
 
 def _trace_with_dynamo(flat: Flat, fakes: list[torch.Tensor]) -> fx.GraphModule:
-    inputs = flat.inputs()
+    dynamo, inputs = internals.dynamo(), flat.inputs()
     for tensor, fake in zip(inputs, fakes, strict=False):
         for axis, size in enumerate(fake.shape):
             if isinstance(size, torch.SymInt):
-                torch._dynamo.maybe_mark_dynamic(tensor, axis)
-    settings = torch._dynamo.config.patch(do_not_emit_runtime_asserts=True)
+                dynamo.maybe_mark_dynamic(tensor, axis)
+    settings = dynamo.config.patch(do_not_emit_runtime_asserts=True)
     # The fused path of a Transformer layer is one op, which no importer has.
-    unfused = mock.patch.object(torch.backends.mha, "_is_fastpath_enabled", False)
+    unfused = internals.without_fused_attention()
     with preserving(flat, parameters=True), torch.no_grad(), recording_sources(), settings, unfused:
-        traced = torch._dynamo.export(flat, assume_static_by_default=True)(*inputs)
-    return traced.graph_module
+        traced = dynamo.export(flat, assume_static_by_default=True)(*inputs)
+    return traced.graph_module  # type: ignore[no-any-return]
 
 
 def _dynamic_inputs(exported: Captured) -> list[torch.Tensor]:

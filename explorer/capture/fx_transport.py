@@ -70,7 +70,8 @@ def portable_module(layer: torch.nn.Module) -> torch.nn.Module:
     for name, value in vars(layer).items():
         if name.endswith("_hooks"):
             vars(twin)[name] = {}
+        elif name == "_modules":
+            vars(twin)[name] = {key: part and portable_module(part) for key, part in value.items()}
         elif callable(value) and hasattr(value, "__name__"):
             vars(twin)[name] = portable_function(value)
-    vars(twin)["_modules"] = {n: m and portable_module(m) for n, m in layer._modules.items()}
     return twin

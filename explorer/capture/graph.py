@@ -10,6 +10,7 @@ import torch
 from torch import fx
 
 from explorer.capture.callees import Write
+from explorer.capture.internals import OpOverload, schema
 
 SymbolicDim: TypeAlias = sympy.Expr | None
 
@@ -157,7 +158,7 @@ def _op(node: fx.Node) -> Any:
 
 def is_aten(node: fx.Node) -> bool:
     """Whether its op has a schema, which its arguments follow."""
-    return isinstance(_op(node), torch._ops.OpOverload)
+    return isinstance(_op(node), OpOverload)
 
 
 def op_family(node: fx.Node) -> str:
@@ -169,9 +170,9 @@ def op_family(node: fx.Node) -> str:
 
 def arguments(node: fx.Node, args: Any, kwargs: Any) -> dict[str, Any]:
     """An ATen op's arguments by name, with defaults filled in."""
-    schema = _op(node)._schema.arguments
-    given = dict(zip((argument.name for argument in schema), args, strict=False))
-    return {argument.name: argument.default_value for argument in schema} | given | dict(kwargs)
+    parameters = schema(_op(node)).arguments
+    given = dict(zip((parameter.name for parameter in parameters), args, strict=False))
+    return {each.name: each.default_value for each in parameters} | given | dict(kwargs)
 
 
 def inner_nodes(node: fx.Node) -> Iterable[fx.Node]:

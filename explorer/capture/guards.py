@@ -7,10 +7,9 @@ import torch
 from torch import fx
 from torch.fx.experimental.proxy_tensor import get_proxy_mode, get_proxy_slot
 from torch.overrides import TorchFunctionMode
-from torch.utils import _pytree as pytree
-from torch.utils._python_dispatch import _disable_current_modes
 
 from explorer.capture.graph import op_family
+from explorer.capture.internals import pytree, without_dispatch_modes
 from explorer.capture.isolation import UndoWrites
 
 aten = torch.ops.aten
@@ -36,7 +35,7 @@ class PythonReads(TorchFunctionMode):
         if name == "allclose":
             return bool(torch.isclose(*args, **kwargs).all())
         if name in _READS_ELEMENTS:
-            with _disable_current_modes():
+            with without_dispatch_modes():
                 seen = args[0].clone()
             bool(((args[0] == seen) | (args[0] != args[0]) & (seen != seen)).all())
         if name in _READS_SIZES or func == torch.Tensor.shape.__get__:  # type: ignore[attr-defined]

@@ -1,9 +1,9 @@
 """Decides which nodes are indexing ops."""
 
-import torch
 from torch import fx
 
 from explorer.capture.graph import inner_nodes, node_type, op_family, producer
+from explorer.capture.internals import HigherOrderOperator, OpOverload, schema
 
 _FAMILIES = frozenset(
     [
@@ -41,7 +41,7 @@ def is_indexing(node: fx.Node) -> bool:
     """Whether the node reads or writes by integer, slice, tensor or mask."""
     if node.op != "call_function":
         return False
-    if isinstance(node.target, torch._ops.HigherOrderOperator):
+    if isinstance(node.target, HigherOrderOperator):
         return any(map(is_indexing, inner_nodes(node)))
     through_view = "into" in node.kwargs or _writes_through_index(node)
     return names_indexing(node) or is_subscript(node) or through_view
@@ -77,9 +77,9 @@ def _writes_through_index(node: fx.Node) -> bool:
 
 
 def _aliases_first_argument(node: fx.Node, *, writing: bool) -> bool:
-    if not isinstance(node.target, torch._ops.OpOverload) or not node.args:
+    if not isinstance(node.target, OpOverload) or not node.args:
         return False
-    alias = node.target._schema.arguments[0].alias_info
+    alias = schema(node.target).arguments[0].alias_info
     return (
         isinstance(node.args[0], fx.Node) and alias is not None and (alias.is_write or not writing)
     )

@@ -6,9 +6,7 @@ from typing import Any
 
 import torch
 from torch import fx
-from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.symbolic_shapes import ShapeEnv, free_symbols, free_unbacked_symbols
-from torch.utils import _pytree as pytree
 
 from explorer.capture.graph import (
     AT_EXAMPLE,
@@ -19,6 +17,7 @@ from explorer.capture.graph import (
     TorchGraph,
     op_family,
 )
+from explorer.capture.internals import FakeTensorMode, pytree
 from explorer.capture.rehearsal import Seen
 
 _READS_TYPE = "size", "dim", "numel", "getattr", "sym_size", "len"

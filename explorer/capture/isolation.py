@@ -7,8 +7,15 @@ from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
-from torch.utils import _pytree as pytree
-from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
+
+from explorer.capture.internals import (
+    OpOverload,
+    TorchDispatchMode,
+    identity,
+    pytree,
+    schema,
+    without_dispatch_modes,
+)
 
 # Tracing changes state that is global in torch, and a widget may call from another thread.
 one_at_a_time = threading.RLock()
@@ -63,25 +70,25 @@ class UndoWrites(TorchDispatchMode):
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        if not isinstance(func, torch._ops.OpOverload):
+        if not isinstance(func, OpOverload):
             return func(*args, **kwargs)
-        parameters = func._schema.arguments
+        parameters = schema(func).arguments
         given = dict(zip((p.name for p in parameters), args, strict=False)) | kwargs
         for parameter in parameters:
             # Batch norm updates its running statistics without declaring so.
             if parameter.is_write or parameter.name.startswith("running_"):
                 for storage in _storages(given.get(parameter.name)):
-                    if storage._cdata not in self._fresh and storage._cdata not in self._saved:
+                    if (key := identity(storage)) not in self._fresh and key not in self._saved:
                         self._save(storage)
         result = func(*args, **kwargs)
-        if not any(returned.alias_info for returned in func._schema.returns):
-            used = {storage._cdata for storage in _storages(args)}
-            self._fresh |= {storage._cdata for storage in _storages(result)} - used
+        if not any(returned.alias_info for returned in schema(func).returns):
+            used = set(map(identity, _storages(args)))
+            self._fresh |= set(map(identity, _storages(result))) - used
         return result
 
     def _save(self, storage: Any) -> None:
-        with _disable_current_modes():  # or a tracer would record the copy
-            self._saved[storage._cdata] = storage, storage.clone()
+        with without_dispatch_modes():  # or a tracer would record the copy
+            self._saved[identity(storage)] = storage, storage.clone()
 
     def __exit__(self, *exception: Any) -> None:
         super().__exit__(*exception)  # type: ignore[no-untyped-call]

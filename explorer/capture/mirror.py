@@ -9,11 +9,11 @@ from typing import Any
 
 import torch
 from torch import fx
-from torch.utils import _pytree as pytree
 
 from explorer.capture.captured import Captured
 from explorer.capture.graph import TorchGraph, first_version, writes_into_inputs
 from explorer.capture.inference import infer_types
+from explorer.capture.internals import pytree, trace_in_place
 from explorer.capture.outputs import result_leaves
 from explorer.capture.program import Call
 from explorer.capture.rehearsal import Seen
@@ -57,8 +57,7 @@ class Flat(torch.nn.Module):
     def forward(self, *tensors: Any) -> tuple[Any, ...]:
         args, kwargs = self.arguments(tensors)
         program = getattr(self, _INSIDE)
-        # TorchScript optimizes a submodule as it inlines it, which a plain trace of it is spared.
-        (torch.jit._trace._trace_module_map or {}).pop(program, None)
+        trace_in_place(program)
         returned = program(*args, **kwargs)
         if not isinstance(returned, torch.Tensor | fx.Proxy | tuple | list):
             self.notes.add(_FLATTENED)
@@ -80,7 +79,8 @@ class Mirror:
 
     def add_input(self, name: str, value: torch.Tensor, *, path: str | None = None) -> fx.Node:
         """With a `path`, it is a weight."""
-        with self.graph.inserting_after(self._last_input or self.graph._root):
+        last = self._last_input
+        with self.graph.inserting_after(last) if last else self.graph.inserting_before():
             node = self._last_input = self.graph.placeholder(re.sub(r"\W", "_", name))
         node.target = node.name
         self.values[node.name] = value.detach()

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
-from torch.utils import _pytree as pytree
+
+from explorer.capture.internals import pytree
 
 _CODE = type, types.FunctionType, types.MethodType, types.ModuleType, torch.nn.Module
 

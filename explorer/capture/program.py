@@ -13,9 +13,9 @@ from typing import Any
 
 import torch
 from torch.export import ExportedProgram
-from torch.utils import _pytree as pytree
 
 from explorer.capture.copies import Copier
+from explorer.capture.internals import pytree, uncompiled
 from explorer.capture.isolation import UndoWrites, keep_on_cpu
 from explorer.capture.outputs import result_leaves
 from explorer.capture.quiet import quietly
@@ -123,7 +123,7 @@ def prepare(program: Any, args: Any, kwargs: Any, dynamic_shapes: Any) -> Progra
             f"ExportedProgram or the path of a .pt2 file, not {type(program).__name__}."
         )
     # Undo torch.compile, which export refuses.
-    program = getattr(program, "_orig_mod", program)
+    program = uncompiled(program)
     title = getattr(program, "__name__", type(program).__name__)
     args, kwargs = args or (), kwargs or {}
     if isinstance(program, torch.jit.ScriptModule | torch.jit.ScriptFunction):

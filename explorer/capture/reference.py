@@ -8,9 +8,9 @@ from typing import Any
 import sympy
 import torch
 from torch import fx
-from torch.utils import _pytree as pytree
 
 from explorer.capture.graph import TorchGraph, node_type, symbolic_type
+from explorer.capture.internals import pytree
 from explorer.capture.isolation import to_cpu
 from explorer.capture.symbols import Assignment
 from explorer.errors import first_line

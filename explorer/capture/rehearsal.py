@@ -7,13 +7,12 @@ from typing import Any
 import torch
 from torch import fx
 from torch.multiprocessing.reductions import StorageWeakRef
-from torch.utils import _pytree as pytree
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from explorer.capture.callees import Placement
 from explorer.capture.graph import is_aten
+from explorer.capture.internals import OpOverload, TorchDispatchMode, pytree, write_count
 
-AtenCall = tuple[torch._ops.OpOverload, Any, Any]
+AtenCall = tuple[OpOverload, Any, Any]
 
 
 @dataclass
@@ -76,7 +75,7 @@ def rehearse(graph: fx.Graph, inputs: Mapping[str, Any]) -> dict[fx.Node, Seen]:
 def _run(node: fx.Node, live: dict[fx.Node, Any], seen: dict[fx.Node, Seen]) -> tuple[Any, Seen]:
     target = node.kwargs.get("out", node.args[0] if node.args else None)
     target = target if isinstance(target, fx.Node) and seen[target].placement else None
-    version = live[target]._version if target else None
+    version = write_count(live[target]) if target else None
     others = [n for n in live if target and n is not target and seen[n].shares(seen[target])]
     before = {other: live[other].clone() for other in others if _may_write(node)}
     args, kwargs = fx.map_arg((node.args, node.kwargs), live.__getitem__)
@@ -85,7 +84,7 @@ def _run(node: fx.Node, live: dict[fx.Node, Any], seen: dict[fx.Node, Seen]) -> 
         value = node.target(*args, **kwargs)
     entry = Seen(None, is_random=calls.drew)
     entry.aten = None if is_aten(node) else _only_call(calls.made, node, live, value)
-    if target and live[target]._version != version:
+    if target and write_count(live[target]) != version:
         entry.written, value = target, live[target]
         entry.changed = [n for n in others if n not in before or not _same(before[n], live[n])]
     return value, entry

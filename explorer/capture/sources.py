@@ -19,6 +19,7 @@ import torch
 from torch import fx
 
 from explorer.capture.installed import in_packages, is_installed
+from explorer.capture.internals import dynamos_frames
 from explorer.report.model import Source
 
 _KEY = "ir_explorer_source"
@@ -78,12 +79,7 @@ def recording_sources() -> Iterator[None]:
 
 
 def _dynamos_source(tracer: Any) -> Source | None:
-    frames = []
-    simulated = getattr(getattr(tracer, "output_graph", None), "current_tx", None)
-    while simulated is not None:
-        frames.append(_Frame(simulated.f_code, simulated.f_globals, simulated.current_instruction))
-        simulated = getattr(simulated, "parent", None)
-    return _innermost(frames)
+    return _innermost(itertools.starmap(_Frame, dynamos_frames(tracer)))
 
 
 def current_source(outermost: FrameType) -> Source | None:

@@ -16,6 +16,7 @@ import numpy as np
 import torch
 
 from explorer.capture.installed import is_installed
+from explorer.capture.internals import write_count
 
 # Not their subclasses, whose lookups may compute or create something.
 _CONTAINERS = list, dict, collections.OrderedDict, collections.defaultdict
@@ -35,7 +36,7 @@ def preserving(root: Any, *, parameters: bool = False) -> Iterator[None]:
         if type(value) in _CONTAINERS:
             containers.append((value, value.copy()))
         elif type(value) in kinds and id(value) not in own and _can_be_kept(value):
-            tensors.append((value, value._version, value.detach().clone()))
+            tensors.append((value, write_count(value), value.detach().clone()))
     generators = random.getstate(), np.random.get_state()
     try:
         with torch.random.fork_rng(devices=[]):
@@ -46,7 +47,7 @@ def preserving(root: Any, *, parameters: bool = False) -> Iterator[None]:
         for container, before in containers:
             _refill(container, before)
         for tensor, version, before in tensors:
-            if tensor._version != version:
+            if write_count(tensor) != version:
                 tensor.data.copy_(before)
 
 

@@ -9,10 +9,9 @@ from typing import Any
 import sympy
 import torch
 from torch.export.dynamic_shapes import Dim
-from torch.utils import _pytree as pytree
-from torch.utils._sympy.symbol import SymT, symbol_is_type
 
 from explorer.capture.graph import TorchGraph, node_type
+from explorer.capture.internals import example_sizes, is_data_dependent, pytree
 from explorer.capture.program import Call
 from explorer.report import shape
 
@@ -24,7 +23,7 @@ _LARGEST_SAMPLE = 100_003
 
 def data_dependent(expr: sympy.Expr) -> set[sympy.Symbol]:
     """The symbols in the expression whose values depend on tensors' contents."""
-    return {s for s in expr.free_symbols if symbol_is_type(s, SymT.UNBACKED_INT)}
+    return set(filter(is_data_dependent, expr.free_symbols))
 
 
 @dataclass
@@ -40,7 +39,7 @@ class Symbols:
         values = pytree.tree_leaves([node.meta.get("val") for node in graph.nodes])
         sizes = [s for v in values for s in (v.shape if isinstance(v, torch.Tensor) else [v])]
         for env in {size.node.shape_env for size in sizes if isinstance(size, torch.SymInt)}:
-            symbols.example |= env.backed_var_to_val
+            symbols.example |= example_sizes(env)
             symbols.ranges = env.var_to_range | symbols.ranges
             asserts = [a for group in env.deferred_runtime_asserts.values() for a in group]
             symbols.conditions += [condition.expr for condition in (*env.guards, *asserts)]

@@ -8,14 +8,17 @@ from typing import Any
 
 import torch
 from torch import fx
-from torch._subclasses.fake_tensor import FakeTensorMode
-from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
-from torch.utils import _pytree as pytree
 
 from explorer.capture.decomposing import Table, with_attention_as_traced
 from explorer.capture.graph import TorchGraph
 from explorer.capture.guards import PythonReads, return_guards
+from explorer.capture.internals import (
+    FakeTensorMode,
+    pytree,
+    sync_if_functional,
+    tracer_of_real_run,
+)
 from explorer.capture.isolation import UndoWrites
 from explorer.capture.outputs import result_leaves
 from explorer.capture.program import Call
@@ -55,7 +58,7 @@ def _record(call: Call, *, guarded: bool) -> tuple[Trace, int]:
             results = result_leaves(call.module(*args, **kwargs))
         return [result for result in results if isinstance(result, torch.Tensor)]
 
-    tracer = make_fx(run, tracing_mode="real", _error_on_data_dependent_ops=False)
+    tracer = tracer_of_real_run(run)
     with (
         preserving(call.module),
         recording_sources(),
@@ -74,22 +77,15 @@ class _SyncingInterpreter(fx.Interpreter):
 
     def call_function(self, target: Any, args: Any, kwargs: Any) -> Any:
         result = super().call_function(target, args, kwargs)
-        for leaf in pytree.tree_leaves(result):
-            if isinstance(leaf, torch.Tensor) and torch._is_functional_tensor(leaf):
-                torch._functionalize_sync(leaf)
+        pytree.tree_map_only(torch.Tensor, sync_if_functional, result)
         return result
 
 
 def _decomposed(recorded: Trace, table: Table) -> Trace:
     """A second trace, of the first: only once all tensors are inputs can writes be removed."""
-    tracer = make_fx(
-        torch.func.functionalize(_SyncingInterpreter(recorded.module).run),
-        table,
-        tracing_mode="real",
-        _error_on_data_dependent_ops=False,
-    )
+    functional = torch.func.functionalize(_SyncingInterpreter(recorded.module).run)
     with fx.traceback.preserve_node_meta(), UndoWrites():
-        traced = tracer(*recorded.values.values())
+        traced = tracer_of_real_run(functional, table)(*recorded.values.values())
     lifted = _lift_constants(traced, list(recorded.values.items()), {})
     return Trace(lifted.module, lifted.values, recorded.weights | lifted.weights)
 

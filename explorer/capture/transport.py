@@ -11,13 +11,19 @@ from typing import Any
 import sympy
 import torch
 from torch import fx
-from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 from torch.fx.experimental.sym_node import SymNode
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.fx.passes.shape_prop import TensorMetadata
-from torch.utils import _pytree as pytree
 
+from explorer.capture import internals
 from explorer.capture.graph import FOLDED, TorchGraph
+from explorer.capture.internals import (
+    FakeTensor,
+    FakeTensorMode,
+    HigherOrderOperator,
+    OpOverload,
+    pytree,
+)
 
 _SYMBOLIC: dict[Any, type] = {torch.SymInt: int, torch.SymFloat: float, torch.SymBool: bool}
 
@@ -104,16 +110,16 @@ def _pack_module(module: fx.GraphModule) -> _Module:
 def _pack_value(value: Any) -> Any:
     if isinstance(value, fx.Node):
         return _Reference(value.name)
-    if isinstance(value, torch._ops.OpOverload):
-        return _Operator(str(value), str(value._schema))
-    if isinstance(value, torch._ops.HigherOrderOperator):
+    if isinstance(value, OpOverload):
+        return _Operator(str(value), str(internals.schema(value)))
+    if isinstance(value, HigherOrderOperator):
         return _Operator(f"higher_order.{value.__name__}", None)
     if isinstance(value, torch.Tensor):
         strides = value.stride() if value.layout == torch.strided else [0] * value.ndim
         return _Tensor([*map(_pack_value, value.shape)], [*map(_pack_value, strides)], value.dtype)
     if type(value) in _SYMBOLIC:
         # As first written: importers treat a size that export fixed later as a symbol still.
-        return _Scalar(value.node._expr, value.node.expr, type(value))
+        return _Scalar(internals.as_first_written(value), value.node.expr, type(value))
     return value
 
 
@@ -128,7 +134,7 @@ class _Unpacker:
         self._mode = FakeTensorMode(shape_env=self._env)
         self._ranges = packed.ranges
         for symbol, value in packed.example.items():
-            self._env.add_backed_var_to_val(symbol, int(value))
+            internals.set_example_size(self._env, symbol, int(value))
 
     def module(self, packed: _Module) -> fx.GraphModule:
         graph = fx.Graph()
@@ -172,8 +178,7 @@ class _Unpacker:
             self._env.replacements[scalar.written] = expr
             expr = scalar.written
         for symbol in expr.free_symbols - self._env.var_to_range.keys():
-            unbounded = self._env._default_unspecified_value_range()
-            self._env._update_var_to_range(symbol, self._ranges.get(symbol, unbounded))
+            internals.set_range(self._env, symbol, self._ranges.get(symbol))
         return scalar.kind(SymNode(expr, self._env, _SYMBOLIC[scalar.kind], None))
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from explorer.capture.graph import SymbolicType
+from explorer.capture.internals import inline
 from explorer.capture.script import overloads
 from explorer.errors import ExplorerError, first_line
 
@@ -93,7 +94,7 @@ class ScriptGraph:
 
 def load_inlined(archive: bytes) -> Any:
     module = torch.jit.load(io.BytesIO(archive), map_location="cpu")  # type: ignore[no-untyped-call]
-    torch._C._jit_pass_inline(module.graph)
+    inline(module.graph)
     return module
 
 

@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
-import torch
 from torch.overrides import TorchFunctionMode
 
+from explorer.capture.internals import graph_being_traced
 from explorer.capture.sources import caller_source, first_of_users
 from explorer.report.model import Source
 
@@ -31,11 +31,10 @@ class Expressions(TorchFunctionMode):
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        state = torch._C._get_tracing_state()
-        if not state:
+        if (graph := graph_being_traced()) is None:
             return func(*args, **(kwargs or {}))
         self.read_by_python |= getattr(func, "__name__", "") in _TO_PYTHON
-        end = state.graph().insertPoint()
+        end = graph.insertPoint()
         last = end.prev()
         result = func(*args, **(kwargs or {}))
         node = end.prev()

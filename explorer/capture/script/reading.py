@@ -6,10 +6,10 @@ from typing import Any
 
 import torch
 from torch import fx
-from torch.utils import _pytree as pytree
 
 from explorer.capture.callees import Callee
 from explorer.capture.graph import LABEL
+from explorer.capture.internals import identity, parse_schema, pytree
 from explorer.capture.mirror import Mirror, set_module, users_path
 from explorer.errors import ExplorerError
 
@@ -103,7 +103,7 @@ class ScriptMirror(Mirror):
                 f"The TorchScript graph holds {kind}, which comes from torch.jit.script or from "
                 "Python code. The explorer reads traced graphs only: trace the plain module."
             )
-        schema = torch._C.parse_schema(node.schema())
+        schema = parse_schema(node.schema())
         namespace, name = kind.split("::")
         op = getattr(
             getattr(getattr(torch.ops, namespace), name), schema.overload_name or "default"
@@ -133,9 +133,9 @@ class ScriptMirror(Mirror):
     def _weight(self, value: Any, path: str) -> Any:
         if not isinstance(value, torch.Tensor):
             return value
-        if value._cdata not in self._weights:
-            self._weights[value._cdata] = self.add_input(path, value, path=path)
-        return self._weights[value._cdata]
+        if identity(value) not in self._weights:
+            self._weights[identity(value)] = self.add_input(path, value, path=path)
+        return self._weights[identity(value)]
 
 
 def _name(value: Any) -> str | None:

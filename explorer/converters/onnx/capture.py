@@ -10,16 +10,15 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import fx
 from torch.export import Dim, ExportedProgram
-from torch.fx.experimental import _config as shape_config
 from torch.onnx._internal.exporter import _capture_strategies, _decomp, _flags
 from torch.onnx._internal.fx.passes import type_promotion
-from torch.utils import _pytree as pytree
 
 from explorer.capture import export
 from explorer.capture.captured import Captured, CaptureFailure
 from explorer.capture.decomposing import Table
 from explorer.capture.export import Exporter
 from explorer.capture.graph import FOLDED, TorchGraph, is_scalar, node_type, op_family, op_name
+from explorer.capture.internals import pytree, sizes_may_be_0_or_1
 from explorer.capture.program import Call, Program
 from explorer.capture.sources import node_source
 from explorer.capture.transport import pack
@@ -38,7 +37,7 @@ _implemented = WeakKeyDictionary[Worker, frozenset[str]]()
 
 def capture(program: Program, progress: Callable[[str], None], lease: Lease) -> Captured:
     # For this exporter a dynamic size may be 0 or 1.
-    with shape_config.patch(backed_size_oblivious=True):  # type: ignore[attr-defined]
+    with sizes_may_be_0_or_1():
         captured = export.capture(program, progress, exporter=_OnnxExporter(lease))
     if graph := captured.graph:
         if not captured.failures:

@@ -1,7 +1,6 @@
 """The `onnx` converter: `torch.onnx.export`, ONNX's shape inference and onnxruntime."""
 
 import dataclasses
-import logging
 from collections.abc import Callable
 from typing import Any
 
@@ -25,8 +24,6 @@ class OnnxConverter:
 
     def __init__(self, announce: Callable[[str], None]) -> None:
         self._announce = announce
-        # It warns of each node that names no module, which would bury a crash in the log.
-        logging.getLogger("torch.onnx._internal.exporter._core").setLevel(logging.ERROR)
 
     def implemented_ops(self) -> list[str]:
         """For the capture."""

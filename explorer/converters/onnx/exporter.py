@@ -1,11 +1,17 @@
-"""The steps of `torch.onnx.export` that follow the capture, for a captured graph."""
+"""The steps of `torch.onnx.export` that follow the capture, for a captured graph.
 
+In the worker, only this module knows the private names of `torch.onnx`.
+"""
+
+import contextlib
 import copy
 import dataclasses
 import functools
-from collections.abc import Mapping
+import logging
+from collections.abc import Callable, Iterator, Mapping
 from types import SimpleNamespace
 from typing import Any
+from unittest import mock
 
 import onnx_ir as ir
 import torch
@@ -20,14 +26,26 @@ from torch.export.graph_signature import (
 )
 from torch.onnx import ONNXProgram, _constants
 from torch.onnx._internal._lazy_import import onnxscript_apis  # type: ignore[attr-defined]
-from torch.onnx._internal.exporter import _core, _decomp, _registration
+from torch.onnx._internal.exporter import _core, _decomp, _errors, _registration, _tensors
 
-from explorer.capture.graph import TorchGraph
+from explorer.capture.graph import TorchGraph, dtype_name
+from explorer.capture.internals import OpOverload
 from explorer.converters.failures import failure
 from explorer.converters.fixed_inputs import fixed_inputs
 from explorer.converters.protocol import Failure
 
 OPSET = _constants.ONNX_DEFAULT_OPSET
+DTYPES = {int(code): dtype_name(dtype) for dtype, code in _core._TORCH_DTYPE_TO_ONNX.items()}
+
+NoConverterError = _errors.DispatchError
+SymbolicTensor = _tensors.SymbolicTensor
+
+# The exporter's handlers of a node, which the recorder wraps.
+lower_node = _core._handle_call_function_node_with_lowering
+return_node = _core._handle_output_node
+
+# It warns of each node that names no module, which would bury a crash in the log.
+_core.logger.setLevel(logging.ERROR)
 
 
 class _OptimizerError(Exception):
@@ -50,7 +68,7 @@ _registration.ONNXRegistry.from_torchlib = staticmethod(_registry)  # type: igno
 def implemented_ops() -> list[str]:
     """The exporter decomposes all others."""
     ops = _decomp.get_onnx_implemented_overloads(_registry())
-    return [str(op) for op in ops if isinstance(op, torch._ops.OpOverload)]
+    return [str(op) for op in ops if isinstance(op, OpOverload)]
 
 
 def model_inputs(graph: TorchGraph, weights: Mapping[str, Any]) -> list[fx.Node]:
@@ -81,6 +99,12 @@ def translate(graph: TorchGraph, weights: Mapping[str, torch.Tensor]) -> ONNXPro
         constants={},
     )
     return _core._exported_program_to_onnx_program(exported, registry=_registry())
+
+
+@contextlib.contextmanager
+def handlers_replaced(lower: Callable[..., None], end: Callable[..., None]) -> Iterator[None]:
+    with mock.patch.multiple(_core, **{lower_node.__name__: lower, return_node.__name__: end}):  # type: ignore[call-overload]
+        yield
 
 
 def finish(program: ONNXProgram, *, optimize: bool = True) -> None:

@@ -7,14 +7,11 @@ import onnx
 import onnx_ir as ir
 import sympy
 from torch import fx
-from torch.onnx._internal.exporter import _core
 
-from explorer.capture.graph import SymbolicDim, SymbolicType, dtype_name, node_type
+from explorer.capture.graph import SymbolicDim, SymbolicType, node_type
 from explorer.capture.symbols import data_dependent
 from explorer.converters.onnx import exporter
 from explorer.converters.onnx.pieces import Piece
-
-_DTYPES = {int(code): dtype_name(dtype) for dtype, code in _core._TORCH_DTYPE_TO_ONNX.items()}
 
 
 def infer(piece: Piece, like: onnx.ModelProto, results: list[fx.Node]) -> dict[str, SymbolicType]:
@@ -72,4 +69,6 @@ def _read(type_: onnx.TypeProto, sizes: dict[str, SymbolicDim]) -> SymbolicType:
         sympy.Integer(dim.dim_value) if dim.HasField("dim_value") else sizes.get(dim.dim_param)
         for dim in tensor.shape.dim
     )
-    return SymbolicType(dims if tensor.HasField("shape") else None, _DTYPES.get(tensor.elem_type))
+    return SymbolicType(
+        dims if tensor.HasField("shape") else None, exporter.DTYPES.get(tensor.elem_type)
+    )

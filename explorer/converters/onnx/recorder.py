@@ -7,14 +7,12 @@ import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
-from unittest import mock
 
 import onnx
 import onnx_ir as ir
 import torch
 from torch import fx
 from torch.onnx import ONNXProgram
-from torch.onnx._internal.exporter import _core, _errors, _tensors
 
 from explorer.capture.graph import (
     FOLDED,
@@ -28,9 +26,6 @@ from explorer.converters.onnx import exporter
 from explorer.converters.protocol import Failure
 
 MADE_BY = "explorer.node"  # a key of each ONNX node's metadata
-
-_HANDLER = "_handle_call_function_node_with_lowering"
-_OUTPUT_HANDLER = "_handle_output_node"
 
 
 @dataclass(frozen=True)
@@ -57,7 +52,6 @@ class Recorder:
         self._graph, self._constants = graph, constants
         self._skip, self._replace = skip, replace
         self._announce = announce
-        self._lower, self._return = getattr(_core, _HANDLER), getattr(_core, _OUTPUT_HANDLER)
 
     def record(self) -> Recording:
         try:
@@ -70,10 +64,7 @@ class Recorder:
         self._values: dict[fx.Node, Any] = {}
         self._stand_ins: dict[fx.Node, ir.Value] = {}
         self._failures: dict[fx.Node, Failure | None] = {}
-        with (
-            mock.patch.object(_core, _HANDLER, self._handle),
-            mock.patch.object(_core, _OUTPUT_HANDLER, self._end),
-        ):
+        with exporter.handlers_replaced(self._handle, self._end):
             program = exporter.translate(self._graph, self._constants)
         self._announce("optimize")
         inputs = exporter.model_inputs(self._graph, self._constants)
@@ -140,16 +131,16 @@ class Recorder:
     def _end(self, node: fx.Node, *args: Any, **kwargs: Any) -> None:
         """The signature gives the model its outputs. The whole program meets any error here."""
         if node is not self._graph.output:
-            self._return(node, *args, **kwargs)
+            exporter.return_node(node, *args, **kwargs)
 
     def _attempt(
         self, model: ir.Model, node: fx.Node, values: dict[str, Any], how: dict[str, Any]
     ) -> None:
         try:
             with _marking(how["graph_like"], node), _undoing(how["constant_farm"]):
-                self._lower(model, node, values, **how)
+                exporter.lower_node(model, node, values, **how)
         except Exception as error:
-            if isinstance(error, _errors.DispatchError):
+            if isinstance(error, exporter.NoConverterError):
                 refusal = f"no converter for {op_name(node)}"
                 self._failures[node] = Failure("unsupported", refusal, str(error))
             else:
@@ -160,7 +151,7 @@ class Recorder:
 def _stand_in(name: str, example: Any, opset: Any) -> Any:
     if isinstance(example, list | tuple):
         return [_stand_in(f"{name}_{i}", part, opset) for i, part in enumerate(example)]
-    return exporter.value_like(name, example, _tensors.SymbolicTensor(opset))
+    return exporter.value_like(name, example, exporter.SymbolicTensor(opset))
 
 
 @contextlib.contextmanager

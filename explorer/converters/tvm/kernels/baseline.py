@@ -5,9 +5,9 @@ from typing import Any
 
 import torch
 from torch import fx
-from torch.utils import _pytree as pytree
 
 from explorer.capture.graph import TorchGraph
+from explorer.capture.internals import pytree
 from explorer.converters.tvm.kernels import timing
 from explorer.report.run import Timing
 

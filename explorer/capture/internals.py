@@ -1,0 +1,182 @@
+"""The one module that knows torch's private names, and what differs between its releases.
+
+A worker may have torch 2.1 and Python 3.10. So the top of this file takes only what `import torch`
+loads in every release, and each function imports the rest for itself.
+"""
+
+import contextlib
+import functools
+import typing
+from collections.abc import Iterator
+from typing import Any
+from unittest import mock
+
+import sympy
+import torch
+from torch._subclasses import fake_tensor
+from torch.utils import _python_dispatch, _pytree
+
+pytree = _pytree
+BatchNorm = torch.nn.modules.batchnorm._BatchNorm
+FakeTensor = fake_tensor.FakeTensor
+FakeTensorMode = fake_tensor.FakeTensorMode
+HigherOrderOperator = torch._ops.HigherOrderOperator
+OpOverload = torch._ops.OpOverload
+OpOverloadPacket = torch._ops.OpOverloadPacket
+TorchDispatchMode = _python_dispatch.TorchDispatchMode
+without_dispatch_modes = _python_dispatch._disable_current_modes
+without_function_modes = torch._C.DisableTorchFunction
+
+
+def schema(op: Any) -> Any:
+    return op._schema
+
+
+def identity(value: Any) -> int:
+    """Of a tensor or a storage, whose Python object may be made anew each time."""
+    return int(value._cdata)
+
+
+def write_count(tensor: torch.Tensor) -> int:
+    return tensor._version
+
+
+def sync_if_functional(tensor: torch.Tensor) -> None:
+    if torch._is_functional_tensor(tensor):
+        torch._functionalize_sync(tensor)
+
+
+# Symbolic sizes
+
+
+def as_first_written(size: Any) -> sympy.Basic:
+    """Before any symbol in it was found to be fixed."""
+    return size.node._expr
+
+
+def example_sizes(env: Any) -> dict[sympy.Symbol, sympy.Integer]:
+    return dict(env.backed_var_to_val)
+
+
+def set_example_size(env: Any, symbol: sympy.Symbol, value: int) -> None:
+    env.add_backed_var_to_val(symbol, value)
+
+
+def set_range(env: Any, symbol: sympy.Symbol, limits: Any | None) -> None:
+    unbounded = env._default_unspecified_value_range()
+    env._update_var_to_range(symbol, unbounded if limits is None else limits)
+
+
+def is_data_dependent(symbol: sympy.Symbol) -> bool:
+    from torch.utils._sympy.symbol import SymT, symbol_is_type
+
+    return symbol_is_type(symbol, SymT.UNBACKED_INT)
+
+
+def sizes_may_be_0_or_1() -> Any:
+    from torch.fx.experimental import _config
+
+    return _config.patch(backed_size_oblivious=True)  # type: ignore[attr-defined]
+
+
+# Export and decomposition
+
+
+def flat_inputs(exported: Any, args: Any, kwargs: Any) -> list[Any]:
+    from torch.fx._pytree import tree_flatten_spec
+
+    return tree_flatten_spec((args, kwargs), exported.call_spec.in_spec)
+
+
+def check_constraints(exported: Any, inputs: list[Any]) -> None:
+    exported._check_input_constraints(pytree.tree_flatten_with_path(tuple(inputs))[0])
+
+
+def is_violation(error: Exception) -> bool:
+    """Whether export understood `dynamic_shapes`, and the program does not keep to it."""
+    from torch._dynamo.exc import UserError, UserErrorType
+
+    return isinstance(error, UserError) and error.error_type != UserErrorType.INVALID_INPUT
+
+
+def block_ops() -> tuple[Any, ...]:
+    """What export makes of `with torch.no_grad():` and `with torch.autocast(...):`."""
+    from torch._higher_order_ops import wrap
+
+    return wrap.wrap_with_set_grad_enabled, wrap.wrap_with_autocast
+
+
+@contextlib.contextmanager
+def caching_overrides() -> Iterator[None]:
+    """Each decomposition first overrides every composite op, in most of a small program's time."""
+    from torch._export import utils
+
+    name = "_materialize_cpp_cia_ops"  # it lists all ops, again for each namespace
+    with contextlib.ExitStack() as undo:  # a torch without these names is only slower
+        if listing := getattr(utils, name, None):
+            undo.enter_context(mock.patch.object(utils, name, functools.cache(listing)))
+        if hasattr(torch._ops, "Callable"):
+            # Each override evaluates an annotation, which only this `Callable` caches.
+            undo.enter_context(mock.patch.object(torch._ops, "Callable", typing.Callable))
+        yield
+
+
+def laid_out_like(tensor: torch.Tensor, model: torch.Tensor) -> torch.Tensor:
+    from torch import _prims_common as prims
+
+    order, _ = prims.compute_elementwise_output_logical_to_physical_perm(model)
+    return tensor.permute(order).contiguous().permute(prims.invert_perm(order))  # type: ignore[no-untyped-call]
+
+
+# Tracing
+
+
+def tracer_of_real_run(function: Any, decompositions: Any = None) -> Any:
+    """It lets Python read the values of tensors."""
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    return make_fx(function, decompositions, "real", _error_on_data_dependent_ops=False)
+
+
+def dynamo() -> Any:
+    from torch import _dynamo
+
+    return _dynamo
+
+
+def dynamos_frames(tracer: Any) -> Iterator[tuple[Any, Any, Any]]:
+    """The code, globals and instruction of each frame that it simulates, innermost first."""
+    frame = getattr(getattr(tracer, "output_graph", None), "current_tx", None)
+    while frame is not None:
+        yield frame.f_code, frame.f_globals, frame.current_instruction
+        frame = getattr(frame, "parent", None)
+
+
+def without_fused_attention() -> Any:
+    return mock.patch.object(torch.backends.mha, "_is_fastpath_enabled", False)
+
+
+def uncompiled(program: Any) -> Any:
+    """What `torch.compile` was given."""
+    return getattr(program, "_orig_mod", program)
+
+
+# TorchScript
+
+
+def inline(graph: Any) -> None:
+    torch._C._jit_pass_inline(graph)
+
+
+def parse_schema(text: str) -> Any:
+    return torch._C.parse_schema(text)
+
+
+def graph_being_traced() -> Any:
+    state = torch._C._get_tracing_state()
+    return state.graph() if state else None
+
+
+def trace_in_place(module: torch.nn.Module) -> None:
+    """TorchScript optimizes a submodule as it inlines it, which a plain trace of it is spared."""
+    (torch.jit._trace._trace_module_map or {}).pop(module, None)

@@ -1,0 +1,58 @@
+"""Only `capture/internals.py` knows torch's private names."""
+
+import ast
+import re
+from pathlib import Path
+
+import pytest
+
+import explorer
+
+PACKAGE = Path(explorer.__file__).parent
+# `torch.onnx` has one module in the notebook's process, and one in the worker.
+KNOW_THE_ONNX_EXPORTER = "converters/onnx/capture.py", "converters/onnx/exporter.py"
+PRIVATE_PART = re.compile(r"\._[^_]")
+
+
+def private_names(source, *, of_any_object=False):
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            names = [prefix + alias.name for alias in node.names]
+        else:
+            names = [ast.unparse(node)] if isinstance(node, ast.Attribute) else []
+        for name in names:
+            if name.startswith(("torch.ops.", "aten.")):
+                continue  # an op's name is data: graphs hold it
+            if name.startswith("torch.") and PRIVATE_PART.search(name):
+                yield name
+            elif of_any_object and isinstance(node, ast.Attribute):
+                is_foreign = ast.unparse(node.value) not in ("self", "sys")
+                yield from [name] if is_foreign and PRIVATE_PART.match(f".{node.attr}") else []
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import torch._dynamo",
+        "from torch.utils import _pytree",
+        "from torch._ops import OpOverload",
+        "torch._C.Graph",
+        "tensor._version",
+    ],
+)
+def test_each_way_to_a_private_name_is_seen(source):
+    assert list(private_names(source, of_any_object=True))
+
+
+def test_no_other_module_uses_a_private_name():
+    found = {}
+    for path in [*PACKAGE.glob("capture/**/*.py"), *PACKAGE.glob("converters/*/**/*.py")]:
+        name = path.relative_to(PACKAGE).as_posix()
+        # In `capture`, whatever is not ours is torch's.
+        used = set(private_names(path.read_text(), of_any_object=name.startswith("capture/")))
+        if name in KNOW_THE_ONNX_EXPORTER:
+            used = {each for each in used if not each.startswith("torch.onnx.")}
+        found |= {name: used} if used else {}
+
+    assert found.keys() == {"capture/internals.py"}, found

@@ -116,5 +116,4 @@ def _dynamic_inputs(exported: Captured) -> list[torch.Tensor]:
     graph = exported.graph
     if graph is None or not exported.symbols.example:
         return []
-    inputs = [n for n in graph.nodes if n.op == "placeholder" and n.name not in graph.weights]
-    return [n.meta["val"] for n in inputs if isinstance(n.meta["val"], torch.Tensor)]
+    return [n.meta["val"] for n in graph.inputs() if isinstance(n.meta["val"], torch.Tensor)]

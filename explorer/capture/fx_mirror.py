@@ -8,11 +8,12 @@ from torch import fx
 
 from explorer.capture.callees import Callee, Method
 from explorer.capture.describe import call_text
-from explorer.capture.fx_transport import NodeName, portable_function, portable_module
+from explorer.capture.fx_transport import portable_function, portable_module
 from explorer.capture.graph import CALL, FOLDED, LABEL, TorchGraph, first_version
 from explorer.capture.mirror import Flat, Mirror, set_module, users_path
 from explorer.capture.rehearsal import Seen, rehearse
 from explorer.capture.sources import node_source, set_source
+from explorer.capture.transport import NodeName, PackedNode
 
 
 def rehearsed(module: fx.GraphModule, flat: Flat) -> tuple["FxMirror", dict[fx.Node, Seen]]:
@@ -47,26 +48,24 @@ class FxMirror(Mirror):
     def __init__(self, module: fx.GraphModule, flat: Flat) -> None:
         super().__init__()
         self.twins: dict[fx.Node, fx.Node] = {}
-        self.given: list[tuple[str, str, Any, Any, Any]] = []
+        self.given: list[PackedNode] = []
         self.attributes: dict[str, Any] = {}
         self.parameters: set[str] = set()
         self._module = module
         inputs = zip(flat.names, flat.inputs(), strict=True)
-        first_reads: dict[Any, fx.Node] = {}
         for node in module.graph.nodes:
-            # Each use of a constant reads it anew, but a write into it reaches them all.
-            if node.op == "get_attr" and first_reads.setdefault(node.target, node) is not node:
-                self.twins[node] = self.twins[first_reads[node.target]]
-                continue
+            added = len(self.graph.nodes)
             twin = self.add_input(*next(inputs)) if node.op == "placeholder" else self._copy(node)
             self.twins[node] = twin
+            if len(self.graph.nodes) == added:
+                continue  # each use of a constant reads it anew
             args, kwargs = fx.map_arg((node.args, node.kwargs), self._name_of)
             target = node.target
             if node.op == "placeholder":
                 target, args = twin.name, ()
             elif node.op == "call_function":
                 target = portable_function(target)
-            self.given.append((twin.name, node.op, target, args, kwargs))
+            self.given.append(PackedNode(twin.name, node.op, target, args, kwargs))
 
     def _name_of(self, node: fx.Node) -> Any:
         return NodeName(self.twins[node].name)
@@ -84,7 +83,7 @@ class FxMirror(Mirror):
             if isinstance(value, torch.nn.Parameter):
                 self.parameters.add(target)
             name = "constant" if "_tensor_constant" in target else _from_dynamo(target)
-            return self.add_input(name, value, path=name)
+            return self.add_weight(name, value)
         if node.op == "call_module":
             layer = self._module.get_submodule(target)
             sent = self.attributes.setdefault(target, portable_module(layer))

@@ -9,12 +9,7 @@ from typing import Any
 import torch
 from torch import fx
 
-from explorer.capture.transport import PackedGraph
-
-
-@dataclass(frozen=True)
-class NodeName:
-    name: str
+from explorer.capture.transport import PackedGraph, PackedNode, rebuilt
 
 
 @dataclass(frozen=True)
@@ -22,25 +17,17 @@ class FxGraph:
     """The traced graph on its way to the worker. Its nodes have the names of the mirror's."""
 
     mirror: PackedGraph
-    nodes: list[tuple[str, str, Any, Any, Any]]  # name, op, target, args and kwargs
+    nodes: list[PackedNode]
     attributes: dict[str, Any]
     parameters: set[str]  # the attributes that are parameters
     overwritten: set[str]  # the nodes that are written into later
 
     def load(self) -> fx.GraphModule:
-        graph = fx.Graph()
-        made: dict[str, fx.Node] = {}
-        for name, op, target, *given in self.nodes:
-            args, kwargs = fx.node.map_aggregate(
-                given, lambda x: made[x.name] if isinstance(x, NodeName) else x
-            )
-            made[name] = graph.create_node(op, target, args, kwargs, name)
-            made[name].name = name
         attributes = {
             name: torch.nn.Parameter(value, False) if name in self.parameters else value
             for name, value in self.attributes.items()
         }
-        return fx.GraphModule(attributes, graph)
+        return fx.GraphModule(attributes, rebuilt(self.nodes))
 
 
 class _Absent:

@@ -53,27 +53,50 @@ class TorchGraph:
         return self.module.graph.output_node()
 
     @property
+    def outputs(self) -> list[Any]:
+        return list(self.output.args[0])  # type: ignore[arg-type]
+
+    @property
     def results(self) -> list[Any]:
         """The nodes, or constants, that the caller gets."""
-        outputs: Any = self.output.args[0]
+        outputs = self.outputs
         return [outputs[position] for position in self.returned]
 
+    def inputs(self, *, fixed: bool = True) -> list[fx.Node]:
+        """The placeholders that are no weights, with or without those that `is_fixed`."""
+        found = self.module.graph.find_nodes(op="placeholder")
+        return [n for n in found if n.name not in self.weights and (fixed or not is_fixed(n))]
 
-def returning(graph: TorchGraph, results: list[str]) -> TorchGraph:
-    """A copy that returns the nodes named."""
-    module = module_returning(graph.module, results)
-    return TorchGraph(module, graph.weights, [*range(len(results))], graph.ranges)
+    def returning(self, results: list[str] | None) -> "TorchGraph":
+        """A copy that returns the nodes named, if any are."""
+        if results is None:
+            return self
+        module = module_returning(self.module, self.nodes, results)
+        return TorchGraph(module, self.weights, [*range(len(results))], self.ranges)
 
 
-def module_returning(module: fx.GraphModule, results: list[str]) -> fx.GraphModule:
+def copied(nodes: Iterable[fx.Node]) -> fx.Graph:
+    """Under their own names, where fx would rename one that shadows a builtin."""
     graph = fx.Graph()
     copies: dict[fx.Node, fx.Node] = {}
-    graph.graph_copy(module.graph, copies)
-    for node, twin in copies.items():
-        twin.name = node.name
-    named = {twin.name: twin for twin in copies.values()}
+    for node in nodes:
+        copies[node] = graph.node_copy(node, copies.__getitem__)
+        copies[node].name = node.name
+    return graph
+
+
+def module_returning(
+    root: fx.GraphModule, nodes: Iterable[fx.Node], results: list[str]
+) -> fx.GraphModule:
+    graph = copied(node for node in nodes if node.op != "output")
+    named = {node.name: node for node in graph.nodes}
     graph.output(tuple(named[name] for name in results))
-    return fx.GraphModule(module, graph)
+    return fx.GraphModule(root, graph)
+
+
+def is_fixed(node: fx.Node) -> bool:
+    """Whether an argument is no tensor, and export has put its value into the graph."""
+    return not isinstance(node.meta["val"], torch.Tensor | torch.SymInt) and not node.users
 
 
 def dtype_name(dtype: torch.dtype) -> str:

@@ -5,36 +5,13 @@ from torch import fx
 from explorer.capture.graph import inner_nodes, node_type, op_family, producer
 from explorer.capture.internals import HigherOrderOperator, OpOverload, schema
 
-_FAMILIES = frozenset(
-    [
-        "select",
-        "slice",
-        "narrow",
-        "flip",
-        "fliplr",
-        "flipud",
-        "diagonal",
-        "linalg_diagonal",
-        "fill_diagonal",
-        "index",
-        "gather",
-        "take",
-        "take_along_dim",
-        "embedding",
-        "embedding_bag",
-        "put",
-        "nonzero",
-        "nonzero_static",
-        "nonzero_numpy",
-        "argwhere",
-        "scatter",
-        "scatter_add",
-        "scatter_reduce",
-        "select_scatter",
-        "slice_scatter",
-        "diagonal_scatter",
-    ]
-)
+_NAMES = """
+    select slice narrow flip fliplr flipud diagonal linalg_diagonal fill_diagonal
+    index gather take take_along_dim embedding embedding_bag put
+    nonzero nonzero_static nonzero_numpy argwhere
+    scatter scatter_add scatter_reduce select_scatter slice_scatter diagonal_scatter
+"""
+_FAMILIES = frozenset(_NAMES.split())
 
 
 def is_indexing(node: fx.Node) -> bool:

@@ -4,7 +4,7 @@ Each mirrors the converter's graph, node for node, as a `TorchGraph` that PyTorc
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -13,7 +13,7 @@ from torch import fx
 from explorer.capture.captured import Captured
 from explorer.capture.graph import TorchGraph, first_version, writes_into_inputs
 from explorer.capture.inference import infer_types
-from explorer.capture.internals import pytree, trace_in_place
+from explorer.capture.internals import identity, pytree, trace_in_place
 from explorer.capture.outputs import result_leaves
 from explorer.capture.program import Call
 from explorer.capture.rehearsal import Seen
@@ -50,9 +50,10 @@ class Flat(torch.nn.Module):
         # Functions, since a tracer would take tensors among the attributes for weights.
         self.arguments = arguments
         self.notes = notes
-        self.inputs: Callable[[], list[torch.Tensor]] = lambda: [
-            leaves[place].detach().clone() for place in places
-        ]
+        self.tensors = lambda: [leaves[n].detach() for n in places]
+
+    def inputs(self) -> list[torch.Tensor]:
+        return [tensor.clone() for tensor in self.tensors()]
 
     def forward(self, *tensors: Any) -> tuple[Any, ...]:
         args, kwargs = self.arguments(tensors)
@@ -75,18 +76,24 @@ class Mirror:
         self.graph = fx.Graph()
         self.values: dict[str, torch.Tensor] = {}
         self.weights: dict[str, str] = {}
+        self._by_tensor: dict[int, tuple[fx.Node, torch.Tensor]] = {}
         self._last_input: fx.Node | None = None
 
-    def add_input(self, name: str, value: torch.Tensor, *, path: str | None = None) -> fx.Node:
-        """With a `path`, it is a weight."""
+    def add_input(self, name: str, value: torch.Tensor) -> fx.Node:
         last = self._last_input
         with self.graph.inserting_after(last) if last else self.graph.inserting_before():
             node = self._last_input = self.graph.placeholder(re.sub(r"\W", "_", name))
         node.target = node.name
-        self.values[node.name] = value.detach()
-        if path is not None:
-            self.weights[node.name] = path
+        node.meta["val"] = self.values[node.name] = value.detach()
         return node
+
+    def add_weight(self, path: str, value: torch.Tensor) -> fx.Node:
+        """Once for each tensor, so that a write into it reaches all its uses."""
+        if identity(value) not in self._by_tensor:
+            node = self.add_input(path, value)
+            self.weights[node.name] = path
+            self._by_tensor[identity(value)] = node, value  # held, or its identity may be reused
+        return self._by_tensor[identity(value)][0]
 
     def finish(
         self, captured: Captured, flat: Flat, seen: dict[fx.Node, Seen], dynamic: dict[str, Any]

@@ -49,8 +49,8 @@ class Symbols:
         """Take the names that the user gave to `Dim`s; torch numbers its symbols instead."""
         bound = inspect.signature(call.module.forward).bind(*call.args, **call.kwargs).arguments
         declared = dict(_declared_dims(dynamic_shapes, dict(bound)))
-        inputs = [n for n in graph.nodes if n.op == "placeholder" and n.name not in graph.weights]
-        for node, value in zip(inputs, pytree.tree_leaves((call.args, call.kwargs)), strict=False):
+        leaves = pytree.tree_leaves((call.args, call.kwargs))
+        for node, value in zip(graph.inputs(), leaves, strict=False):
             dims = node_type(node).dims or ()
             for axis, dim in declared.get(id(value), {}).items():
                 if (size := dims[axis]) is not None and len(size.free_symbols) == 1:

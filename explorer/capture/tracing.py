@@ -1,7 +1,6 @@
 """The fallback capture: records the ops of one real run, for programs that export refuses."""
 
 import contextlib
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -20,7 +19,7 @@ from explorer.capture.internals import (
     tracer_of_real_run,
 )
 from explorer.capture.isolation import UndoWrites
-from explorer.capture.outputs import result_leaves
+from explorer.capture.mirror import Flat, Mirror
 from explorer.capture.program import Call
 from explorer.capture.sources import recording_sources
 from explorer.capture.state import preserving
@@ -44,19 +43,12 @@ def trace(call: Call, *, guarded: bool) -> tuple[TorchGraph, dict[str, Any], fx.
 
 
 def _record(call: Call, *, guarded: bool) -> tuple[Trace, int]:
-    leaves, structure = pytree.tree_flatten((call.args, call.kwargs))
-    positions = [i for i, leaf in enumerate(leaves) if isinstance(leaf, torch.Tensor)]
-    names = call.leaf_names()
-    inputs = [(names[i], leaves[i].detach()) for i in positions]
+    flat, reads = Flat(call), PythonReads()
+    tensors = flat.tensors()
 
-    reads = PythonReads()
-
-    def run(*tensors: torch.Tensor) -> list[torch.Tensor]:
-        given = dict(zip(positions, tensors, strict=True))
-        args, kwargs = pytree.tree_unflatten([given.get(*p) for p in enumerate(leaves)], structure)
+    def run(*given: torch.Tensor) -> list[torch.Tensor]:
         with reads if guarded else contextlib.nullcontext():
-            results = result_leaves(call.module(*args, **kwargs))
-        return [result for result in results if isinstance(result, torch.Tensor)]
+            return list(flat.forward(*given))
 
     tracer = tracer_of_real_run(run)
     with (
@@ -66,9 +58,10 @@ def _record(call: Call, *, guarded: bool) -> tuple[Trace, int]:
         torch.no_grad(),
         UndoWrites(),
     ):
-        traced = tracer(*(tensor for _, tensor in inputs))
-    guards = return_guards(traced, [tensor for _, tensor in inputs], reads) if guarded else 0
+        traced = tracer(*tensors)
+    guards = return_guards(traced, tensors, reads) if guarded else 0
     state = (*call.module.named_parameters(), *call.module.named_buffers())
+    inputs = [*zip(flat.names, tensors, strict=True)]
     return _lift_constants(traced, inputs, {id(tensor): name for name, tensor in state}), guards
 
 
@@ -113,35 +106,20 @@ def _lift_constants(
     traced: fx.GraphModule, inputs: list[tuple[str, torch.Tensor]], names: dict[int, str]
 ) -> Trace:
     """Rebuild a trace with named placeholders, and with its constants as further ones."""
-    graph, root = fx.Graph(), torch.nn.Module()
-    values, weights = {}, {}
-    copies: dict[fx.Node, fx.Node] = {}
-
-    def add_input(name: str, value: torch.Tensor) -> fx.Node:
-        added = graph.placeholder(re.sub(r"\W", "_", name))
-        added.target = added.name
-        added.meta["val"] = values[added.name] = value.detach()
-        return added
-
-    for node, given in zip(traced.graph.find_nodes(op="placeholder"), inputs, strict=True):
-        copies[node] = add_input(*given)
-    constants: dict[int, fx.Node] = {}
-    for node in traced.graph.find_nodes(op="get_attr"):
-        constant = getattr(traced, node.target)
-        if not isinstance(constant, torch.Tensor):
-            setattr(root, node.target, constant)
-            continue
-        if id(constant) not in constants:
-            name = names.get(id(constant), "constant")
-            constants[id(constant)] = add_input(name, constant)
-            weights[constants[id(constant)].name] = name
-        copies[node] = constants[id(constant)]
+    mirror, root = Mirror(), torch.nn.Module()
+    placeholders = traced.graph.find_nodes(op="placeholder")
+    copies = {n: mirror.add_input(*given) for n, given in zip(placeholders, inputs, strict=True)}
     for node in traced.graph.nodes:
-        if node not in copies:
-            copies[node] = graph.node_copy(node, copies.__getitem__)
-    module = fx.GraphModule(root, graph)
-    graph.eliminate_dead_code()
-    return Trace(module, values, weights)
+        constant = getattr(traced, node.target) if node.op == "get_attr" else None
+        if isinstance(constant, torch.Tensor):
+            copies[node] = mirror.add_weight(names.get(id(constant), "constant"), constant)
+        elif node not in copies:
+            copies[node] = mirror.graph.node_copy(node, copies.__getitem__)
+            if node.op == "get_attr":
+                setattr(root, node.target, constant)
+    module = fx.GraphModule(root, mirror.graph)
+    mirror.graph.eliminate_dead_code()
+    return Trace(module, mirror.values, mirror.weights)
 
 
 def _without_writes(functional: Trace, guards: int) -> TorchGraph:

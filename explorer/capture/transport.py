@@ -5,7 +5,8 @@ cannot hold a traced graph.
 """
 
 import operator
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 import sympy
@@ -25,11 +26,12 @@ from explorer.capture.internals import (
     pytree,
 )
 
+_DESCRIBED = "has_tensor_meta"
 _SYMBOLIC: dict[Any, type] = {torch.SymInt: int, torch.SymFloat: float, torch.SymBool: bool}
 
 
 @dataclass(frozen=True)
-class _Reference:
+class NodeName:
     name: str
 
 
@@ -54,21 +56,18 @@ class _Scalar:
 
 
 @dataclass(frozen=True)
-class _Node:
+class PackedNode:
     name: str
     op: str
     target: Any
     args: Any
     kwargs: Any
-    value: Any
-    has_tensor_meta: bool
-    decomposed_from: str
-    is_folded: bool
+    meta: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class _Module:
-    nodes: list[_Node]
+    nodes: list[PackedNode]
     attributes: dict[str, Any]  # the bodies of higher-order ops, and constants within those
 
 
@@ -90,14 +89,13 @@ def _pack_module(module: fx.GraphModule) -> _Module:
     nodes = []
     for node in module.graph.nodes:
         args, kwargs = fx.node.map_aggregate((node.args, node.kwargs), _pack_value)
-        value = pytree.tree_map(_pack_value, node.meta.get("val"))
-        has_meta = isinstance(node.meta.get("tensor_meta"), TensorMetadata)
-        target = _pack_value(node.target)
-        origin = str(node.meta.get("original_aten", ""))
-        folded = node.meta.get(FOLDED, False)
-        nodes.append(
-            _Node(node.name, node.op, target, args, kwargs, value, has_meta, origin, folded)
-        )
+        meta = {
+            "val": pytree.tree_map(_pack_value, node.meta.get("val")),
+            "original_aten": str(node.meta.get("original_aten", "")),
+            _DESCRIBED: isinstance(node.meta.get("tensor_meta"), TensorMetadata),
+            FOLDED: node.meta.get(FOLDED, False),
+        }
+        nodes.append(PackedNode(node.name, node.op, _pack_value(node.target), args, kwargs, meta))
     attributes = {}
     for node in module.graph.find_nodes(op="get_attr"):
         value = operator.attrgetter(node.target)(module)
@@ -109,7 +107,7 @@ def _pack_module(module: fx.GraphModule) -> _Module:
 
 def _pack_value(value: Any) -> Any:
     if isinstance(value, fx.Node):
-        return _Reference(value.name)
+        return NodeName(value.name)
     if isinstance(value, OpOverload):
         return _Operator(str(value), str(internals.schema(value)))
     if isinstance(value, HigherOrderOperator):
@@ -128,6 +126,22 @@ def unpack(packed: PackedGraph) -> TorchGraph:
     return TorchGraph(module, packed.weights, packed.returned, packed.ranges)
 
 
+def rebuilt(packed: list[PackedNode], restore: Callable[[Any], Any] = lambda x: x) -> fx.Graph:
+    graph = fx.Graph()
+    nodes: dict[str, fx.Node] = {}
+
+    def argument(value: Any) -> Any:
+        return nodes[value.name] if isinstance(value, NodeName) else restore(value)
+
+    for entry in packed:
+        args, kwargs = fx.node.map_aggregate((entry.args, entry.kwargs), argument)
+        node = graph.create_node(entry.op, restore(entry.target), args, kwargs, entry.name)
+        node.name = entry.name  # fx renames what shadows a builtin, such as `input`
+        node.meta = {key: pytree.tree_map(restore, value) for key, value in entry.meta.items()}
+        nodes[entry.name] = node
+    return graph
+
+
 class _Unpacker:
     def __init__(self, packed: PackedGraph) -> None:
         self._env = ShapeEnv()
@@ -137,24 +151,10 @@ class _Unpacker:
             internals.set_example_size(self._env, symbol, int(value))
 
     def module(self, packed: _Module) -> fx.GraphModule:
-        graph = fx.Graph()
-        nodes: dict[str, fx.Node] = {}
-
-        def argument(value: Any) -> Any:
-            return nodes[value.name] if isinstance(value, _Reference) else self._value(value)
-
-        for entry in packed.nodes:
-            args, kwargs = fx.node.map_aggregate((entry.args, entry.kwargs), argument)
-            node = graph.create_node(entry.op, self._value(entry.target), args, kwargs, entry.name)
-            nodes[entry.name] = node
-            node.name = entry.name  # fx renames what shadows a builtin, such as `input`
-            value = node.meta["val"] = pytree.tree_map(self._value, entry.value)
-            node.meta["original_aten"] = entry.decomposed_from
-            node.meta[FOLDED] = entry.is_folded
-            if entry.has_tensor_meta and isinstance(value, torch.Tensor):
-                node.meta["tensor_meta"] = TensorMetadata(
-                    value.shape, value.dtype, False, value.stride(), None, False, {}
-                )
+        graph = rebuilt(packed.nodes, self._value)
+        for node in graph.nodes:
+            if node.meta.pop(_DESCRIBED):
+                describe_tensor(node)
         attributes = {
             name: self.module(value) if isinstance(value, _Module) else value
             for name, value in packed.attributes.items()
@@ -180,6 +180,13 @@ class _Unpacker:
         for symbol in expr.free_symbols - self._env.var_to_range.keys():
             internals.set_range(self._env, symbol, self._ranges.get(symbol))
         return scalar.kind(SymNode(expr, self._env, _SYMBOLIC[scalar.kind], None))
+
+
+def describe_tensor(node: fx.Node) -> None:
+    if isinstance(value := node.meta["val"], torch.Tensor) and "tensor_meta" not in node.meta:
+        node.meta["tensor_meta"] = TensorMetadata(
+            value.shape, value.dtype, False, value.stride(), None, False, {}
+        )
 
 
 def _operator(op: _Operator) -> Any:

@@ -34,7 +34,8 @@ def test_callables(program):
 def test_a_builtin():
     report = explorer.explore(torch.gather, (torch.rand(2, 3), 1, torch.tensor([[0], [2]])))
 
-    assert report.report.summary.state == "ok"
+    assert [(f.kind, f.op) for f in report.findings] == [("convert", "input")]  # the axis
+    assert next(node for node in report.report.nodes if node.indexing).status == "ok"
 
 
 def test_an_exported_program_and_its_file_use_their_own_example(tmp_path):
@@ -74,8 +75,8 @@ def test_nested_keyword_and_non_tensor_arguments(k, expected):
     batch = {"rows": [torch.rand(2), torch.rand(3, 4)], "other": torch.rand(5)}
     report = explorer.explore(program, (batch, k), {"mode": "x", "scale": torch.tensor(2.0)})
 
-    assert kinds(report) == expected
-    assert "k, mode" in report.report.notes[0]
+    assert [f.node for f in report.findings if f.kind == "convert"] == ["k", "mode"]
+    assert kinds(report)[2:] == expected
 
 
 def test_a_custom_op_is_known_to_the_notebook_alone():

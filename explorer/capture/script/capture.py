@@ -8,13 +8,7 @@ import torch
 from torch import fx
 
 from explorer.capture.captured import Captured
-from explorer.capture.graph import (
-    FOLDED,
-    has_many_results,
-    node_type,
-    result_nodes,
-    symbolic_type,
-)
+from explorer.capture.graph import has_many_results
 from explorer.capture.mirror import Flat
 from explorer.capture.program import Program
 from explorer.capture.quiet import quietly
@@ -85,22 +79,12 @@ def _mirror(
     graph = mirror.finish(captured, flat, seen, {})
 
     def describe(node: fx.Node, kind: str) -> ScriptOp:
-        many = has_many_results(node)
-        parts: Any = {part.args[1]: part.name for part in result_nodes(node)} if many else None
-        return ScriptOp(
-            node.name,
-            kind,
-            [*map(symbolic_type, node.meta["val"])] if many else [node_type(node)],
-            parts,
-            mirror.operands.get(node, []),
-            node.meta[FOLDED],
-            [*map(_traced_type, returned[node] if many else [returned[node]])],
-        )
+        values = returned[node] if has_many_results(node) else [returned[node]]
+        return ScriptOp.of(node, kind, mirror.operands.get(node, []), map(_traced_type, values))
 
-    inputs = [n for n in graph.nodes if n.op == "placeholder" and n.name not in graph.weights]
     captured.given = ScriptGraph(
         archive,
-        [describe(node, "input") for node in inputs],
+        [describe(node, "input") for node in graph.inputs()],
         [describe(node, script.kind()) for script, node in mirror.ops],
         graph.output.name,
         all(value.isCompleteTensor() for value in list(module.graph.inputs())[1:]),

@@ -10,8 +10,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch
+from torch import fx
 
-from explorer.capture.graph import SymbolicType
+from explorer.capture.graph import (
+    FOLDED,
+    SymbolicType,
+    has_many_results,
+    result_nodes,
+    symbolic_type,
+)
 from explorer.capture.internals import inline
 from explorer.capture.script import overloads
 from explorer.errors import ExplorerError, first_line
@@ -48,6 +55,23 @@ class ScriptOp:
     operands: list[Any] = field(default_factory=list)
     folded: bool = False  # a size, which runs as a part of its users and never alone
     traced: list[tuple[tuple[int, ...], torch.dtype] | None] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, node: fx.Node, kind: str, operands: list[Any], traced: Any = ()) -> "ScriptOp":
+        many = has_many_results(node)
+        parts: Any = {part.args[1]: part.name for part in result_nodes(node)} if many else None
+        types = [*map(symbolic_type, node.meta["val"] if many else [node.meta.get("val")])]
+        return cls(node.name, kind, types, parts, operands, node.meta[FOLDED], list(traced))
+
+    def paired(self, values: list[Any]) -> list[tuple[str, Any]]:
+        """Each operand's name, with the converter's value for it."""
+        return _pairs(self.operands, values)
+
+
+def _pairs(names: Any, values: Any) -> list[tuple[str, Any]]:
+    if isinstance(names, list) and isinstance(values, list):
+        return [pair for both in zip(names, values, strict=False) for pair in _pairs(*both)]
+    return [(names, values)] if isinstance(names, str) else []
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from torch import fx
 
 from explorer.capture.callees import Callee
 from explorer.capture.graph import LABEL
-from explorer.capture.internals import identity, parse_schema, pytree
+from explorer.capture.internals import parse_schema, pytree
 from explorer.capture.mirror import Mirror, set_module, users_path
 from explorer.errors import ExplorerError
 
@@ -46,7 +46,6 @@ class ScriptMirror(Mirror):
         self.ops: list[tuple[Any, fx.Node]] = []  # each op of the script, and its node here
         self.operands: dict[fx.Node, list[Any]] = {}
         self._paths: dict[Any, str] = {}
-        self._weights: dict[int, fx.Node] = {}
         owner, *parameters = module.graph.inputs()
         if len(parameters) != len(inputs):
             names = ", ".join(value.debugName().partition(".")[0] for value in parameters)
@@ -131,11 +130,7 @@ class ScriptMirror(Mirror):
         return self._weight(value, "constant")
 
     def _weight(self, value: Any, path: str) -> Any:
-        if not isinstance(value, torch.Tensor):
-            return value
-        if identity(value) not in self._weights:
-            self._weights[identity(value)] = self.add_input(path, value, path=path)
-        return self._weights[identity(value)]
+        return self.add_weight(path, value) if isinstance(value, torch.Tensor) else value
 
 
 def _name(value: Any) -> str | None:

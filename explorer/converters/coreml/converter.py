@@ -1,4 +1,4 @@
-"""The `coreml` and `coreml-export` converters. See `protocol.Converter`."""
+"""The `coreml` and `coreml-export` converters. See `protocol.Interceptor`."""
 
 import gc
 import logging
@@ -20,6 +20,7 @@ from explorer.converters.coreml.script import ScriptSource
 from explorer.converters.coreml.source import Source
 from explorer.converters.coreml.types import INFINITY, Array, as_array, is_constant, variables_in
 from explorer.converters.failures import failure
+from explorer.converters.intercepting import Plan
 from explorer.converters.lowerings import Lowerings
 from explorer.converters.protocol import Conversion, Failure
 from explorer.errors import ExplorerError
@@ -40,7 +41,7 @@ class _CoreMLConverter:
 
     def convert(self, skip: set[str], replace: set[str]) -> Conversion | Failure:
         try:
-            self._recording = record(self._source, skip, replace, self._announce)
+            self._recording = record(self._source, Plan(self._announce, skip, replace))
         except ExplorerError:
             raise
         except Exception as error:

@@ -13,90 +13,67 @@ import numpy as np
 from explorer.converters.coreml.types import Array
 
 _Operands = dict[str, Any]
+_Rule = tuple[Callable[[_Operands], Any], str]  # when to doubt, and why
 
 
 def doubt(op: Any, given: _Operands, target: Any) -> str | None:
     """Why its inferred value would be no evidence for these operands, by their names."""
     if op.op_type == "gather" and target < ct.target.iOS17:
         return None  # until then, it documents negative indices
-    rule = _RULES.get(op.op_type)
-    return rule(given) if rule else None
-
-
-def _negative_index(given: _Operands) -> str | None:
-    return "MIL does not define it for a negative index" if (given["indices"] < 0).any() else None
-
-
-def _scatter(given: _Operands) -> str | None:
-    if given["mode"] != "update":
+    if op.op_type == "scatter_along_axis" and given["mode"] != "update":
         return f"MIL's value inference ignores its mode, {given['mode']}"
-    return _negative_index(given)
+    applies, reason = _RULES.get(op.op_type, (None, None))
+    return reason if applies and applies(given) else None
 
 
-def _modulo(given: _Operands) -> str | None:
-    negative = (given["x"] < 0).any() or (given["y"] < 0).any()
-    return "MIL does not say which sign it has for negative numbers" if negative else None
-
-
-def _division(given: _Operands) -> str | None:
-    inexact = given["x"].dtype.kind != "f" and np.any(given["x"] % given["y"])
-    return "MIL does not say how it rounds integers" if inexact else None
-
-
-def _round(given: _Operands) -> str | None:
-    return "MIL does not say how it rounds every half" if (given["x"] % 1 == 0.5).any() else None
-
-
-def _band(given: _Operands) -> str | None:
-    is_finite = np.isfinite(given["x"]).all()
-    return None if is_finite else "MIL's value inference makes NaN of an infinity outside the band"
-
-
-def _slice(given: _Operands) -> str | None:
-    return "MIL's value inference misreads a size of 0" if (given["size"] == 0).any() else None
-
-
-def _softplus(given: _Operands) -> str | None:
+def _overflows(given: _Operands) -> Any:
     by_channel = given["beta"].reshape(-1, *[1] * (given["x"].ndim - 2))
-    overflows = np.isinf(np.exp(given["x"] * by_channel)).any()
-    return "MIL's value inference overflows on the way to its result" if overflows else None
+    return np.isinf(np.exp(given["x"] * by_channel)).any()
 
 
-def _log_sum_exp(given: _Operands) -> str | None:
+def _largest_is_infinite(given: _Operands) -> Any:
     axes = given.get("axes")
-    largest = given["x"].max(None if axes is None else tuple(axes))
-    return "MIL's value inference makes NaN of an infinity" if np.isinf(largest).any() else None
+    return np.isinf(given["x"].max(None if axes is None else tuple(axes))).any()
 
 
-def _ties(among: Callable[[Array, _Operands], Array]) -> Callable[[_Operands], str | None]:
+def _ties(among: Callable[[Array, _Operands], Array]) -> _Rule:
     """`among` picks the elements whose order matters, out of rows that are sorted."""
 
-    def rule(given: _Operands) -> str | None:
+    def is_open(given: _Operands) -> Any:
         rows = np.sort(np.moveaxis(given["x"], int(given["axis"]), -1))
         picked = among(rows, given)
-        is_open = np.isnan(rows).any() or (picked[..., 1:] == picked[..., :-1]).any()
-        return "MIL leaves open the order of equal elements, and of NaN" if is_open else None
+        return np.isnan(rows).any() or (picked[..., 1:] == picked[..., :-1]).any()
 
-    return rule
+    return is_open, "MIL leaves open the order of equal elements, and of NaN"
 
 
 def _top(rows: Array, given: _Operands) -> Array:
     return (rows if given["ascending"] else rows[..., ::-1])[..., : int(given["k"]) + 1]
 
 
-_RULES: dict[str, Callable[[_Operands], str | None]] = {
+_RULES: dict[str, _Rule] = {
+    **dict.fromkeys(
+        ["gather", "gather_along_axis", "scatter_along_axis"],
+        (lambda g: (g["indices"] < 0).any(), "MIL does not define it for a negative index"),
+    ),
     "argsort": _ties(lambda rows, _: rows),
-    "band_part": _band,
-    "gather": _negative_index,
-    "gather_along_axis": _negative_index,
-    "mod": _modulo,
-    "real_div": _division,
+    "band_part": (
+        lambda g: not np.isfinite(g["x"]).all(),
+        "MIL's value inference makes NaN of an infinity outside the band",
+    ),
+    "mod": (
+        lambda g: (g["x"] < 0).any() or (g["y"] < 0).any(),
+        "MIL does not say which sign it has for negative numbers",
+    ),
+    "real_div": (
+        lambda g: g["x"].dtype.kind != "f" and np.any(g["x"] % g["y"]),
+        "MIL does not say how it rounds integers",
+    ),
     "reduce_argmax": _ties(lambda rows, _: rows[..., -2:]),
     "reduce_argmin": _ties(lambda rows, _: rows[..., :2]),
-    "reduce_log_sum_exp": _log_sum_exp,
-    "round": _round,
-    "scatter_along_axis": _scatter,
-    "slice_by_size": _slice,
-    "softplus_parametric": _softplus,
+    "reduce_log_sum_exp": (_largest_is_infinite, "MIL's value inference makes NaN of an infinity"),
+    "round": (lambda g: (g["x"] % 1 == 0.5).any(), "MIL does not say how it rounds every half"),
+    "slice_by_size": (lambda g: 0 in g["size"], "MIL's value inference misreads a size of 0"),
+    "softplus_parametric": (_overflows, "MIL's value inference overflows on the way to its result"),
     "topk": _ties(_top),
 }

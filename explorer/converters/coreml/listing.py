@@ -16,7 +16,7 @@ def list_conversion(
 
     def lowered(name: str, step: Step) -> Lowered:
         has_many = name == output or (step.op is not None and step.op.parts is not None)
-        value = step.value if step.converted else step.passed_on
+        value = step.shown
         results = [variable for variable in variables_in(value) if variable in bindings]
         stands_in = step.passed_on is not step.value and not has_many
         return Lowered(

@@ -9,34 +9,27 @@ from typing import Any
 from coremltools.converters.mil.mil import Var
 from coremltools.converters.mil.mil.block import curr_block
 
+from explorer.converters import intercepting
 from explorer.converters.coreml import refusals
 from explorer.converters.coreml.frontend import run_frontend
 from explorer.converters.coreml.source import Source, TorchOp, origin
 from explorer.converters.coreml.stand_ins import StandIns, can_stand_in
 from explorer.converters.coreml.types import is_constant, variables_in
 from explorer.converters.failures import failure
+from explorer.converters.intercepting import Plan, leaves
 from explorer.converters.protocol import Failure
 
 _UNBOUND: Any = object()
 
 
 @dataclass
-class Step:
+class Step(intercepting.Step):
     """What happened at an op, at one of its results, or at an input or a weight."""
 
     op: TorchOp | None = None
-    value: Any = None  # what Core ML made of it
-    passed_on: Any = None  # what its users got: the same, or a stand-in
-    failure: Failure | None = None
-    attempted: bool = True
-    opaque: bool = False
     was_constant: bool = False  # Core ML would have known its value, which a stand-in lacks
     is_weight: bool = False
     uses: list[str] = field(default_factory=list)
-
-    @property
-    def converted(self) -> bool:
-        return self.attempted and self.failure is None
 
 
 @dataclass
@@ -49,13 +42,11 @@ class Recording:
     spells_infinity: bool = False  # it wrote `types.INFINITY` for an infinite constant
 
 
-def record(
-    source: Source, skip: set[str], replace: set[str], announce: Callable[[str], None]
-) -> Recording:
+def record(source: Source, plan: Plan) -> Recording:
     refused: dict[str, Failure] = {}
 
     def attempt() -> Recording:
-        recorder = _Recorder(source, skip, replace, announce, refused)
+        recorder = _Recorder(source, plan, refused)
         with source.following(refused):
             run_frontend(source.accepted(list(refused)), recorder.convert_nodes)
         return recorder.recording
@@ -76,16 +67,8 @@ def record(
 
 
 class _Recorder:
-    def __init__(
-        self,
-        source: Source,
-        skip: set[str],
-        replace: set[str],
-        announce: Callable[[str], None],
-        refused: dict[str, Failure],
-    ) -> None:
-        self._source, self._skip, self._replace = source, skip, replace
-        self._announce, self._refused = announce, refused
+    def __init__(self, source: Source, plan: Plan, refused: dict[str, Failure]) -> None:
+        self._source, self._plan, self._refused = source, plan, refused
         self._ops = {op.name: op for op in source.ops}
         self._stand_ins = StandIns()
         self._broken: dict[str, Failure] = {}  # lists and constants, whose users take the blame
@@ -113,7 +96,7 @@ class _Recorder:
             else:
                 self._arrange(node)
             finished = early_exit and all(name in context for name in graph.outputs)
-        self._announce("listing")
+        self._plan.announce("listing")
         self._take_outputs(graph.outputs)
 
     def _lower(self, node: Any) -> None:
@@ -127,14 +110,14 @@ class _Recorder:
         for op, name, parameter in zip(self._source.inputs, list(bound), parameters, strict=False):
             value = bound[name]
             self.recording.owners |= {parameter: op.name, value.op or parameter: op.name}
-            step = self._steps[op.name] = Step(op, value, failure=self._refused.get(op.name))
+            step = self._steps[op.name] = Step(op, value=value, failure=self._refused.get(op.name))
             self._pass_on(step, [name])
 
     def _convert_op(self, node: Any, op: TorchOp) -> None:
-        self._announce(op.name)
+        self._plan.announce(op.name)
         given = [self._value(name) for name in node.inputs]
-        step = Step(op, attempted=op.name not in self._skip)
-        self._take_constants(step, op.operands, given)
+        step = Step(op, skipped=op.name in self._plan.skip)
+        self._take_constants(step, op.paired(given))
         self._steps[op.name] = step
         step.failure = self._refused.get(op.name) or self._inherited(node)
         if step.converted:
@@ -149,24 +132,21 @@ class _Recorder:
             for used in map(self._steps.__getitem__, step.uses):
                 used.opaque |= used.was_constant  # it may have raised for want of a constant
         elif any(self._steps[n].opaque for n in step.uses) and not all(map(can_stand_in, op.types)):
-            step.attempted = False  # its dtype would only repeat that of the stand-in before it
+            step.skipped = True  # its dtype would only repeat that of the stand-in before it
         self._pass_on(step, node.outputs)
         if step.passed_on is not step.value:
             sources = map(self._steps.__getitem__, step.uses)
             constant = all(s.was_constant or _all_constant(s.passed_on) for s in sources)
             step.was_constant = constant and not _all_constant(step.passed_on)
 
-    def _take_constants(self, user: Step, names: Any, values: Any) -> None:
+    def _take_constants(self, user: Step, operands: list[tuple[str, Any]]) -> None:
         """Weights, and the ops that PyTorch's own passes folded, show only as operands."""
-        if isinstance(names, list) and isinstance(values, list):
-            for name, value in zip(names, values, strict=False):
-                self._take_constants(user, name, value)
-        elif isinstance(names, str):
-            if names not in self._steps and isinstance(values, Var) and values.op:
-                op = self._ops.get(names)
-                self._steps[names] = Step(op, values, values, is_weight=op is None)
-                self.recording.owners[values.op] = names
-            user.uses += [names] if names in self._steps else []
+        for name, value in operands:
+            if name not in self._steps and isinstance(value, Var) and value.op:
+                op = self._ops.get(name)
+                self._steps[name] = Step(op, value=value, passed_on=value, is_weight=op is None)
+                self.recording.owners[value.op] = name
+            user.uses += [name] if name in self._steps else []
 
     def _results(self, node: Any, op: TorchOp) -> Any:
         values = [self._value(name) for name in node.outputs]
@@ -188,7 +168,7 @@ class _Recorder:
         self._makers |= dict.fromkeys(names, op.name)
         parts = {0: op.name} if op.parts is None else op.parts
         values = [step.value] if op.parts is None else step.value
-        if step.converted and self._replace.isdisjoint(parts.values()):
+        if step.converted and self._plan.replace.isdisjoint(parts.values()):
             step.passed_on = step.value
             for expected, value in zip(op.types, values, strict=False):
                 self._stand_ins.learn(expected, value)
@@ -196,7 +176,7 @@ class _Recorder:
         else:
             passed = [
                 values[place]
-                if step.converted and place in parts and parts[place] not in self._replace
+                if step.converted and place in parts and parts[place] not in self._plan.replace
                 else self._stand_in(op, place, parts.get(place, op.name))
                 for place in range(len(op.types))
             ]
@@ -206,7 +186,9 @@ class _Recorder:
             self._context._current_graph[-1].update(zip(names, bound, strict=False))
         for place, name in (op.parts or {}).items():
             value = values[place] if step.converted else None
-            self._steps[name] = Step(None, value, passed[place], attempted=step.converted)
+            self._steps[name] = Step(
+                value=value, passed_on=passed[place], skipped=not step.converted
+            )
 
     def _stand_in(self, op: TorchOp, place: int, owner: str) -> Any:
         value = self._stand_ins.emit(op.types[place], owner)
@@ -225,7 +207,7 @@ class _Recorder:
         self.recording.spells_infinity |= isinstance(number, float) and math.isinf(number)
         if problem:
             self._broken |= dict.fromkeys(node.outputs, problem)
-        makers = [self._makers[name] for name in _flat(node.inputs) if name in self._makers]
+        makers = [self._makers[n] for n in leaves(node.inputs, str) if n in self._makers]
         self._claim(makers[0] if makers else self._source.output)
 
     def _take_outputs(self, names: list[str]) -> None:
@@ -240,7 +222,7 @@ class _Recorder:
             self.recording.function._outputs = []
 
     def _inherited(self, node: Any) -> Failure | None:
-        return next((self._broken[n] for n in _flat(node.inputs) if n in self._broken), None)
+        return next(filter(None, map(self._broken.get, leaves(node.inputs, str))), None)
 
     def _value(self, name: Any) -> Any:
         if isinstance(name, list | tuple):
@@ -267,9 +249,3 @@ class _Recorder:
 
 def _all_constant(value: Any) -> bool:
     return all(map(is_constant, variables_in(value)))
-
-
-def _flat(names: Any) -> list[str]:
-    if isinstance(names, list | tuple):
-        return [name for part in names for name in _flat(part)]
-    return [names] if isinstance(names, str) else []

@@ -1,16 +1,15 @@
 """Finds what Core ML refuses apart from ops, and adds the shapes that its errors leave out."""
 
 import dataclasses
-import functools
 import re
-from collections.abc import Callable
 from typing import Any
 
 from coremltools.converters.mil.mil.types.symbolic import is_symbolic
 
 from explorer.converters.coreml.frontend import run_frontend
-from explorer.converters.coreml.source import Job, Source, TorchOp
+from explorer.converters.coreml.source import Source, TorchOp
 from explorer.converters.coreml.types import type_of, variables_in
+from explorer.converters.exported import of_input
 from explorer.converters.failures import failure
 from explorer.converters.protocol import Failure
 from explorer.report.lesson import Cause
@@ -40,14 +39,23 @@ _NEWER_NUMPY = Cause(
 
 
 def of_inputs(source: Source) -> dict[str, Failure]:
-    jobs = {op.name: functools.partial(source.only_input, op) for op in source.inputs}
-    return {name: refusal for name, job in jobs.items() if (refusal := _tried(job))}
+    refused = {}
+    for op in source.inputs:
+        try:
+            run_frontend(source.only_input(op))
+        except Exception as error:
+            refused[op.name] = of_input(op.types[0], error)
+    return refused
 
 
 def of_writes(source: Source) -> dict[str, Failure]:
-    jobs = source.only_writes()
-    tried = {name: _tried(functools.partial(jobs.__getitem__, name)) for name in jobs}
-    return {name: _of_write(refusal) for name, refusal in tried.items() if refusal}
+    refused = {}
+    for name, job in source.only_writes().items():
+        try:
+            run_frontend(job)
+        except Exception as error:
+            refused[name] = _of_write(failure("convert", error))
+    return refused
 
 
 def _of_write(refusal: Failure) -> Failure:
@@ -60,14 +68,6 @@ def of_results(error: Exception, names: list[str]) -> Failure:
     return dataclasses.replace(
         failure("convert", error), cause=None if all(names) else _CONSTANT_RESULT
     )
-
-
-def _tried(job: Callable[[], Job]) -> Failure | None:
-    try:
-        run_frontend(job())
-    except Exception as error:
-        return failure("convert", error)
-    return None
 
 
 def explained(refusal: Failure, op: TorchOp, given: list[Any]) -> Failure:

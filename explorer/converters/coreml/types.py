@@ -8,6 +8,7 @@ import sympy
 from coremltools.converters.mil.mil import Var, types
 
 from explorer.capture.graph import SymbolicDim, SymbolicType
+from explorer.converters.intercepting import leaves
 
 Array = npt.NDArray[Any]
 
@@ -20,9 +21,7 @@ _TORCH_NAMES = {"fp16": "float16", "fp32": "float32", "fp64": "float64"}
 
 
 def variables_in(value: Any) -> list[Any]:
-    if isinstance(value, list | tuple):
-        return [variable for part in value for variable in variables_in(part)]
-    return [value] if isinstance(value, Var) else []
+    return leaves(value, Var)
 
 
 def is_constant(variable: Any) -> bool:

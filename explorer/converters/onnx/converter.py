@@ -10,17 +10,16 @@ import onnxruntime
 import onnxscript
 from torch.onnx import ONNXProgram
 
-from explorer.capture.graph import returning
 from explorer.converters.lowerings import Lowerings
 from explorer.converters.onnx import exporter, runtime
 from explorer.converters.onnx.given import Given
-from explorer.converters.onnx.listing import list_conversion
+from explorer.converters.onnx.listing import Lister
 from explorer.converters.onnx.translation import Translator
 from explorer.converters.protocol import Conversion, Failure
 
 
 class OnnxConverter:
-    """See `protocol.Converter`."""
+    """See `protocol.Interceptor`."""
 
     def __init__(self, announce: Callable[[str], None]) -> None:
         self._announce = announce
@@ -45,7 +44,7 @@ class OnnxConverter:
         self._model = translation.recording.model
         self._pieces = {node.name: piece for node, piece in translation.pieces.items()}
         self._announce("listing")
-        return list_conversion(self.translator.graph, translation, self.translator.names)
+        return Lister(self.translator.graph, translation, self.translator.names).conversion()
 
     def low_level_ir(self, node: str) -> None:
         """There is no next level."""
@@ -59,8 +58,7 @@ class OnnxConverter:
         return self._run(program, arguments)
 
     def run_program(self, inputs: dict[str, Any], results: list[str] | None) -> list[Any] | Failure:
-        whole = self.translator.graph
-        graph = whole if results is None else returning(whole, results)
+        graph = self.translator.graph.returning(results)
         self._announce("build")
         try:
             program, arguments = exporter.export(graph, inputs)

@@ -9,29 +9,21 @@ import dataclasses
 import functools
 import logging
 from collections.abc import Callable, Iterator, Mapping
-from types import SimpleNamespace
 from typing import Any
 from unittest import mock
 
 import onnx_ir as ir
 import torch
 from torch import fx
-from torch.export.graph_signature import (
-    ExportGraphSignature,
-    InputKind,
-    InputSpec,
-    OutputKind,
-    OutputSpec,
-    TensorArgument,
-)
+from torch.export.graph_signature import TensorArgument
 from torch.onnx import ONNXProgram, _constants
 from torch.onnx._internal._lazy_import import onnxscript_apis  # type: ignore[attr-defined]
 from torch.onnx._internal.exporter import _core, _decomp, _errors, _registration, _tensors
 
-from explorer.capture.graph import TorchGraph, dtype_name
+from explorer.capture.graph import TorchGraph, dtype_name, is_fixed
 from explorer.capture.internals import OpOverload
+from explorer.converters.exported import Presented
 from explorer.converters.failures import failure
-from explorer.converters.fixed_inputs import fixed_inputs
 from explorer.converters.protocol import Failure
 
 OPSET = _constants.ONNX_DEFAULT_OPSET
@@ -72,32 +64,15 @@ def implemented_ops() -> list[str]:
 
 
 def model_inputs(graph: TorchGraph, weights: Mapping[str, Any]) -> list[fx.Node]:
-    fixed = fixed_inputs(graph)
     placeholders = graph.module.graph.find_nodes(op="placeholder")
-    return [node for node in placeholders if node not in fixed and node.name not in weights]
+    return [node for node in placeholders if not is_fixed(node) and node.name not in weights]
 
 
 def translate(graph: TorchGraph, weights: Mapping[str, torch.Tensor]) -> ONNXProgram:
     """These weights become initializers, and any others are inputs."""
-    inputs = [
-        InputSpec(InputKind.USER_INPUT, TensorArgument(node.name), None)
-        for node in model_inputs(graph, weights)
-    ]
-    inputs += [InputSpec(InputKind.PARAMETER, TensorArgument(name), name) for name in weights]
-    outputs = [
-        OutputSpec(OutputKind.USER_OUTPUT, TensorArgument(result.name), None)
-        for result in graph.results
-        if isinstance(result, fx.Node)
-    ]
-    # The attributes of an `ExportedProgram` that the exporter reads.
-    exported: Any = SimpleNamespace(
-        graph_module=graph.module,
-        graph_signature=ExportGraphSignature(inputs, outputs),
-        range_constraints=graph.ranges,
-        named_parameters=weights.items,
-        named_buffers=tuple,
-        constants={},
-    )
+    exported = Presented(graph, model_inputs(graph, weights), weights)
+    specs = exported.graph_signature.output_specs
+    specs[:] = [specs[n] for n in graph.returned if isinstance(specs[n].arg, TensorArgument)]
     return _core._exported_program_to_onnx_program(exported, registry=_registry())
 
 

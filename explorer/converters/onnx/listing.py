@@ -4,6 +4,7 @@ import onnx
 from torch import fx
 
 from explorer.capture.graph import FOLDED, SymbolicType, TorchGraph, result_nodes
+from explorer.converters.exported import lasting_writes
 from explorer.converters.onnx import inference
 from explorer.converters.onnx.pieces import Piece, names_used
 from explorer.converters.onnx.recorder import MADE_BY
@@ -14,20 +15,7 @@ from explorer.converters.protocol import Conversion, Failure, IrBinding, Lowered
 _UNKNOWN = SymbolicType(None, None)
 
 
-def list_conversion(graph: TorchGraph, translation: Translation, names: Names) -> Conversion:
-    return _Lister(graph, translation, names).conversion()
-
-
-def limits(graph: TorchGraph) -> list[str]:
-    if len(graph.output.args[0]) == len(graph.returned):  # type: ignore[arg-type]
-        return []
-    return [
-        "The program writes into its inputs or buffers. An ONNX model does not: it only returns "
-        "the program's results."
-    ]
-
-
-class _Lister:
+class Lister:
     def __init__(self, graph: TorchGraph, translation: Translation, names: Names) -> None:
         self._graph = graph
         self._recording, self._pieces = translation.recording, translation.pieces
@@ -53,7 +41,7 @@ class _Lister:
                 self._bind({name: lowered.stand_in[0]}, "stand-in", "stand-in", [], node.name)
                 lowered.result = lowered.result or [name]
         self._text.end(self._pieces[self._graph.output].results)
-        notes = [*recording.notes, *limits(self._graph)]
+        notes = [*recording.notes, *lasting_writes(self._graph, "An ONNX model")]
         return Conversion(self._nodes, self._bindings, str(self._text), notes)
 
     def _list_input(self, node: fx.Node) -> None:

@@ -4,7 +4,7 @@ As outputs of the model they can be neither fused away nor lost sight of.
 """
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,6 +22,7 @@ from explorer.capture.graph import (
     op_name,
     producer,
 )
+from explorer.converters.intercepting import Plan
 from explorer.converters.onnx import exporter
 from explorer.converters.protocol import Failure
 
@@ -41,17 +42,8 @@ class Recording:
 
 
 class Recorder:
-    def __init__(
-        self,
-        graph: TorchGraph,
-        constants: dict[str, torch.Tensor],
-        skip: set[str],
-        replace: set[str],
-        announce: Callable[[str], None],
-    ) -> None:
-        self._graph, self._constants = graph, constants
-        self._skip, self._replace = skip, replace
-        self._announce = announce
+    def __init__(self, graph: TorchGraph, constants: dict[str, torch.Tensor], plan: Plan) -> None:
+        self._graph, self._constants, self._plan = graph, constants, plan
 
     def record(self) -> Recording:
         try:
@@ -66,7 +58,7 @@ class Recorder:
         self._failures: dict[fx.Node, Failure | None] = {}
         with exporter.handlers_replaced(self._handle, self._end):
             program = exporter.translate(self._graph, self._constants)
-        self._announce("optimize")
+        self._plan.announce("optimize")
         inputs = exporter.model_inputs(self._graph, self._constants)
         results = self._expose(program)
         exporter.finish(program, optimize=optimize)
@@ -105,9 +97,9 @@ class Recorder:
         if in_branch:
             self._attempt(model, node, values, how)
             return
-        self._announce(node.name)
+        self._plan.announce(node.name)
         within = [self._failures[inner] for inner in inner_nodes(node) if inner in self._failures]
-        if node.name in self._skip or within:
+        if node.name in self._plan.skip or within:
             self._failures[node] = within[0] if within else None
             values[node.name] = _stand_in(node.name, node.meta.get("val"), how["opset"])
         else:
@@ -118,7 +110,7 @@ class Recorder:
             return
         if node.meta.get("val") is not None:
             self._values[node] = values[node.name]
-        if node.name in self._replace:
+        if node.name in self._plan.replace:
             value = _stand_in(f"{node.name}_stand_in", node.meta["val"], how["opset"])
             values[node.name] = self._stand_ins[node] = value
             if isinstance(parts := values[producer(node).name], Sequence):

@@ -1,5 +1,6 @@
 """Runs a model in onnxruntime, on the CPU."""
 
+import functools
 import re
 from collections.abc import Callable
 from typing import Any, Literal
@@ -7,6 +8,7 @@ from typing import Any, Literal
 import onnxruntime
 from torch.onnx import ONNXProgram
 
+from explorer.converters.intercepting import build_and_run
 from explorer.converters.protocol import Failure
 from explorer.errors import shortened
 
@@ -18,16 +20,12 @@ def run(
     program: ONNXProgram, arguments: list[Any], announce: Callable[[str], None]
 ) -> list[Any] | Failure:
     """The session ends with the program. Its `release` would collect garbage, for 0.1 s an op."""
-    announce("build")
-    try:
-        program.initialize_inference_session(_session)
-    except Exception as error:
-        return _failure("build", error)
-    announce("run")
-    try:
+
+    def call(_: None) -> list[Any]:
         return [output.clone() for output in program(*arguments)]  # they are the session's memory
-    except Exception as error:
-        return _failure("run", error)
+
+    start = functools.partial(program.initialize_inference_session, _session)
+    return build_and_run(start, call, announce, _failure)
 
 
 def lacks_kernel(failure: Failure) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from torch import fx
 
 from explorer.capture.transport import unpack
+from explorer.converters.intercepting import Plan
 from explorer.converters.onnx.given import Given
 from explorer.converters.onnx.pieces import Piece, cut
 from explorer.converters.onnx.recorder import Recorder, Recording
@@ -39,7 +40,7 @@ class Translator:
     def _translate(self, skip: set[str], replace: set[str]) -> Translation:
         key = frozenset(skip), frozenset(replace)
         if key not in self._made:
-            recorder = Recorder(self.graph, self._constants, skip, replace, self._announce)
-            recording = recorder.record()
+            plan = Plan(self._announce, skip, replace)
+            recording = Recorder(self.graph, self._constants, plan).record()
             self._made[key] = Translation(recording, cut(self.graph, recording))
         return self._made[key]

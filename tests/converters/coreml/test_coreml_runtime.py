@@ -5,6 +5,7 @@ import pytest
 from explorer import gallery
 from explorer.capture.program import prepare
 from explorer.capture.script.capture import capture
+from explorer.converters.intercepting import Plan
 
 
 @pytest.mark.parametrize(("name", "core_op"), [("put_slice", "scatter"), ("pair", "gather_nd")])
@@ -15,7 +16,7 @@ def test_an_op_alone_builds_as_a_model_with_the_names_that_predict_gets(name, co
     from explorer.converters.coreml.types import as_array
 
     captured = capture(prepare(*gallery.build(name), None, None), print)
-    recording = record(ScriptSource(captured.given), set(), set(), print)
+    recording = record(ScriptSource(captured.given), Plan(print))
     *_, last = excerpt.of_ops(recording).values()
     # A clone has the value of its input.
     values = captured.values | {"clone": captured.values["x"]}

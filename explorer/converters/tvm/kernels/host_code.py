@@ -12,6 +12,7 @@ import tvm
 import tvm_ffi
 from tvm import relax, tirx
 
+from explorer.converters.tvm.expressions import find
 from explorer.converters.tvm.relax import older
 
 ASSERTION = "relax.run.assert_op"  # copies its condition to the host first
@@ -35,12 +36,6 @@ def is_on_host(function: tirx.PrimFunc) -> bool:
 def launch_axes(kernel: tirx.PrimFunc) -> list[str]:
     """What the numbers that follow the kernel's own arguments in a launch stand for."""
     return [tag for tag in map(str, kernel.attrs[_LAUNCH_TAGS]) if "Idx." in tag]
-
-
-def find(kind: Any, root: Any) -> list[Any]:
-    found: list[Any] = []
-    tvm_ffi.structural_walk(root, (kind, found.append))
-    return found
 
 
 def external_calls(module: tvm.IRModule) -> set[str]:

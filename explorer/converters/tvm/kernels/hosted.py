@@ -5,13 +5,12 @@ runtime cannot drive. The pointers that it passes on are addresses on the host t
 touches: they only name the device's buffers.
 """
 
-import contextlib
 import contextvars
 import functools
 import operator
 import weakref
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import tvm
@@ -56,18 +55,13 @@ class Driver:
 
         def call(*arguments: Any) -> Any:
             self.launches.clear()
-            with self._driving():
+            token = _driver.set(self)
+            try:
                 return main(*arguments)
+            finally:
+                _driver.reset(token)
 
         return call
-
-    @contextlib.contextmanager
-    def _driving(self) -> Iterator[None]:
-        token = _driver.set(self)
-        try:
-            yield
-        finally:
-            _driver.reset(token)
 
     def receive(self, name: str, values: Sequence[Any]) -> None:
         count, axes = self._signatures[name]

@@ -9,6 +9,7 @@ from tvm import relax
 
 from explorer.capture.graph import dtype_name
 from explorer.converters.protocol import FILLER_BYTE
+from explorer.converters.tvm.expressions import find
 from explorer.converters.tvm.kernels import host_code, hosted
 from explorer.converters.tvm.kernels.build import Build, build
 from explorer.converters.tvm.kernels.native import NativeProgram
@@ -78,7 +79,7 @@ def _read_on_cpu(built: Build, arguments: Sequence[Any]) -> dict[str, list[Any]]
 def _shape_reads(module: tvm.IRModule) -> list[str]:
     return [
         binding.var.name
-        for binding in host_code.find(relax.Binding, module["main"].body)
+        for binding in find(relax.Binding, module["main"].body)
         if isinstance(binding.value, tvm.ir.Call)
-        if any(f.global_symbol == _READ_SHAPE for f in host_code.find(relax.ExternFunc, binding))
+        if any(f.global_symbol == _READ_SHAPE for f in find(relax.ExternFunc, binding))
     ]

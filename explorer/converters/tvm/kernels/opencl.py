@@ -20,10 +20,11 @@ import tvm_ffi
 from tvm import relax
 
 from explorer.converters.protocol import margin, unwritten
-from explorer.converters.tvm.kernels import host_code, hosted
+from explorer.converters.tvm.expressions import find
+from explorer.converters.tvm.kernels import hosted
 from explorer.converters.tvm.kernels.build import Build
 from explorer.converters.tvm.kernels.native import copy_out
-from explorer.converters.tvm.kernels.program import Hooks, LocalProgram, size_of
+from explorer.converters.tvm.kernels.program import Hooks, LocalProgram, as_bytes, size_of
 from explorer.converters.tvm.relax import older
 
 _ALIGNMENT = 64
@@ -139,10 +140,10 @@ class OpenCLProgram(LocalProgram, hosted.Driver):
         return tvm.runtime.from_dlpack(aligned)._create_view(shape, dtype)
 
     def write(self, tensor: Any, source: torch.Tensor) -> None:
-        cl.enqueue_copy(self._queue, self._memory.find(_address(tensor)), _bytes(source))
+        cl.enqueue_copy(self._queue, self._memory.find(_address(tensor)), as_bytes(source).numpy())
 
     def read(self, tensor: Any, into: torch.Tensor) -> None:
-        cl.enqueue_copy(self._queue, _bytes(into), self._memory.find(_address(tensor)))
+        cl.enqueue_copy(self._queue, as_bytes(into).numpy(), self._memory.find(_address(tensor)))
 
     def margins_changed(self) -> bool:
         return self._memory.margins_changed()
@@ -205,10 +206,6 @@ def _address(tensor: Any) -> int:
     return int(tensor.data_ptr() or 0)
 
 
-def _bytes(tensor: torch.Tensor) -> Any:
-    return tensor.as_strided((tensor.numel(),), (1,)).view(torch.uint8).numpy()
-
-
 def _scalar_type(parameter: tvm.ir.Var) -> Any:
     """None for a pointer."""
     return np.dtype(str(parameter.ty.dtype)).type if tvm.ir.is_prim_var(parameter) else None
@@ -216,7 +213,5 @@ def _scalar_type(parameter: tvm.ir.Var) -> Any:
 
 def _constants(module: tvm.IRModule) -> list[Any]:
     functions = [f for f in module.functions.values() if isinstance(f, relax.Function)]
-    values = (
-        older.content(constant) for constant in host_code.find(tvm.ir.GenericConst, functions)
-    )
+    values = (older.content(constant) for constant in find(tvm.ir.GenericConst, functions))
     return [value for value in values if isinstance(value, tvm_ffi.Tensor)]

@@ -6,9 +6,10 @@ from typing import Any
 
 import tvm
 from tvm import relax
+from tvm.relax.backend.cpu_generic import pipeline as standard
 from tvm.s_tir import dlight
 
-from explorer.converters.tvm.kernels import host_code
+from explorer.converters.tvm.expressions import find
 from explorer.converters.tvm.kernels.schedules import cpu, gpu, nests
 from explorer.converters.tvm.lowerings.repaired.finishing import finished
 from explorer.converters.tvm.lowerings.repaired.site import OPAQUE
@@ -37,21 +38,10 @@ def schedule(module: tvm.IRModule, target: tvm.target.Target) -> tvm.IRModule:
 
 def lower(module: tvm.IRModule, target: tvm.target.Target) -> tvm.IRModule:
     """Plan the memory, and turn shapes into the VM's own calls."""
-    # This pass only saves copies, and its test for a reshape overflows int32 on a huge tensor.
-    skips_views = _is_repaired(module) and _has_huge_tensor(module)
-    passes = [
-        *([] if skips_views else [relax.transform.RewriteDataflowReshape()]),
-        relax.transform.ToNonDataflow(),
-        relax.transform.RemovePurityChecking(),
-        relax.transform.CallTIRRewrite(),
-        relax.transform.StaticPlanBlockMemory(),
-        relax.transform.LowerAllocTensor(),
-        relax.transform.KillAfterLastUse(),
-        relax.transform.LowerRuntimeBuiltin(),
-        relax.transform.ComputePrimValue(),
-        relax.transform.VMShapeLower(),
-        relax.transform.AttachGlobalSymbol(),
-    ]
+    passes = [*standard.dataflow_lower_passes(target), *standard.finalize_passes(target)]
+    if _is_repaired(module) and _has_huge_tensor(module):
+        # This pass only saves copies, and its test for a reshape overflows int32 on a huge tensor.
+        passes = [each for each in passes if each.info.name != "RewriteDataflowReshape"]
     return _apply(passes, module, target)
 
 
@@ -75,7 +65,7 @@ def _with_twins_unfused(module: tvm.IRModule) -> tvm.IRModule:
 
 def _has_huge_tensor(module: tvm.IRModule) -> bool:
     types = [variable.ty for variable in relax.analysis.all_vars(module["main"])]
-    shapes = (shape.values for shape in host_code.find(relax.ShapeExpr, types))
+    shapes = (shape.values for shape in find(relax.ShapeExpr, types))
     return any(math.prod(getattr(size, "value", 1) for size in shape) >= 2**31 for shape in shapes)
 
 

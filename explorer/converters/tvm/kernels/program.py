@@ -1,10 +1,9 @@
 """A build that is loaded on a device of this machine. All targets share how it is run and timed."""
 
 import abc
-import contextlib
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import torch
@@ -125,23 +124,21 @@ def to_torch(result: Any, read: Callable[[Any, torch.Tensor], None]) -> list[Any
     return outputs
 
 
+def as_bytes(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.as_strided((tensor.numel(),), (1,)).view(torch.uint8)
+
+
 def size_of(shape: Sequence[int], dtype: str) -> int:
     return math.prod(shape) * int(tvm_ffi.dtype(dtype).itemsize)
 
 
 def start_machine(executable: Any, device: Any, allocator: str, hooks: Hooks) -> Any:
     """A VM that calls `hooks` in place of the runtime's functions of those names."""
-    with _replaced(hooks):  # it looks them up once, as it starts
-        return tvm.runtime.vm.VirtualMachine(executable, device, allocator)
-
-
-@contextlib.contextmanager
-def _replaced(hooks: Hooks) -> Iterator[None]:
     originals = {name: tvm.get_global_func(name) for name in hooks}
     try:
         for name, hook in hooks.items():
             tvm.register_global_func(name, hook, override=True)
-        yield
+        return tvm.runtime.vm.VirtualMachine(executable, device, allocator)  # which looks them up
     finally:
         for name, original in originals.items():
             tvm.register_global_func(name, original, override=True)

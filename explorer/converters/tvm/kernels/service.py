@@ -1,13 +1,12 @@
 """The worker's end of a run, for any converter whose IR is Relax."""
 
 import dataclasses
-import functools
 import re
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import torch
 import tvm
@@ -28,7 +27,7 @@ from explorer.converters.tvm.kernels import (
 )
 from explorer.converters.tvm.kernels.build import Build
 from explorer.converters.tvm.kernels.host_code import NoKernelError
-from explorer.converters.tvm.kernels.program import LocalProgram, Program
+from explorer.converters.tvm.kernels.program import LocalProgram, Program, as_bytes
 from explorer.converters.tvm.relax.listing import script
 from explorer.errors import ExplorerError, first_line
 from explorer.report.run import Kernel, Stage, TargetInfo, Timing
@@ -45,22 +44,21 @@ _SOURCES: dict[str, tuple[str, Any]] = {
     "opencl": ("OpenCL C", "opencl"),
 }
 
-P = ParamSpec("P")
-R = TypeVar("R")
-
 # TVM's thread pool belongs to a thread. With one of their own, runs leave the diagnosis as it was.
 _thread = ThreadPoolExecutor(1)
 
 
-def _on_own_thread(method: Callable[P, R]) -> Callable[P, R]:
-    @functools.wraps(method)
-    def submit(*args: P.args, **kwargs: P.kwargs) -> R:
-        return _thread.submit(method, *args, **kwargs).result()
-
-    return submit
-
-
 class KernelService:
+    """Takes the calls of `_Steps`, and makes each on that thread."""
+
+    def __init__(self, source: RelaxSource, announce: Callable[[str], None]) -> None:
+        self._steps = _Steps(source, announce)
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        return lambda *args: _thread.submit(getattr(self._steps, name), *args).result()
+
+
+class _Steps:
     """A run calls `choose`, `build`, whichever of the others it needs, and `finish`."""
 
     def __init__(self, source: RelaxSource, announce: Callable[[str], None]) -> None:
@@ -69,11 +67,9 @@ class KernelService:
         self._builds: Recent[cache.Key, tuple[Build, Compiled]] = Recent(_CACHED_BUILDS)
         self._program: Program | None = None
 
-    @_on_own_thread
     def targets(self) -> list[TargetInfo]:
         return targets.available()
 
-    @_on_own_thread
     def choose(self, where: Destination, threads: int, timeout: float) -> Chosen:
         self._unload()
         self._threads = timing.use_threads(threads)
@@ -81,7 +77,6 @@ class KernelService:
         target = self._target = targets.choose(where.target, where.arch, where.remote, 3 * timeout)
         return Chosen(target.name, target.arch, target.device, target.notes)
 
-    @_on_own_thread
     def build(self, job: Job) -> Compiled:
         self._unload()
         self._announce("build")
@@ -102,7 +97,6 @@ class KernelService:
             self._builds.add(key, (self._build, compiled))
         return dataclasses.replace(compiled, obstacle=self._target.obstacle(self._build))
 
-    @_on_own_thread
     def run(self) -> list[list[Any]] | Failure:
         """The different results of several calls.
 
@@ -126,12 +120,10 @@ class KernelService:
         self._seen = results
         return results
 
-    @_on_own_thread
     def wrote_outside(self) -> bool:
         """Follows `run`."""
         return isinstance(self._program, LocalProgram) and self._program.wrote_outside
 
-    @_on_own_thread
     def list_kernels(self) -> Listed:
         build, note = self._build, None
         if self._target.name == "cpu":
@@ -147,7 +139,6 @@ class KernelService:
         binary = self._target.binary(build)
         return Listed(launches.listing(build, driver, binary.registers if binary else {}), note)
 
-    @_on_own_thread
     def time(self) -> Timed | Failure:
         """Follows `run`. The outputs are left out unless they are new."""
         assert self._program is not None
@@ -161,7 +152,6 @@ class KernelService:
         threads = self._threads if on_this_cpu else None
         return dataclasses.replace(timed, outputs=outputs if is_new else [], threads=threads)
 
-    @_on_own_thread
     def time_pytorch(self) -> Timing | str:
         device = self._target.torch_device()
         if isinstance(device, str):
@@ -173,7 +163,6 @@ class KernelService:
         except Exception as error:
             return f"PyTorch cannot run it in the worker ({first_line(error)})"
 
-    @_on_own_thread
     def package(self) -> Package:
         if callbacks := library.python_callbacks(self._build):
             raise ExplorerError(
@@ -192,7 +181,6 @@ class KernelService:
             {"apache-tvm": tvm.__version__, "apache-tvm-ffi": metadata.version("apache-tvm-ffi")},
         )
 
-    @_on_own_thread
     def finish(self) -> None:
         """An idle worker must hold neither a GPU's memory nor an RPC server's one session."""
         self._unload()
@@ -223,17 +211,17 @@ class KernelService:
     def _compile(self, call: RelaxCall) -> Compiled:
         modules: dict[str, tvm.IRModule] = {}
         start = time.perf_counter()
-        problem = None
+
+        def listed() -> list[Stage]:
+            return [Stage(name, "python", script(module)) for name, module in modules.items()]
+
         try:
             self._build = self._target.build(call.module, modules)
         except NoKernelError as error:
-            problem = Compiled(failure=Failure("build", str(error)), no_kernel=True)
+            return Compiled(listed(), failure=Failure("build", str(error)), no_kernel=True)
         except Exception as error:
-            problem = Compiled(failure=failure("build", error))
-        seconds = time.perf_counter() - start
-        stages = [Stage(name, "python", script(module)) for name, module in modules.items()]
-        if problem:
-            return dataclasses.replace(problem, stages=stages)
+            return Compiled(listed(), failure=failure("build", error))
+        seconds, stages = time.perf_counter() - start, listed()
         if source := self._build.source:
             stages.append(Stage(*_SOURCES[self._target.name], source))
         if binary := self._target.binary(self._build):
@@ -245,10 +233,6 @@ def _identical(these: list[Any], those: list[Any]) -> bool:
     def same(a: Any, b: Any) -> bool:
         if not isinstance(a, torch.Tensor):
             return bool(a == b)
-        return a.shape == b.shape and torch.equal(_as_bytes(a), _as_bytes(b))
+        return a.shape == b.shape and torch.equal(as_bytes(a), as_bytes(b))
 
     return all(map(same, these, those))
-
-
-def _as_bytes(tensor: torch.Tensor) -> torch.Tensor:
-    return tensor.as_strided((tensor.numel(),), (1,)).view(torch.uint8)

@@ -13,6 +13,7 @@ from tvm import relax
 
 from explorer.capture.graph import TorchGraph
 from explorer.converters.failures import failure
+from explorer.converters.intercepting import Plan, build_and_run
 from explorer.converters.protocol import Conversion, Failure, RelaxCall
 from explorer.converters.tvm.relax import runtime
 from explorer.converters.tvm.relax.excerpt import cut_out
@@ -25,19 +26,16 @@ if TYPE_CHECKING:
 
 
 class RelaxBase(abc.ABC):
-    """See `protocol.Converter` and `protocol.RelaxSource`."""
+    """See `protocol.Interceptor` and `protocol.RelaxSource`."""
 
     def __init__(self, announce: Callable[[str], None]) -> None:
         self._announce = announce
-        self._builds = runtime.BuildCache()
 
     @functools.cached_property
     def kernels(self) -> "KernelService":
-        from explorer.converters.tvm.kernels.service import (
-            KernelService,  # a diagnosis does without it
-        )
+        from explorer.converters.tvm.kernels import service  # a diagnosis does without it
 
-        return KernelService(self, self._announce)
+        return service.KernelService(self, self._announce)
 
     @abc.abstractmethod
     def record(self, notes: Notes) -> Recording:
@@ -57,7 +55,7 @@ class RelaxBase(abc.ABC):
 
     def convert(self, skip: set[str], replace: set[str]) -> Conversion | Failure:
         try:
-            self._recording = self.record(Notes(self.graph, skip, replace, self._announce))
+            self._recording = self.record(Notes(self.graph, Plan(self._announce, skip, replace)))
         except Exception as error:
             return failure("convert", error)  # outside any node, so there is no carrying on
         self._types = TypeReader()
@@ -78,7 +76,7 @@ class RelaxBase(abc.ABC):
     def run_op(
         self, node: str, inputs: dict[str, Any], sizes: dict[str, int]
     ) -> list[Any] | Failure:
-        return self._build_and_run(self.op_module(node, inputs, sizes), self._builds.build)
+        return self._build_and_run(self.op_module(node, inputs, sizes), runtime.build_op)
 
     def run_program(self, inputs: dict[str, Any], results: list[str] | None) -> list[Any] | Failure:
         return self._build_and_run(self.program_module(inputs, results, bind=True), runtime.build)
@@ -108,31 +106,20 @@ class RelaxBase(abc.ABC):
     ) -> list[Any] | Failure:
         if isinstance(call, Failure):
             return call
-        self._announce("build")
-        try:
-            built = build(call.module)
-        except Exception as error:
-            return failure("build", error)
-        self._announce("run")
-        if on_call:
-            with contextlib.suppress(Exception):  # it may be ours, so only a plain run's counts
-                return call.results(runtime.run(built, call.arguments, on_call))
-            self._announce("run")
-        try:
+
+        def run(built: Any) -> list[Any]:
+            if on_call:
+                with contextlib.suppress(Exception):  # it may be ours, so only a plain run's counts
+                    return call.results(runtime.run(built, call.arguments, on_call))
+                self._announce("run")
             return call.results(runtime.run(built, call.arguments))
-        except Exception as error:
-            return failure("run", error)
+
+        return build_and_run(lambda: build(call.module), run, self._announce)
 
 
 def _one_value(nodes: list[fx.Node], inputs: dict[str, Any]) -> Any:
     first, *others = (inputs[node.name] for node in nodes)
+    problem = "two of its inputs became one variable"
     for other in others:
-        torch.testing.assert_close(
-            first,
-            other,
-            rtol=0,
-            atol=0,
-            equal_nan=True,
-            msg="two of its inputs became one variable",
-        )
+        torch.testing.assert_close(first, other, rtol=0, atol=0, equal_nan=True, msg=problem)
     return first

@@ -3,9 +3,9 @@
 from typing import Any
 
 from tvm import relax
+from tvm.relax.frontend.torch import from_exported_program
 from tvm.relax.frontend.torch.exported_program_translator import ExportedProgramImporter
 
-from explorer.capture.graph import TorchGraph, returning
 from explorer.capture.transport import PackedGraph, unpack
 from explorer.converters.failures import failure
 from explorer.converters.lowerings import Lowerings
@@ -13,9 +13,8 @@ from explorer.converters.protocol import Failure, RelaxCall
 from explorer.converters.sightings import Sightings, Watch
 from explorer.converters.tvm.relax import runtime
 from explorer.converters.tvm.relax.base import RelaxBase
-from explorer.converters.tvm.relax.exported import ExportedView
 from explorer.converters.tvm.relax.older import IS_OLDER
-from explorer.converters.tvm.relax.recorder import Recorder
+from explorer.converters.tvm.relax.recorder import Recorder, presented
 from explorer.converters.tvm.relax.recording import Notes, Recording
 from explorer.converters.tvm.relax.watching import Watcher
 
@@ -23,40 +22,45 @@ from explorer.converters.tvm.relax.watching import Watcher
 class RelaxConverter(RelaxBase):
     def open(self, graph: PackedGraph, lowerings: Lowerings) -> dict[str, str]:
         self._custom = lowerings.load()
+        # The repaired lowerings stand for `to_relax`, which leaves such arguments out.
+        self._passes_fixed = lowerings.info.name != "repaired"
         return self.take(unpack(graph))
 
     def record(self, notes: Notes) -> Recording:
-        return Recorder(self.graph, self._custom, notes).record()
+        return Recorder(self._custom, notes).record(self.graph.inputs(fixed=self._passes_fixed))
 
     def program_module(
         self, inputs: dict[str, Any], results: list[str] | None, *, bind: bool = False
     ) -> RelaxCall | Failure:
-        graph = self.graph if results is None else returning(self.graph, results)
-        return self._import(ExportedProgramImporter(), graph, inputs, bind=bind)
-
-    def watch_program(self, inputs: dict[str, Any], watch: Watch) -> Sightings | Failure:
-        importer = ExportedProgramImporter()
-        call = self._import(importer, self.graph, inputs, bind=True)
-        if IS_OLDER:  # their pipelines have not been looked into
-            outputs = self._build_and_run(call, runtime.build)
-            return outputs if isinstance(outputs, Failure) else Sightings(outputs, {})
-        variables = {
-            node.name: value.name
-            for node, value in importer.env.items()
-            if node.graph is self.graph.module.graph and isinstance(value, relax.Var)
-        }
-        watcher = Watcher(watch, variables)
-        outputs = self._build_and_run(call, watcher.build, watcher.on_call)
-        return outputs if isinstance(outputs, Failure) else Sightings(outputs, watcher.seen)
-
-    def _import(
-        self, importer: Any, graph: TorchGraph, inputs: dict[str, Any], *, bind: bool
-    ) -> RelaxCall | Failure:
-        """What `from_exported_program` does by default, once the program is decomposed."""
+        graph = self.graph.returning(results)
+        given = graph.inputs(fixed=bind and self._passes_fixed)
         try:
-            view = ExportedView(graph, inputs if bind else None)
-            module = importer.from_exported_program(view, False, False, False, self._custom)
+            module = from_exported_program(
+                presented(graph, given, inputs if bind else None),
+                custom_convert_map=self._custom,
+                run_ep_decomposition=False,  # the capture has done that
+            )
         except Exception as error:
             return failure("convert", error)
         values = [runtime.argument(inputs[p.name], p.ty) for p in module["main"].params]
         return RelaxCall(module, values, graph.returned)
+
+    def watch_program(self, inputs: dict[str, Any], watch: Watch) -> Sightings | Failure:
+        call = self.program_module(inputs, None, bind=True)
+        if IS_OLDER or isinstance(call, Failure):  # their pipelines have not been looked into
+            outputs = self._build_and_run(call, runtime.build)
+            return outputs if isinstance(outputs, Failure) else Sightings(outputs, {})
+        watcher = Watcher(watch, self._variables())
+        outputs = self._build_and_run(call, watcher.build, watcher.on_call)
+        return outputs if isinstance(outputs, Failure) else Sightings(outputs, watcher.seen)
+
+    def _variables(self) -> dict[str, str]:
+        """The public call keeps its importer to itself, and another one gives the same names."""
+        importer = ExportedProgramImporter()
+        program = presented(self.graph, self.graph.inputs(fixed=False))
+        importer.from_exported_program(program, False, False, False, self._custom)
+        return {
+            node.name: value.name
+            for node, value in importer.env.items()
+            if node.graph is self.graph.module.graph and isinstance(value, relax.Var)
+        }

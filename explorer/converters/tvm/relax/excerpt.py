@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import tvm
-import tvm_ffi
 from torch import fx
 from tvm import relax
 
 from explorer.capture.graph import FOLDED, result_nodes
+from explorer.converters.tvm.expressions import find, substituted, variables
 from explorer.converters.tvm.relax.recording import Recording
 
 
@@ -22,20 +22,6 @@ class Excerpt:
     module: tvm.IRModule
     sizes: list[tvm.ir.Var]
     inputs: list[tuple[tvm.ir.Type, list[fx.Node]]]  # with the torch nodes that each stands for
-
-
-def _collect(value: Any, kind: type) -> list[Any]:
-    found: dict[Any, None] = {}
-    for part in value if isinstance(value, list | tuple) else [value]:
-        if isinstance(part, list | tuple):
-            found |= dict.fromkeys(_collect(part, kind))
-        elif isinstance(part, tvm_ffi.Object):
-            tvm_ffi.structural_walk(part, (kind, found.setdefault))
-    return list(found)
-
-
-def variables_in(value: Any) -> list[relax.Var]:
-    return _collect(value, tvm.ir.Var)
 
 
 def _folded_into(node: fx.Node) -> list[fx.Node]:
@@ -60,7 +46,7 @@ def _inputs(recording: Recording, node: fx.Node) -> dict[relax.Var, list[fx.Node
     A variable has several holders when a lowering passed its input on unchanged.
     """
     bindings, results = _body(recording, node)
-    used = variables_in([[binding.value for binding in bindings], results])
+    used = variables([[binding.value for binding in bindings], results])
     own = {binding.var for binding in bindings}
     inputs = {}
     for variable in used:
@@ -89,14 +75,10 @@ def cut_out(recording: Recording, node: fx.Node) -> Excerpt:
     bindings, results = _body(recording, node)
     inputs = _inputs(recording, node)
     parameters = {variable: relax.Var(variable.name, variable.ty) for variable in inputs}
-
-    def with_parameters(value: Any) -> Any:
-        return tvm_ffi.structural_map(value, (tvm.ir.Var, lambda v: parameters.get(v, v)))
-
     main = recording.module["main"]
     result = relax.Tuple([r if isinstance(r, relax.Expr) else relax.const(r) for r in results])
     output = relax.Var("result", relax.TupleType([field.ty for field in result.fields]))
-    body = [with_parameters(binding) for binding in (*bindings, relax.VarBinding(output, result))]
+    body = [substituted(each, parameters) for each in (*bindings, relax.VarBinding(output, result))]
     # Some passes work on dataflow blocks only, so keep the kind of block.
     sequence = relax.SeqExpr([type(main.body.blocks[0])(body)], output)
 
@@ -113,7 +95,7 @@ def cut_out(recording: Recording, node: fx.Node) -> Excerpt:
 
 def _callees(module: tvm.IRModule, function: Any) -> dict[Any, Any]:
     found = {}
-    for name in _collect(function, tvm.ir.GlobalVar):
+    for name in find(tvm.ir.GlobalVar, function):
         found[name] = module[name]
         found |= _callees(module, module[name])
     return found

@@ -1,10 +1,8 @@
 """The `tvm-fx` converter: a `torch.fx` graph, then Relax's `from_fx`."""
 
 import functools
-from collections.abc import Callable
 from typing import Any
 
-from torch import fx
 from tvm import tirx
 from tvm.relax.frontend.torch import from_fx
 from tvm.relax.frontend.torch.fx_translator import TorchFXImporter
@@ -26,7 +24,10 @@ class FxConverter(RelaxBase):
         return self.take(unpack(graph.mirror))
 
     def record(self, notes: Notes) -> Recording:
-        return _Recorder(self.graph, notes).record(self._given.load())
+        module = _Recorder(notes).from_fx(
+            self._given.load(), _input_info(self.graph), False, False, False
+        )
+        return notes.finish(module, [])
 
     def program_module(
         self, inputs: dict[str, Any], results: list[str] | None, *, bind: bool = False
@@ -37,59 +38,27 @@ class FxConverter(RelaxBase):
             held = {node.name for node in traced.graph.nodes} - self._given.overwritten
             if not held.issuperset(results):
                 return Failure("isolate", "some of its tensors are written into")
-            traced = module_returning(traced, results)
+            traced = module_returning(traced, traced.graph.nodes, results)
         try:
             module = from_fx(traced, _input_info(self.graph))
         except Exception as error:
             return failure("convert", error)
-        pairs = zip(_inputs(self.graph), module["main"].params, strict=True)
+        pairs = zip(self.graph.inputs(), module["main"].params, strict=True)
         return RelaxCall(module, [runtime.argument(inputs[n.name], p.ty) for n, p in pairs])
 
 
 class _Recorder(TorchFXImporter):  # type: ignore[misc]
     convert_map: dict[Any, Any]
 
-    def __init__(self, graph: TorchGraph, notes: Notes) -> None:
+    def __init__(self, notes: Notes) -> None:
         super().__init__()
-        self._graph = graph
         self._notes = notes
-        self._twins = {node.name: node for node in graph.nodes}
-        self._lowerings = dict(self.convert_map)
-        self.convert_map = _Everything(self._lowerings, self._intercept)
-
-    def record(self, traced: fx.GraphModule) -> Recording:
-        module = self.from_fx(traced, _input_info(self._graph), False, False, False)
-        return self._notes.finish(module, [])
+        self.convert_map = Intercepted(self.convert_map, self, notes)
 
     def create_input_vars(self, input_info: Any) -> Any:
         variables = super().create_input_vars(input_info)
-        for node, variable in zip(_inputs(self._graph), variables, strict=True):
-            step = self._notes.steps[node]
-            step.value = step.passed_on = variable
+        self._notes.take_inputs(self._notes.graph.inputs(), variables)
         return variables
-
-    def _intercept(self, key: Any) -> Callable[[fx.Node], Any]:
-        if self._notes.in_node:
-            return self._lowerings[key]  # type: ignore[no-any-return]
-
-        def convert(node: fx.Node) -> Any:
-            lower = (
-                functools.partial(self._lowerings[key], node) if key in self._lowerings else None
-            )
-            return self._notes.convert(self._twins[node.name], self.block_builder, lower)
-
-        return convert
-
-
-class _Everything(Intercepted):
-    """Unsupported ops are recorded one by one, instead of ending the import."""
-
-    def __contains__(self, key: object) -> bool:
-        return True
-
-
-def _inputs(graph: TorchGraph) -> list[fx.Node]:
-    return [n for n in graph.nodes if n.op == "placeholder" and n.name not in graph.weights]
 
 
 def _input_info(graph: TorchGraph) -> list[tuple[list[Any], str | None]]:
@@ -98,4 +67,4 @@ def _input_info(graph: TorchGraph) -> list[tuple[list[Any], str | None]]:
     def size(dim: Any) -> Any:
         return int(dim) if dim.is_Integer else variable(str(dim))
 
-    return [([*map(size, t.dims or ())], t.dtype) for t in map(node_type, _inputs(graph))]
+    return [([*map(size, t.dims or ())], t.dtype) for t in map(node_type, graph.inputs())]

@@ -10,7 +10,7 @@ import torch
 from torch import fx
 from tvm.relax.frontend.onnx import from_onnx
 
-from explorer.capture.graph import TorchGraph, returning
+from explorer.capture.graph import TorchGraph
 from explorer.converters.failures import failure
 from explorer.converters.lowerings import Lowerings
 from explorer.converters.onnx import exporter
@@ -55,12 +55,12 @@ class OnnxToRelaxConverter(RelaxBase):
         return super().convert(skip, replace)
 
     def record(self, notes: Notes) -> Recording:
-        return OnnxRecorder(self.graph, self._translation, notes).record()
+        return OnnxRecorder(self._translation, notes).record()
 
     def program_module(
         self, inputs: dict[str, Any], results: list[str] | None, *, bind: bool = False
     ) -> RelaxCall | Failure:
-        graph = self.graph if results is None else returning(self.graph, results)
+        graph = self.graph.returning(results)
         try:
             program, arguments = exporter.export(graph, inputs)
             model = program.model_proto

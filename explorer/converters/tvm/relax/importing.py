@@ -11,15 +11,16 @@ from explorer.capture.graph import TorchGraph
 from explorer.converters.tvm.lowerings.repaired import CONVERT_MAP, counting, sizes
 from explorer.converters.tvm.lowerings.repaired.finishing import finished
 from explorer.converters.tvm.lowerings.repaired.site import Site
-from explorer.converters.tvm.relax.exported import ExportedView
+from explorer.converters.tvm.relax.recorder import presented
 
 
 def import_graph(graph: TorchGraph, values: dict[str, Any]) -> tvm.IRModule:
     if graph.guards:
         _guard_first_result(graph)
     lowerings = CONVERT_MAP | {as_traced.__name__: _lower_guard}
+    program = presented(graph, graph.inputs(fixed=False), values)
     module = from_exported_program(
-        ExportedView(graph, values), custom_convert_map=lowerings, run_ep_decomposition=False
+        program, custom_convert_map=lowerings, run_ep_decomposition=False
     )
     return finished(module)
 
@@ -30,7 +31,7 @@ def as_traced(result: Any, *_flags: Any) -> Any:
 
 
 def _guard_first_result(graph: TorchGraph) -> None:
-    outputs = list(graph.output.args[0])  # type: ignore[arg-type]
+    outputs = graph.outputs
     for position in graph.returned[:1]:
         with graph.module.graph.inserting_before(graph.output):
             guard = graph.module.graph.call_function(as_traced, (outputs[position], *graph.guards))

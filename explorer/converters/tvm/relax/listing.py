@@ -8,7 +8,8 @@ from tvm import relax
 
 from explorer.capture.graph import TorchGraph
 from explorer.converters.protocol import Conversion, IrBinding, Lowered
-from explorer.converters.tvm.relax.excerpt import needed_nodes, variables_in
+from explorer.converters.tvm.expressions import variables
+from explorer.converters.tvm.relax.excerpt import needed_nodes
 from explorer.converters.tvm.relax.recording import Recording
 from explorer.converters.tvm.relax.types import TypeReader
 
@@ -29,7 +30,7 @@ def list_conversion(graph: TorchGraph, recording: Recording, types: TypeReader) 
         taken.add(unique)
         names[variable] = unique
         line = signature_line if value is None else lines.get(unique)
-        inputs = [names[used] for used in variables_in(value) if used in names]
+        inputs = [names[used] for used in variables(value) if used in names]
         bindings.append(
             IrBinding(unique, op, inputs, types.of_value(variable), node, line, stand_in)
         )
@@ -43,17 +44,16 @@ def list_conversion(graph: TorchGraph, recording: Recording, types: TypeReader) 
             add(binding.var, _op(binding), binding.value, node.name)
         for binding in step.stand_ins:
             add(binding.var, "stand-in", binding.value, node.name, stand_in=True)
-        converted = not (step.failure or step.skipped)
-        value = step.value if converted else step.passed_on
+        value = step.shown
         if node.op == "output":
             value = recording.module["main"].body.body
-        result = [names[variable] for variable in variables_in(value) if variable in names]
+        result = [names[variable] for variable in variables(value) if variable in names]
         own = {names[binding.var] for binding in step.bindings}
         nodes[node.name] = Lowered(
-            types=types.of_value(value) if converted and value is not None else None,
+            types=types.of_value(value) if step.converted and value is not None else None,
             stand_in=None if step.passed_on is step.value else types.of_value(step.passed_on),
             result=result,
-            needs=[n.name for n in needed_nodes(recording, node)] if converted else [],
+            needs=[n.name for n in needed_nodes(recording, node)] if step.converted else [],
             failure=step.failure,
             opaque=step.opaque,
             borrowed=own.isdisjoint(result),

@@ -9,25 +9,19 @@ from torch import fx
 from tvm import relax
 from tvm.relax.frontend.onnx.onnx_frontend import ONNXGraphImporter
 
-from explorer.capture.graph import (
-    TorchGraph,
-    ancestors,
-    has_many_results,
-    producer,
-    result_nodes,
-)
+from explorer.capture.graph import ancestors, has_many_results, producer, result_nodes
+from explorer.converters.exported import lasting_writes
 from explorer.converters.failures import failure
 from explorer.converters.onnx import exporter
-from explorer.converters.onnx.listing import limits
 from explorer.converters.onnx.pieces import Piece
 from explorer.converters.onnx.translation import Translation
 from explorer.converters.tvm.relax.recording import Notes, Recording
 
 
 class OnnxRecorder(ONNXGraphImporter):  # type: ignore[misc]
-    def __init__(self, graph: TorchGraph, translation: Translation, notes: Notes) -> None:
+    def __init__(self, translation: Translation, notes: Notes) -> None:
         super().__init__(None, "float32")
-        self._graph, self._notes = graph, notes
+        self._graph, self._notes = notes.graph, notes
         self._exported, self._pieces = translation.recording, translation.pieces
         self._constants = {tensor.name for tensor in self._exported.model.graph.initializer}
         self._needed = self._needed_by_results()
@@ -39,7 +33,8 @@ class OnnxRecorder(ONNXGraphImporter):  # type: ignore[misc]
         outputs = [onnx.ValueInfoProto(name=name) for name in results]
         graph = onnx.helper.make_graph(whole.node, whole.name, inputs, outputs, whole.initializer)
         module = self.from_onnx(graph, exporter.OPSET)
-        return self._notes.finish(module, [*self._exported.notes, *limits(self._graph)])
+        notes = [*self._exported.notes, *lasting_writes(self._graph, "An ONNX model")]
+        return self._notes.finish(module, notes)
 
     def _needed_by_results(self) -> set[fx.Node]:
         """A default export has no ONNX for the other ops, so the frontend never meets them."""
@@ -53,9 +48,8 @@ class OnnxRecorder(ONNXGraphImporter):  # type: ignore[misc]
         """Unsupported ops are recorded one by one instead."""
 
     def _construct_nodes(self, graph: onnx.GraphProto) -> None:
-        steps = self._notes.steps
-        for node, name in self._exported.inputs.items():
-            steps[node].value = steps[node].passed_on = self._nodes[name]
+        inputs = self._exported.inputs
+        self._notes.take_inputs([*inputs], [self._nodes[name] for name in inputs.values()])
         for node in self._graph.nodes:
             source = producer(node)
             if source in self._exported.failures or (
@@ -66,7 +60,7 @@ class OnnxRecorder(ONNXGraphImporter):  # type: ignore[misc]
         try:
             self._import(piece)
         except Exception as error:
-            steps[self._graph.output].failure = failure("convert", error)
+            self._notes.steps[self._graph.output].failure = failure("convert", error)
             self._nodes.update(dict.fromkeys(piece.results, relax.Tuple([])))
 
     def _convert(self, node: fx.Node) -> None:

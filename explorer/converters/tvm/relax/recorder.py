@@ -1,6 +1,5 @@
 """Runs TVM's importer of exported programs, and records what it makes of each node."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -8,52 +7,63 @@ from torch import fx
 from tvm import relax
 from tvm.relax.frontend.torch.exported_program_translator import ExportedProgramImporter
 
-from explorer.capture.graph import TorchGraph
+from explorer.capture.graph import TorchGraph, node_type
+from explorer.capture.transport import describe_tensor
+from explorer.converters.exported import Presented, lasting_writes, of_input
 from explorer.converters.failures import failure
-from explorer.converters.fixed_inputs import fixed_inputs
-from explorer.converters.tvm.relax.exported import ExportedView
 from explorer.converters.tvm.relax.recording import Intercepted, Notes, Recording
+
+_BOUND = (
+    "TVM's importer refuses arguments that are not tensors. As in to_relax, these were converted "
+    "as the constants that export made of them: {}."
+)
+
+
+def presented(
+    graph: TorchGraph, inputs: list[fx.Node], values: dict[str, Any] | None = None
+) -> Presented:
+    """Without `values`, the weights become further parameters of the Relax function."""
+    nodes = graph.module.graph.find_nodes(op="placeholder")
+    for node in nodes:
+        describe_tensor(node)  # as export does and a trace does not, for TVM 0.26 and older
+    if values is None:
+        return Presented(graph, [*inputs, *(n for n in nodes if n.name in graph.weights)], {})
+    return Presented(graph, inputs, {name: values[name] for name in graph.weights})
 
 
 class Recorder(ExportedProgramImporter):  # type: ignore[misc]
     convert_map: dict[str, Any]
 
-    def __init__(
-        self, graph: TorchGraph, custom: dict[str, Callable[..., Any]], notes: Notes
-    ) -> None:
+    def __init__(self, custom: dict[str, Callable[..., Any]], notes: Notes) -> None:
         super().__init__()
-        self._graph = graph
-        self._notes = notes
-        self._steps = notes.steps
-        self._lowerings = dict(self.convert_map)
-        self._lowerings |= {name: self._bound(function) for name, function in custom.items()}
-        # A user's lowering that looks another one up here gets it unrecorded.
-        self.convert_map = Intercepted(self._lowerings, self._intercept)
+        self._graph, self._notes, self._steps = notes.graph, notes, notes.steps
+        bound = {name: self._bound(function) for name, function in custom.items()}
+        self.convert_map = Intercepted(self.convert_map | bound, self, notes)
 
-    def record(self) -> Recording:
-        self.from_exported_program(ExportedView(self._graph), False, False, False, None)
-        return self._notes.finish(self.block_builder.get(), _limits(self._graph))
+    def record(self, inputs: list[fx.Node]) -> Recording:
+        self.from_exported_program(presented(self._graph, inputs), False, False, False, None)
+        notes = lasting_writes(self._graph, "A Relax function")
+        if fixed := [node.name for node in self._graph.inputs() if node not in inputs]:
+            notes.insert(0, _BOUND.format(", ".join(fixed)))
+        return self._notes.finish(self.block_builder.get(), notes)
 
-    def create_input_vars(self, program: ExportedView) -> Any:
-        specs = program.graph_signature.input_specs
-        placeholders = {node.name: node for node in self._graph.nodes}
+    def create_input_vars(self, program: Presented) -> Any:
+        nodes = [self._notes.nodes[name] for name in program.graph_signature.user_inputs]
         refused = {}
         try:
             weights, inputs, ranges = super().create_input_vars(program)
         except Exception:
-            for spec in specs:
+            for node in nodes:
                 try:
-                    super().create_input_vars(program.with_inputs([spec]))
+                    super().create_input_vars(Presented(self._graph, [node], {}))
                 except Exception as error:
-                    step = self._steps[placeholders[spec.arg.name]]
-                    step.failure, step.opaque = failure("convert", error), True
-                    refused[spec.arg.name] = relax.Var(spec.arg.name, relax.AnyType())
-            accepted = program.with_inputs([s for s in specs if s.arg.name not in refused])
+                    step = self._steps[node]
+                    step.failure, step.opaque = of_input(node_type(node), error), True
+                    refused[node.name] = relax.Var(node.name, relax.AnyType())
+            accepted = Presented(self._graph, [n for n in nodes if n.name not in refused], {})
             weights, inputs, ranges = super().create_input_vars(accepted)
         inputs |= refused
-        for name, variable in (inputs | weights).items():
-            step = self._steps[placeholders[name]]
-            step.value = step.passed_on = variable
+        self._notes.take_inputs(nodes, [inputs[node.name] for node in nodes])
         return weights, inputs, ranges
 
     def _check_unsupported_func_type(self, nodes: list[fx.Node]) -> None:
@@ -71,28 +81,3 @@ class Recorder(ExportedProgramImporter):  # type: ignore[misc]
 
     def _bound(self, lowering: Callable[..., Any]) -> Callable[[fx.Node], Any]:
         return lambda node: lowering(node, self)
-
-    def _intercept(self, name: str) -> Callable[[fx.Node], Any]:
-        return self._lowerings[name] if self._notes.in_node else self._convert
-
-    def _convert(self, node: fx.Node) -> Any:
-        lowering = self._lowerings.get(getattr(node.target, "__name__", ""))
-        lower = functools.partial(lowering, node) if lowering else None
-        return self._notes.convert(node, self.block_builder, lower)
-
-
-def _limits(graph: TorchGraph) -> list[str]:
-    notes = []
-    if fixed := fixed_inputs(graph):
-        notes.append(
-            "TVM's importer refuses arguments that are not tensors, so these were converted as "
-            f"the constants that export made of them: {', '.join(node.name for node in fixed)}. "
-            "Bind them in a wrapper module before you export."
-        )
-    outputs: Any = graph.output.args[0]
-    if len(outputs) > len(graph.returned):
-        notes.append(
-            "The program writes into its inputs or buffers. A Relax function does not: it only "
-            "returns the program's results."
-        )
-    return notes

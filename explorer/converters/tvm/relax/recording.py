@@ -1,6 +1,7 @@
 """Which bindings each torch node produced, noted while one of TVM's importers runs."""
 
 import contextlib
+import functools
 import io
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,7 +12,9 @@ from torch import fx
 from tvm import relax
 
 from explorer.capture.graph import TorchGraph, op_name, producer
+from explorer.converters import intercepting
 from explorer.converters.failures import failure
+from explorer.converters.intercepting import Plan
 from explorer.converters.protocol import Failure
 from explorer.converters.tvm.relax.stand_ins import StandIns, can_stand_in
 
@@ -19,16 +22,9 @@ _MARK = "explorer_mark"
 
 
 @dataclass
-class Step:
-    """What happened at one torch node."""
-
-    value: Any = None  # what the importer made of it
-    passed_on: Any = None  # what its users got: the same, or a stand-in
+class Step(intercepting.Step):
     bindings: list[relax.Binding] = field(default_factory=list)
     stand_ins: list[relax.Binding] = field(default_factory=list)
-    failure: Failure | None = None
-    skipped: bool = False
-    opaque: bool = False
     printed: str = ""
 
 
@@ -42,41 +38,41 @@ class Recording:
 class Notes:
     """Bindings have no source span, so a marker closes each node's and is removed later."""
 
-    def __init__(
-        self, graph: TorchGraph, skip: set[str], replace: set[str], announce: Callable[[str], None]
-    ) -> None:
-        self._graph = graph
-        self._skip = skip
-        self._replace = replace
-        self._announce = announce
+    def __init__(self, graph: TorchGraph, plan: Plan) -> None:
+        self.graph, self._plan = graph, plan
+        self.nodes = {node.name: node for node in graph.nodes}
         self._marks: dict[relax.Var, list[relax.Binding]] = {}
         self._stand_ins: StandIns | None = None
         self.steps = {node: Step() for node in graph.nodes if node.op != "get_attr"}
         self.in_node = False
 
+    def take_inputs(self, nodes: list[fx.Node], variables: list[relax.Var]) -> None:
+        for node, variable in zip(nodes, variables, strict=True):
+            self.steps[node].value = self.steps[node].passed_on = variable
+
     def convert(
         self, node: fx.Node, builder: relax.BlockBuilder, lower: Callable[[], Any] | None
     ) -> Any:
         """The value that the node's users get. `lower` is None for an op with no converter."""
-        self._announce(node.name)
+        self._plan.announce(node.name)
         if self._stand_ins is None:
             inputs = [step.value for step in self.steps.values() if step.value is not None]
             self._stand_ins = StandIns(builder, inputs)
         step = self.steps[node]
         example = node.meta["val"]
         source = self.steps[producer(node)]
-        step.skipped = node.name in self._skip
+        step.skipped = node.name in self._plan.skip
         if not step.skipped:
             self._attempt(node, builder, lower)
         self.mark(builder, step.bindings)
-        if step.skipped or step.failure or node.name in self._replace:
+        if not step.converted or node.name in self._plan.replace:
             step.passed_on = self._stand_ins.emit(example)
             step.opaque = not can_stand_in(example)
             self.mark(builder, step.stand_ins)
         else:
             step.passed_on = step.value
             self._stand_ins.learn(example, step.value)
-            if source.skipped or source.failure:
+            if not source.converted:
                 step.skipped, step.opaque = True, not can_stand_in(example)
         return step.passed_on
 
@@ -99,7 +95,7 @@ class Notes:
                     pending.append(binding)
                     kept.append(binding)
             blocks.append(type(block)(kept))
-        self.steps[self._graph.output].bindings = pending
+        self.steps[self.graph.output].bindings = pending
         body = relax.SeqExpr(blocks, main.body.body)
         module["main"] = relax.Function(main.params, body, main.ret_ty, main.is_pure, main.attrs)
         return Recording(module, self.steps, notes)
@@ -136,11 +132,20 @@ def _normalized(builder: relax.BlockBuilder, value: Any, node: fx.Node) -> Any:
 
 
 class Intercepted(dict[Any, Any]):
-    """A convert map whose lookups go through a function."""
+    """A convert map that has every op, and records it. A lowering finds the plain map here."""
 
-    def __init__(self, entries: dict[Any, Any], look_up: Callable[[Any], Any]) -> None:
-        super().__init__(entries)
-        self._look_up = look_up
+    def __init__(self, lowerings: dict[Any, Any], importer: Any, notes: Notes) -> None:
+        super().__init__(lowerings)
+        self._importer, self._notes = importer, notes
 
-    def __getitem__(self, name: Any) -> Any:
-        return self._look_up(name)
+    def __contains__(self, key: object) -> bool:
+        return not self._notes.in_node or super().__contains__(key)
+
+    def __getitem__(self, key: Any) -> Any:
+        notes, lowering = self._notes, self.get(key)
+
+        def convert(node: fx.Node) -> Any:
+            lower = functools.partial(lowering, node) if lowering else None
+            return notes.convert(notes.nodes[node.name], self._importer.block_builder, lower)
+
+        return super().__getitem__(key) if notes.in_node else convert

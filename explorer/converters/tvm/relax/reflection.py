@@ -10,17 +10,14 @@ import tvm_ffi
 Callback = tuple[Any, Callable[[Any], Any]]  # a class or several, and what to call with each
 
 
-def walk(root: Any, callbacks: Callback | list[Callback]) -> None:
+def walk(root: Any, callback: Callback) -> None:
     """Unlike TVM's, it meets an object that is shared only once."""
 
     def visit(node: Any) -> Any:
-        for kind, callback in callbacks if isinstance(callbacks, list) else [callbacks]:
-            if isinstance(node, kind):
-                callback(node)
-                break
+        callback[1](node)
         return node
 
-    rewrite(root, (tvm_ffi.Object, visit))
+    rewrite(root, (callback[0], visit))
 
 
 def rewrite(root: Any, callback: Callback) -> Any:

@@ -1,5 +1,6 @@
 """Builds Relax modules for the CPU and runs them on torch tensors."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -10,9 +11,9 @@ from torch.utils.dlpack import from_dlpack
 from tvm import relax
 
 from explorer.capture.graph import dtype_name
+from explorer.converters import intercepting
 from explorer.converters.margins import with_margins
 from explorer.converters.tvm.relax.types import dtype_of
-from explorer.worker.recent import Recent
 
 _CACHED_BUILDS = 64  # of a megabyte each
 
@@ -21,18 +22,14 @@ def build(module: tvm.IRModule) -> Any:
     return tvm.compile(module, target="llvm")
 
 
-class BuildCache:
+def build_op(module: tvm.IRModule) -> Any:
     """Layers repeat, so most ops of a model have been built before."""
+    return _build_once(tvm_ffi.StructuralKey(module))
 
-    def __init__(self) -> None:
-        self._builds: Recent[Any, Any] = Recent(_CACHED_BUILDS)
 
-    def build(self, module: tvm.IRModule) -> Any:
-        key = tvm_ffi.StructuralKey(module)
-        if (built := self._builds.find(key)) is None:
-            built = build(module)
-            self._builds.add(key, built)
-        return built
+@functools.lru_cache(maxsize=_CACHED_BUILDS)
+def _build_once(module: tvm_ffi.StructuralKey) -> Any:
+    return build(module.key)
 
 
 def run(built: Any, arguments: list[Any], on_call: Callable[..., None] | None = None) -> list[Any]:
@@ -61,6 +58,4 @@ def _placed(value: Any) -> Any:
 
 
 def leaves(result: Any) -> list[Any]:
-    if isinstance(result, tvm_ffi.Array | list | tuple):
-        return [leaf for part in result for leaf in leaves(part)]
-    return [result]
+    return intercepting.leaves(result, containers=tvm_ffi.Array | list | tuple)

@@ -1,51 +1,25 @@
 """Values of PyTorch's type that take the place of a node that TVM got wrong."""
 
 import functools
-import operator
-from collections.abc import Callable
+import re
 from typing import Any
 
 import sympy
 import torch
 import tvm
-import tvm_ffi
 from tvm import relax, tirx
 
 from explorer.capture.graph import dtype_name, expression
+from explorer.converters.tvm.expressions import SIZE_OPERATIONS, symbolic_sizes, variables
 from explorer.converters.tvm.relax.older import scalar_type
 
 FUNCTION = "explorer.stand_in"
 
-_OPERATIONS: dict[str, Callable[[Any, Any], Any]] = {
-    "Add": operator.add,
-    "Mul": operator.mul,
-    "FloorDiv": operator.floordiv,
-    "Mod": operator.mod,
-    "PythonMod": operator.mod,
-    "Min": tirx.min,
-    "Max": tirx.max,
-}
-_DTYPES = frozenset(
-    [
-        "bool",
-        "uint8",
-        "uint16",
-        "uint32",
-        "uint64",
-        "int8",
-        "int16",
-        "int32",
-        "int64",
-        "float16",
-        "bfloat16",
-        "float32",
-        "float64",
-    ]
-)
+_DTYPES = re.compile(r"bool|u?int(8|16|32|64)|b?float(16|32|64)")
 
 
 def can_stand_in(value: Any) -> bool:
-    return not isinstance(value, torch.Tensor) or dtype_name(value.dtype) in _DTYPES
+    return not isinstance(value, torch.Tensor) or bool(_DTYPES.fullmatch(dtype_name(value.dtype)))
 
 
 class StandIns:
@@ -53,23 +27,13 @@ class StandIns:
 
     def __init__(self, builder: relax.BlockBuilder, inputs: list[relax.Var]) -> None:
         self._builder = builder
-        self._sizes: dict[str, Any] = {}
-        for variable in inputs:
-            tvm_ffi.structural_walk(variable.ty, (tvm.ir.Var, self._learn_input_size))
-
-    def _learn_input_size(self, variable: tvm.ir.Var) -> None:
-        self._sizes[variable.name] = variable
+        self._sizes = {size.name: size for size in variables([each.ty for each in inputs])}
 
     def learn(self, example: Any, value: Any) -> None:
         """Note which of TVM's variables hold the data-dependent sizes in PyTorch's `example`."""
-        shape = getattr(getattr(value, "ty", None), "shape", None)
-        if isinstance(example, torch.Tensor) and isinstance(shape, relax.ShapeExpr):
-            pairs = list(zip(example.shape, shape.values, strict=False))
-        else:
-            pairs = [(example, value)]
-        for size, dim in pairs:
-            if isinstance(size, torch.SymInt) and tvm.ir.is_prim_var(dim):
-                self._sizes.setdefault(str(expression(size)), dim)
+        for size, dim in symbolic_sizes(example, value):
+            if tvm.ir.is_prim_var(dim):
+                self._sizes.setdefault(str(size), dim)
 
     def emit(self, example: Any) -> Any:
         if isinstance(example, list | tuple):
@@ -95,7 +59,7 @@ class StandIns:
             return tirx.IntImm("int64", int(expr))
         name = str(expr)
         if name not in self._sizes:
-            if operation := _OPERATIONS.get(type(expr).__name__):
+            if operation := SIZE_OPERATIONS.get(type(expr).__name__):
                 return functools.reduce(operation, map(self._size, expr.args))
             size = self._sizes[name] = tirx.Var(name if expr.is_Symbol else "size", "int64")
             unknown = relax.call_pure_packed(FUNCTION, ty_args=relax.ShapeType(ndim=1))

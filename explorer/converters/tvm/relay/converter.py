@@ -1,5 +1,6 @@
 """The `relay` converter: TorchScript, then `relay.frontend.from_pytorch`."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -7,6 +8,7 @@ import tvm
 from tvm import relay
 
 from explorer.capture.script.graph import ScriptGraph
+from explorer.converters.intercepting import Plan, build_and_run
 from explorer.converters.lowerings import Lowerings
 from explorer.converters.protocol import Conversion, Failure
 from explorer.converters.tvm.relay import runtime
@@ -20,7 +22,7 @@ _CACHED_BUILDS = 256
 
 
 class RelayConverter:
-    """See `protocol.Converter`."""
+    """See `protocol.Interceptor`."""
 
     def __init__(self, announce: Callable[[str], None]) -> None:
         self._announce = announce
@@ -34,7 +36,7 @@ class RelayConverter:
 
     def convert(self, skip: set[str], replace: set[str]) -> Conversion | Failure:
         try:
-            self._recording = record(self._graph, skip, replace, self._announce)
+            self._recording = record(self._graph, Plan(self._announce, skip, replace))
         except Exception as error:
             return failure("convert", error)  # outside any op, so there is no carrying on
         self._listing = Listing(self._graph, self._recording)
@@ -57,7 +59,7 @@ class RelayConverter:
             values = [known[parameter.name_hint] for parameter in function.params]
         except Exception as error:
             return failure("isolate", error)
-        return self._run(lambda: self._build_op(function), list(function.params), values)
+        return self._run(lambda: self._build_op(function).executable, function.params, values)
 
     def run_program(self, inputs: dict[str, Any], results: list[str] | None) -> list[Any] | Failure:
         try:
@@ -65,7 +67,7 @@ class RelayConverter:
                 script = self._graph.load()
                 module, weights = relay.frontend.from_pytorch(script, input_infos(self._graph))
             else:
-                recording = record(self._graph, set(), set(), self._announce)
+                recording = record(self._graph, Plan(self._announce))
                 made = Listing(self._graph, recording).values
                 body = relay.Tuple([_as_expression(made[name]) for name in results])
                 module, weights = self._module(_closed(body)), recording.weights
@@ -75,19 +77,9 @@ class RelayConverter:
         values = [inputs[parameter.name_hint] for parameter in given]
         return self._run(lambda: runtime.build(module, weights), given, values)
 
-    def _run(
-        self, build: Callable[[], runtime.Built], parameters: list[Any], values: list[Any]
-    ) -> list[Any] | Failure:
-        self._announce("build")
-        try:
-            built = build()
-        except Exception as error:
-            return failure("build", error)
-        self._announce("run")
-        try:
-            return runtime.run(built, parameters, values)
-        except Exception as error:
-            return failure("run", error)
+    def _run(self, build: Callable[[], Any], given: Any, values: list[Any]) -> list[Any] | Failure:
+        run = functools.partial(runtime.run, parameters=given, values=values)
+        return build_and_run(build, run, self._announce, failure)
 
     def _cut_out(self, node: str) -> tuple[Any, dict[str, str]]:
         """A function of the op's own expressions, and the node that each parameter stands for."""
@@ -103,7 +95,7 @@ class RelayConverter:
         digest = tvm.ir.structural_hash(function)
         found = self._builds.find(digest)
         if found is None or not tvm.ir.structural_equal(found[0], function):
-            found = function, runtime.build(self._module(function))
+            found = function, runtime.build_keeping_kernels(self._module(function))
             self._builds.add(digest, found)
         return found[1]
 

@@ -5,6 +5,8 @@ from typing import Any
 
 from tvm import relay
 
+from explorer.converters import intercepting
+
 
 def key(expr: Any) -> Any:
     """The frontend copies a variable whenever it gives it a source span."""
@@ -13,10 +15,7 @@ def key(expr: Any) -> Any:
 
 def leaves(value: Any) -> list[Any]:
     """The expressions in an op's value that are no constants."""
-    if isinstance(value, list | tuple):
-        return [leaf for part in value for leaf in leaves(part)]
-    is_computed = isinstance(value, relay.Expr) and not isinstance(value, relay.Constant)
-    return [value] if is_computed else []
+    return [e for e in intercepting.leaves(value, relay.Expr) if not isinstance(e, relay.Constant)]
 
 
 def arguments(expr: Any) -> list[Any]:

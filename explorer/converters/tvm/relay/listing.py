@@ -58,12 +58,11 @@ class Listing:
 
         nodes = {n: lowered(e, n) for e, n in self._owners.values() if self._op(e) in _PARAMETERS}
         for step in self._recording.steps:
-            op, converted = step.op, not (step.failure or step.skipped)
+            op, value = step.op, step.shown
             places_of = {op.name: None} | {name: place for place, name in (op.parts or {}).items()}
             for name, place in places_of.items():
-                value = step.value if converted else step.passed_on
                 entry = nodes[name] = lowered(value if place is None else value[place], op.name)
-                if not converted:
+                if not step.converted:
                     entry.types, entry.stand_in = None, entry.types
             nodes[op.name].failure = step.failure
             nodes[op.name].needs = list(self.boundaries.get(op.name, {}).values())
@@ -75,11 +74,11 @@ class Listing:
     def _add(self, step: Step) -> None:
         op = step.op
         operands = set()
-        for name, value in _pairs(op.operands, step.given):
+        for name, value in op.paired(step.given):
             operands.add(name)
             if isinstance(value, relay.Var):
                 self._owners.setdefault(key(value), (value, name))
-        if not (step.failure or step.skipped):
+        if step.converted:
             self._claim(leaves(step.value), op.name)
             self.values[op.name] = step.value
             self.values |= {name: step.value[place] for place, name in (op.parts or {}).items()}
@@ -153,12 +152,3 @@ class Listing:
         for number, expr in enumerate(exprs):
             places.setdefault(key(expr), (f"%inline_{number}", None))
         return _MARK.sub("", "\n".join(lines)), places
-
-
-def _pairs(names: Any, values: Any) -> list[tuple[str, Any]]:
-    """Each operand's name with Relay's value for it."""
-    if isinstance(names, str):
-        return [(names, values)]
-    if not isinstance(names, list) or not isinstance(values, list):
-        return []
-    return [pair for both in zip(names, values, strict=False) for pair in _pairs(*both)]

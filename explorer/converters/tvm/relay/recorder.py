@@ -1,10 +1,10 @@
 """Runs Relay's PyTorch frontend one op at a time, and notes what each became or why it failed."""
 
-import contextlib
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
+from unittest import mock
 
 import tvm
 from tvm import relay
@@ -12,6 +12,8 @@ from tvm.relay.frontend import pytorch as frontend
 
 from explorer.capture.graph import SymbolicType
 from explorer.capture.script.graph import ScriptGraph, ScriptOp
+from explorer.converters import intercepting
+from explorer.converters.intercepting import Plan
 from explorer.converters.protocol import Failure
 from explorer.converters.tvm.relay.errors import failure
 from explorer.converters.tvm.relay.expressions import leaves
@@ -21,15 +23,11 @@ STAND_IN = "stand_in"
 
 
 @dataclass
-class Step:
-    """What happened at one op."""
+class Step(intercepting.Step):
+    """Its value is an expression, a number, or a list of those."""
 
     op: ScriptOp
     given: list[Any]  # Relay's values for its operands
-    value: Any = None  # an expression, a number, or a list of those
-    passed_on: Any = None  # what its users got: the same, or with stand-ins
-    failure: Failure | None = None
-    skipped: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,18 +46,14 @@ def input_infos(graph: ScriptGraph) -> list[tuple[str, tuple[tuple[int, ...], st
     ]
 
 
-def record(
-    graph: ScriptGraph, skip: set[str], replace: set[str], announce: Callable[[str], None]
-) -> Recording:
-    made: list[Any] = []
+def record(graph: ScriptGraph, plan: Plan) -> Recording:
+    made: list[_Recorder] = []
 
-    class Recorder(_Recorder):
-        def __init__(self, *args: Any, **kwargs: Any) -> None:
-            super().__init__(*args, **kwargs)
-            self.watch(graph, skip, replace, announce)
-            made.append(self)
+    def recorder(*args: Any, **kwargs: Any) -> _Recorder:
+        made.append(_Recorder(graph, plan, *args, **kwargs))
+        return made[-1]
 
-    with _in_use(Recorder):
+    with mock.patch.object(frontend, "PyTorchOpConverter", recorder):
         module, weights = relay.frontend.from_pytorch(graph.load(), input_infos(graph))
     used, prelude = made[0], made[0].prelude.mod
     # The frontend has put `main` there, which inference would then take for any expression.
@@ -69,20 +63,10 @@ def record(
     return Recording(module, weights, used.steps, infer_type, library)
 
 
-@contextlib.contextmanager
-def _in_use(converter: type) -> Iterator[None]:
-    original, frontend.PyTorchOpConverter = frontend.PyTorchOpConverter, converter
-    try:
-        yield
-    finally:
-        frontend.PyTorchOpConverter = original
-
-
 class _Recorder(frontend.PyTorchOpConverter):  # type: ignore[misc]
-    def watch(
-        self, graph: ScriptGraph, skip: set[str], replace: set[str], announce: Callable[[str], None]
-    ) -> None:
-        self._graph, self._skip, self._replace, self._announce = graph, skip, replace, announce
+    def __init__(self, graph: ScriptGraph, plan: Plan, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._graph, self._plan = graph, plan
         self._stand_ins = 0
         self.steps: list[Step] = []
 
@@ -95,22 +79,18 @@ class _Recorder(frontend.PyTorchOpConverter):  # type: ignore[misc]
                 self._convert(op, name, node, outputs)
             else:
                 super().convert_operators([(name, node)], outputs, [])
-        self._announce("listing")
+        self._plan.announce("listing")
         return super().convert_operators([], outputs, ret_names)
 
     def _convert(self, op: ScriptOp, name: str, node: Any, outputs: dict[str, Any]) -> None:
-        self._announce(op.name)
+        self._plan.announce(op.name)
         step = Step(op, [outputs[value.debugName()] for value in node.inputs()])
         self.steps.append(step)
         names = [value.debugName() for value in node.outputs()]
-        step.skipped = op.name in self._skip
+        step.skipped = op.name in self._plan.skip
         if not step.skipped:
             self._attempt(step, name, node, outputs)
-        if step.skipped or step.failure:
-            parts: list[Any] | None = [*map(self._stand_in, op.types)]
-        else:
-            parts = self._with_stand_ins(op, step.value)
-        step.passed_on = step.value if parts is None else parts[0] if op.parts is None else parts
+        step.passed_on = self._passed_on(step)
         outputs.update(zip(names, step.passed_on if names[1:] else [step.passed_on], strict=False))
 
     def _attempt(self, step: Step, name: str, node: Any, outputs: dict[str, Any]) -> None:
@@ -132,16 +112,15 @@ class _Recorder(frontend.PyTorchOpConverter):  # type: ignore[misc]
         except Exception as error:
             step.failure = failure("convert", error)
 
-    def _with_stand_ins(self, op: ScriptOp, value: Any) -> list[Any] | None:
-        if op.name in self._replace:
-            return [*map(self._stand_in, op.types)]
-        wrong = [place for place, name in (op.parts or {}).items() if name in self._replace]
-        if not wrong:
-            return None
-        return [
-            self._stand_in(expected) if place in wrong else value[place]
-            for place, expected in enumerate(op.types)
-        ]
+    def _passed_on(self, step: Step) -> Any:
+        op, replace = step.op, self._plan.replace
+        wrong = {place for place, name in (op.parts or {}).items() if name in replace}
+        if not step.converted or op.name in replace:
+            wrong = set(range(len(op.types)))
+        elif not wrong:
+            return step.value
+        parts = [self._stand_in(t) if n in wrong else step.value[n] for n, t in enumerate(op.types)]
+        return parts[0] if op.parts is None else parts
 
     def _stand_in(self, expected: SymbolicType) -> Any:
         if expected.scalar is not None and expected.scalar.is_Integer:

@@ -23,8 +23,13 @@ class Built:
     kernels: list[Any]
 
 
-def build(module: Any, weights: dict[str, Any] | None = None) -> Built:
+def build(module: Any, weights: dict[str, Any] | None = None, config: Any = None) -> Any:
     """For Relay's VM, since its graph executor takes no size that depends on data."""
+    with tvm.transform.PassContext(opt_level=_OPTIMIZATION, config=config):
+        return relay.vm.compile(module, target="llvm", params=weights)
+
+
+def build_keeping_kernels(module: Any) -> Built:
     kernels = []
 
     def keep(function: Any, *_: Any) -> Any:
@@ -33,12 +38,11 @@ def build(module: Any, weights: dict[str, Any] | None = None) -> Built:
 
     watching = tvm.tir.transform.prim_func_pass(keep, opt_level=0)
     config = {"tir.add_lower_pass": [(_BEFORE_LOOPS_ARE_LOWERED, watching)]}
-    with tvm.transform.PassContext(opt_level=_OPTIMIZATION, config=config):
-        return Built(relay.vm.compile(module, target="llvm", params=weights), kernels)
+    return Built(build(module, config=config), kernels)
 
 
-def run(built: Built, parameters: list[Any], values: list[Any]) -> list[torch.Tensor]:
-    machine = VirtualMachine(built.executable, tvm.cpu(), memory_cfg="naive")
+def run(executable: Any, parameters: list[Any], values: list[Any]) -> list[torch.Tensor]:
+    machine = VirtualMachine(executable, tvm.cpu(), memory_cfg="naive")
     arguments = map(_placed, parameters, values)
     return _leaves(machine.invoke("main", *arguments))
 

@@ -9,9 +9,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import tvm
 from tvm import tirx
 
-from explorer.converters.tvm.kernels.schedules.nests import Scatter, loads_in, substituted
+from explorer.converters.tvm.expressions import find
+from explorer.converters.tvm.kernels.schedules.nests import Scatter, substituted
 from explorer.converters.tvm.lowerings.repaired import loops, sizes
 from explorer.converters.tvm.lowerings.repaired.loops import Position, Statement, load, store
 from explorer.converters.tvm.lowerings.repaired.sizes import Size
@@ -55,7 +57,8 @@ def scatter_in_groups(scatter: Scatter, scratch: list[Any], launch: Launcher) ->
     def write(entry: Any, along: Position) -> Statement:
         return substituted(scatter.write, at(load(entries.places, [entry]), along))
 
-    reads_old = any(read.source.same_as(scatter.write.buffer) for read in loads_in(scatter.write))
+    reads = find(tvm.ir.TensorLoad, scatter.write)
+    reads_old = any(read.source.same_as(scatter.write.buffer) for read in reads)
     apply = _all_of_each_group if reads_old else _last_of_each_group
     return [
         *launch(loops.nest("locate", [count], locate)),
@@ -83,9 +86,9 @@ def _merge(source: _Entries, merged: _Entries, count: Size, width: Size) -> list
         other = sizes.smaller(pair + (1 - is_second) * width, count)
         target = load(source.targets, [own])
         # Among equal targets, the first run's entries stay ahead.
-        find = search.first_from(target + is_second, other, sizes.smaller(other + width, count))
+        locate = search.first_from(target + is_second, other, sizes.smaller(other + width, count))
         place = own - is_second * width + search.found - other
-        return loops.sequence(find, merged.set(place, target, load(source.places, [own])))
+        return loops.sequence(locate, merged.set(place, target, load(source.places, [own])))
 
     return loops.nest("merge", [count], step, search.registers)
 
@@ -111,9 +114,9 @@ def _all_of_each_group(
         entry, *along = position
         target = load(targets, [entry])
         is_first = tirx.Or(entry < 1, load(targets, [sizes.larger(entry - 1, 0)]) < target)
-        find = search.first_from(target + 1, entry, extents[0])
+        locate = search.first_from(target + 1, entry, extents[0])
         writes = loops.in_order([search.found - entry], lambda j: write(entry + j[0], along))
-        return loops.when(is_first, loops.sequence(find, writes))
+        return loops.when(is_first, loops.sequence(locate, writes))
 
     return loops.nest("accumulate", extents, step, search.registers)
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import tvm
-import tvm_ffi
 from tvm import s_tir, tirx
 
+from explorer.converters.tvm import expressions
+from explorer.converters.tvm.expressions import find, variables
 from explorer.converters.tvm.lowerings.repaired import loops, sizes
 from explorer.converters.tvm.lowerings.repaired.loops import Position, Statement
 from explorer.converters.tvm.lowerings.repaired.sizes import Size
@@ -16,15 +17,7 @@ from explorer.converters.tvm.relax import older
 
 
 def substituted(value: Any, replacements: Mapping[Any, Any]) -> Any:
-    return tvm_ffi.structural_map(
-        value, (tvm.ir.Var, lambda variable: sizes.expression(replacements.get(variable, variable)))
-    )
-
-
-def loads_in(value: Any) -> list[Any]:
-    found: list[Any] = []
-    tvm_ffi.structural_walk(value, (tvm.ir.TensorLoad, found.append))
-    return found
+    return expressions.substituted(value, {v: sizes.expression(x) for v, x in replacements.items()})
 
 
 def _outer_loops(statement: Statement) -> tuple[list[tirx.For], Statement]:
@@ -71,9 +64,7 @@ class Nest:
     @property
     def work(self) -> int:
         """Roughly how many statements one step runs."""
-        found: list[Any] = []
-        tvm_ffi.structural_walk(self.step, (tirx.For, found.append))
-        lengths = (sizes.plain(loop.extent) for loop in found)
+        lengths = (sizes.plain(loop.extent) for loop in find(tirx.For, self.step))
         return int(sizes.product(n if sizes.is_known(n) else 64 for n in lengths))
 
 
@@ -96,7 +87,7 @@ class Scatter:
     @property
     def carried(self) -> dict[tvm.ir.Var, Size]:
         """The axes that no index depends on, along which one entry moves a whole slice."""
-        looked_up = sizes.variables(loads_in(list(self.write.indices)))
+        looked_up = variables(find(tvm.ir.TensorLoad, list(self.write.indices)))
         return {axis: size for axis, size in self.free.items() if axis not in set(looked_up)}
 
 

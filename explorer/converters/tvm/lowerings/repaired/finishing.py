@@ -4,9 +4,9 @@ import itertools
 from typing import Any
 
 import tvm
-import tvm_ffi
 from tvm import relax
 
+from explorer.converters.tvm.expressions import substituted, variables
 from explorer.converters.tvm.lowerings.repaired import sizes
 
 _UPPER_BOUNDS = "tir_var_upper_bound"
@@ -40,11 +40,10 @@ def _fenced(function: relax.Function) -> relax.Function:
     for block in blocks:
         is_dataflow = isinstance(block, relax.DataflowBlock)
         own = {binding.var for binding in block.bindings if is_dataflow}
-        for variable in sizes.variables(list(block.bindings)):
+        for variable in variables(list(block.bindings)):
             if isinstance(variable, relax.DataflowVar) and variable not in own:
                 escaping.setdefault(variable, relax.Var(variable.name, variable.ty))
-    blocks = tvm_ffi.structural_map(blocks, (tvm.ir.Var, lambda v: escaping.get(v, v)))
-    body = relax.SeqExpr(list(blocks), function.body.body)
+    body = relax.SeqExpr(list(substituted(blocks, escaping)), function.body.body)
     return relax.Function(function.params, body, function.ret_ty, function.is_pure, function.attrs)
 
 

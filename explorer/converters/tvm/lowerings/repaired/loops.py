@@ -12,6 +12,7 @@ import tvm
 import tvm_ffi
 from tvm import s_tir, tirx
 
+from explorer.converters.tvm.expressions import find
 from explorer.converters.tvm.lowerings.repaired.sizes import (
     Size,
     expression,
@@ -109,11 +110,8 @@ def if_any(nest: Statement) -> Statement:
 
 def defined(statements: Sequence[Statement]) -> set[tvm.ir.Var]:
     """The variables of the loops and steps in these statements."""
-    found: dict[tvm.ir.Var, None] = {}
-    on_loop = tirx.For, lambda statement: found.setdefault(statement.loop_var)
-    on_axis = tirx.IterVar, lambda axis: found.setdefault(axis.var)
-    tvm_ffi.structural_walk(list(statements), [on_loop, on_axis])
-    return set(found)
+    parts = find((tirx.For, tirx.IterVar), list(statements))
+    return {part.loop_var if isinstance(part, tirx.For) else part.var for part in parts}
 
 
 def function(

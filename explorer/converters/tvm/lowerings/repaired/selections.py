@@ -195,7 +195,7 @@ def advanced(
             unused = sizes.either(sizes.equal(sizes.product(common), 0), moves_nothing)
             table.check(site, f"dimension {axis}", unused=unused)
     selectors: list[Selector] = [
-        placement.lookup(tables.Stretched(by_axis[axis], common))
+        placement.lookup(tables.stretched(by_axis[axis], common))
         if axis in by_axis
         else Stepped(placement.place(axis))
         for axis in range(len(x.shape))

@@ -10,6 +10,7 @@ from torch import fx
 from tvm import relax, s_tir, tirx
 
 from explorer.capture.graph import arguments, dtype_name, expression, op_name
+from explorer.converters.tvm.expressions import variables
 from explorer.converters.tvm.lowerings.repaired import loops, sizes, torch_sizes
 from explorer.converters.tvm.lowerings.repaired.loops import Elements, Statement
 from explorer.converters.tvm.lowerings.repaired.sizes import Condition, Size
@@ -52,7 +53,7 @@ class Site:
         if condition is True:
             return
         # `relax.op.assert_op` calls Python, so an exported module could not use it.
-        used = sizes.variables(condition)
+        used = variables(condition)
         texts = tvm.ir.StringImm(kind), [tvm.ir.StringImm(message)]
         body = loops.sequence(tirx.AssertStmt(condition, *texts), tirx.Return(sizes.expression(0)))
         call_type = tvm.ir.PrimType("int64")
@@ -94,7 +95,7 @@ class Site:
         scratch: Sequence[Any] = (),
     ) -> list[Tensor]:
         """Call a kernel that fills the buffers in `outputs`. Its inputs are whatever it reads."""
-        used = sizes.variables([*nests, *(buffer.ty for buffer in (*outputs, *scratch))])
+        used = variables([*nests, *(buffer.ty for buffer in (*outputs, *scratch))])
         read = [self._tensors[variable] for variable in used if variable in self._tensors]
         # A kernel that has no element to fill still takes the op's inputs, as the op does.
         inputs = read if nests else list(self._tensors.values())
@@ -103,7 +104,7 @@ class Site:
         bound = {size for size in dims if isinstance(size, tvm.ir.Var)} | loops.defined(nests)
         free = [
             variable
-            for variable in dict.fromkeys([*used, *sizes.variables(dims)])
+            for variable in dict.fromkeys([*used, *variables(dims)])
             if tvm.ir.is_prim_var(variable) and variable not in bound
         ]
         # Taking the checks' results keeps them ahead of the kernel.

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 import tvm
-import tvm_ffi
 from tvm import tirx
 
 Size: TypeAlias = Any
@@ -19,12 +18,6 @@ def expression(size: Size) -> Any:
     if isinstance(size, int):
         return tirx.IntImm("bool" if isinstance(size, bool) else "int64", size)
     return size
-
-
-def variables(value: Any) -> list[tvm.ir.Var]:
-    found: dict[tvm.ir.Var, None] = {}
-    tvm_ffi.structural_walk(value, (tvm.ir.Var, found.setdefault))
-    return list(found)
 
 
 def plain(size: Size) -> Size:

@@ -1,6 +1,6 @@
 """Index tensors and masks, as tables of positions that are known to lie on their axes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -46,34 +46,17 @@ class Entries:
 
 
 @dataclass(frozen=True, eq=False)
-class Coordinate:
-    """One axis of flat positions within a shape."""
-
-    flat: Table
-    within: Sequence[Size]
-    axis: int
-
-    @property
-    def shape(self) -> tuple[Size, ...]:
-        return self.flat.shape
+class _Computed:
+    shape: tuple[Size, ...]
+    entry: Callable[[Sequence[Any]], Any]
 
     def __getitem__(self, place: Sequence[Any]) -> Any:
-        return sizes.unflatten(self.flat[place], self.within)[self.axis]
+        return self.entry(place)
 
 
-@dataclass(frozen=True, eq=False)
-class Stretched:
-    """A table broadcast to a shape, where its own sizes may turn out to be 1 only at run time."""
-
-    table: Table
-    to: Sequence[Size]
-
-    @property
-    def shape(self) -> tuple[Size, ...]:
-        return self.table.shape
-
-    def __getitem__(self, place: Sequence[Any]) -> Any:
-        return self.table[stretch(self.shape, place, self.to)]
+def stretched(table: Table, to: Sequence[Size]) -> Table:
+    """Broadcast to a shape, where its own sizes may turn out to be 1 only at run time."""
+    return _Computed(table.shape, lambda place: table[stretch(table.shape, place, to)])
 
 
 def is_mask(index: Tensor) -> bool:
@@ -86,4 +69,9 @@ def hits_of(site: Site, mask: Tensor, shape: Sequence[Size]) -> counting.Hits:
 
 
 def coordinates(flat: Table, within: Sequence[Size]) -> list[Table]:
-    return [Coordinate(flat, within, axis) for axis in range(len(within))]
+    """For each axis of a shape, where flat positions within it lie."""
+
+    def along(axis: int) -> Table:
+        return _Computed(flat.shape, lambda place: sizes.unflatten(flat[place], within)[axis])
+
+    return [*map(along, range(len(within)))]

@@ -1,0 +1,82 @@
+"""Presents a captured graph to a converter as the exported program that it expects."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from torch import fx
+from torch.export import ExportedProgram
+from torch.export import graph_signature as spec
+
+from explorer.capture.graph import SymbolicType, TorchGraph
+from explorer.converters.failures import failure
+from explorer.converters.protocol import Failure
+from explorer.report.lesson import Cause
+
+_NO_TENSOR = Cause(
+    "refused",
+    "An argument is no tensor",
+    "An exported program lists it as an input, and the converter takes tensors only. Bind it in a "
+    "wrapper module before you export.",
+)
+
+
+class Presented(ExportedProgram):
+    """The graph itself, where torch's constructor would copy it and ask for what export recorded.
+
+    Args:
+        inputs: The placeholders that the caller passes.
+        weights: The values of the others, by name.
+        written: By the position of each output that is a write, the placeholder it overwrites.
+    """
+
+    dialect = "ATEN"
+    # These are read-only there.
+    graph_module = graph_signature = state_dict = range_constraints = None  # type: ignore[assignment]
+    constants = tensor_constants = None  # type: ignore[assignment]
+
+    def __init__(
+        self,
+        graph: TorchGraph,
+        inputs: Sequence[fx.Node],
+        weights: Mapping[str, Any],
+        written: Mapping[int, str] | None = None,
+    ) -> None:
+        self.graph_module, self.range_constraints = graph.module, graph.ranges
+        self.state_dict = dict(weights)
+        self.constants = self.tensor_constants = {}
+        targets = written or {}
+
+        def weight(name: str) -> spec.InputSpec:
+            kind = spec.InputKind.BUFFER if name in targets.values() else spec.InputKind.PARAMETER
+            return spec.InputSpec(kind, spec.TensorArgument(name), name, persistent=True)
+
+        def output(position: int, value: Any) -> spec.OutputSpec:
+            is_node, target = isinstance(value, fx.Node), targets.get(position)
+            name = spec.TensorArgument(value.name) if is_node else spec.ConstantArgument("", value)
+            if position in graph.returned:
+                return spec.OutputSpec(spec.OutputKind.USER_OUTPUT, name, None)
+            kind = "BUFFER_MUTATION" if target in weights else "USER_INPUT_MUTATION"
+            return spec.OutputSpec(spec.OutputKind[kind], name, target)
+
+        given = [spec.TensorArgument(node.name) for node in inputs]
+        self.graph_signature = spec.ExportGraphSignature(
+            [spec.InputSpec(spec.InputKind.USER_INPUT, each, None) for each in given]
+            + [*map(weight, weights)],
+            [output(*pair) for pair in enumerate(graph.outputs)],
+        )
+
+
+def of_input(expected: SymbolicType, error: Exception) -> Failure:
+    """For an input of this type that the converter refuses."""
+    cause = None if expected.is_tensor else _NO_TENSOR
+    return dataclasses.replace(failure("convert", error), cause=cause)
+
+
+def lasting_writes(graph: TorchGraph, model: str) -> list[str]:
+    """The note for a converter whose `model` leaves them out."""
+    note = (
+        f"The program writes into its inputs or buffers. {model} does not: it only returns the "
+        "program's results."
+    )
+    return [note] if len(graph.outputs) > len(graph.returned) else []

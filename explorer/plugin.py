@@ -11,8 +11,11 @@ from explorer.converters.entry import (
     Graph,
     Needs,
 )
+from explorer.converters.exported import Presented
+from explorer.converters.failures import failure
 from explorer.converters.functions import Converter
 from explorer.converters.harness import Harness, Job
+from explorer.converters.intercepting import Plan, Step, build_and_run
 from explorer.converters.protocol import Conversion, Failure, Interceptor, IrBinding, Lowered
 from explorer.report.model import ConverterInfo
 
@@ -33,7 +36,12 @@ __all__ = [
     "Job",
     "Lowered",
     "Needs",
+    "Plan",
+    "Presented",
+    "Step",
     "SymbolicType",
+    "build_and_run",
+    "failure",
     "node_type",
     "unpack",
 ]

@@ -4,7 +4,7 @@ import abc
 import math
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import torch
 import tvm
@@ -21,19 +21,9 @@ Hooks = dict[str, Callable[..., Any]]
 ALLOCATE = "vm.builtin.alloc_tensor"
 
 
-class Program(Protocol):
+class LocalProgram(abc.ABC):
     """Arguments are torch tensors on the CPU, numbers and TVM's shapes. Results are flattened."""
 
-    def run(self, arguments: Sequence[Any], filler: int = FILLER_BYTE) -> list[Any]:
-        """One call, with the tensors between margins of `filler`."""
-
-    def time(self, arguments: Sequence[Any], tick: Callable[[], object] = ...) -> Timed: ...
-
-    def close(self) -> None:
-        """Give the device's memory back."""
-
-
-class LocalProgram(abc.ABC):
     wrote_outside = False  # in any call of `run`
 
     @abc.abstractmethod
@@ -58,7 +48,7 @@ class LocalProgram(abc.ABC):
         """The `main` of a new VM. With a filler, all that it allocates comes from `allocate`."""
 
     def run(self, arguments: Sequence[Any], filler: int | None = FILLER_BYTE) -> list[Any]:
-        """With no filler there are no margins either, which is what a memory checker needs."""
+        """With the tensors between margins of `filler`. A memory checker needs them without."""
         # Held until the download: after a fault, freeing CUDA memory aborts and hides the error.
         main, placed = self.start(filler), self.upload(arguments, filler)
         result = main(*placed)
@@ -81,6 +71,7 @@ class LocalProgram(abc.ABC):
         return Timed(measured, outputs, transfer + time.perf_counter() - start)
 
     def close(self) -> None:
+        """Give the device's memory back."""
         tvm.get_global_func("vm.builtin.memory_manager.clear")()
 
     def upload(self, arguments: Sequence[Any], filler: int | None) -> list[Any]:

@@ -27,7 +27,8 @@ from explorer.converters.tvm.kernels import (
 )
 from explorer.converters.tvm.kernels.build import Build
 from explorer.converters.tvm.kernels.host_code import NoKernelError
-from explorer.converters.tvm.kernels.program import LocalProgram, Program, as_bytes
+from explorer.converters.tvm.kernels.program import LocalProgram, as_bytes
+from explorer.converters.tvm.kernels.targets import Program
 from explorer.converters.tvm.relax.listing import script
 from explorer.errors import ExplorerError, first_line
 from explorer.report.run import Kernel, Stage, TargetInfo, Timing

@@ -20,9 +20,11 @@ from explorer.converters.destination import TARGETS, Destination, missing_extra
 from explorer.converters.tvm.kernels import cuda, nvrtc, remote
 from explorer.converters.tvm.kernels.build import Build, build
 from explorer.converters.tvm.kernels.native import NativeProgram
-from explorer.converters.tvm.kernels.program import LocalProgram, Program
+from explorer.converters.tvm.kernels.program import LocalProgram
 from explorer.errors import ExplorerError
 from explorer.report.run import Device, DeviceType, TargetInfo
+
+Program = LocalProgram | remote.RemoteProgram
 
 _OPENCL_THREADS = 256  # TVM's own default, which most devices allow
 

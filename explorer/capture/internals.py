@@ -16,6 +16,8 @@ import torch
 from torch._subclasses import fake_tensor
 from torch.utils import _python_dispatch, _pytree
 
+TORCHSCRIPT_RELEASES = (2, 1), (2, 15)  # the first and the last; 2.16 has no `torch.jit.load`
+
 pytree = _pytree
 BatchNorm = torch.nn.modules.batchnorm._BatchNorm
 FakeTensor = fake_tensor.FakeTensor

@@ -4,7 +4,7 @@ Each mirrors the converter's graph, node for node, as a `TorchGraph` that PyTorc
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
@@ -50,7 +50,7 @@ class Flat(torch.nn.Module):
         # Functions, since a tracer would take tensors among the attributes for weights.
         self.arguments = arguments
         self.notes = notes
-        self.tensors = lambda: [leaves[n].detach() for n in places]
+        self.tensors: Callable[[], list[Any]] = lambda: [leaves[n].detach() for n in places]
 
     def inputs(self) -> list[torch.Tensor]:
         return [tensor.clone() for tensor in self.tensors()]

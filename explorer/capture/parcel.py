@@ -161,9 +161,9 @@ def _itself(value: Any) -> Any:
 
 
 def _pytree() -> Any:
-    from torch.utils import _pytree
+    from explorer.capture.internals import pytree
 
-    return _pytree
+    return pytree
 
 
 class _Unpickler(pickle.Unpickler):

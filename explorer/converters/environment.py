@@ -17,7 +17,7 @@ from explorer.worker.process import WorkerFaultError, WorkerStartError
 Installed = dict[str, str]  # the version of each module, or ""
 
 _FIRST_FOR_NUMPY_2 = {"torch": (2, 3)}
-_TORCHSCRIPT = (2, 1), (2, 15)  # the first and last torch; 2.16 has no `torch.jit.load`
+
 
 # Asking an interpreter takes a moment. What it lacked is asked again, as it may be installed now.
 _sufficient: dict[tuple[str, str | None], Installed] = {}
@@ -126,7 +126,9 @@ def _wrong_torch(entry: ConverterEntry, python: str | None, found: Installed) ->
     if python is None or release is None:
         return None
     if entry.graph == TORCHSCRIPT:
-        first, last = _TORCHSCRIPT
+        from explorer.capture.internals import TORCHSCRIPT_RELEASES  # it loads torch
+
+        first, last = TORCHSCRIPT_RELEASES
         fits, wanted = first <= release <= last, "{}.{} to {}.{} there".format(*first, *last)
     else:
         fits = release == _release(_own_release())

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Any
 
 from torch import fx
@@ -32,8 +33,9 @@ class Presented(ExportedProgram):
 
     dialect = "ATEN"
     # These are read-only there.
-    graph_module = graph_signature = state_dict = range_constraints = None  # type: ignore[assignment]
-    constants = tensor_constants = None  # type: ignore[assignment]
+    graph_signature: Any = None
+    graph_module = state_dict = range_constraints = None
+    constants = tensor_constants = MappingProxyType[str, Any]({})
 
     def __init__(
         self,
@@ -44,7 +46,6 @@ class Presented(ExportedProgram):
     ) -> None:
         self.graph_module, self.range_constraints = graph.module, graph.ranges
         self.state_dict = dict(weights)
-        self.constants = self.tensor_constants = {}
         targets = written or {}
 
         def weight(name: str) -> spec.InputSpec:

@@ -7,9 +7,9 @@ from pathlib import Path
 import psutil
 import torch
 from torch import fx
-from torch.utils import _pytree as pytree
 
 from explorer.capture.graph import SymbolicType, symbolic_type
+from explorer.capture.internals import pytree
 from explorer.capture.symbols import Assignment
 
 # Both results, the copy in transit between them, the inputs, and the comparison's masks.

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import torch
 from torch import fx
-from torch.utils import _pytree as pytree
 
 from explorer.capture.graph import dtype_name
+from explorer.capture.internals import pytree
 from explorer.capture.reference import Reference
 from explorer.diagnose.case import Case
 

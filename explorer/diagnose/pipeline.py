@@ -10,6 +10,7 @@ from explorer import __version__
 from explorer.capture.captured import Captured
 from explorer.capture.describe import describe, suspects
 from explorer.capture.graph import producer
+from explorer.capture.internals import BatchNorm
 from explorer.capture.quiet import quietly
 from explorer.capture.reference import Missing, input_sizes
 from explorer.converters import environment
@@ -184,8 +185,7 @@ def _attach_low_level_ir(case: Case, comparison: structure.Comparison) -> None:
 
 def _note_training(program: Any) -> list[str]:
     layers = program.modules() if isinstance(program, torch.nn.Module) else ()
-    norm = torch.nn.modules.batchnorm._BatchNorm
-    if not any(isinstance(layer, norm) and layer.training for layer in layers):
+    if not any(isinstance(layer, BatchNorm) and layer.training for layer in layers):
         return []
     return [
         "The model is in training mode, where batch norm uses each batch's own statistics and "

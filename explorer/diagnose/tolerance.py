@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import torch
 from torch import fx
-from torch.utils import _pytree as pytree
 
 from explorer.capture.graph import ancestors, op_family
+from explorer.capture.internals import pytree
 from explorer.diagnose.op_kinds import CANCELLING, SCALINGS, SHRINKING, SUMS, moves_data
 
 _LARGEST_SHARE = 0.1

@@ -11,7 +11,7 @@ import explorer
 PACKAGE = Path(explorer.__file__).parent
 # `torch.onnx` has one module in the notebook's process, and one in the worker.
 KNOW_THE_ONNX_EXPORTER = "converters/onnx/capture.py", "converters/onnx/exporter.py"
-PRIVATE_PART = re.compile(r"\._[^_]")
+PRIVATE_NAME = re.compile(r"torch(\.\w+)*\._[^_]")
 
 
 def private_names(source, *, of_any_object=False):
@@ -24,11 +24,11 @@ def private_names(source, *, of_any_object=False):
         for name in names:
             if name.startswith(("torch.ops.", "aten.")):
                 continue  # an op's name is data: graphs hold it
-            if name.startswith("torch.") and PRIVATE_PART.search(name):
+            if PRIVATE_NAME.match(name):
                 yield name
             elif of_any_object and isinstance(node, ast.Attribute):
                 is_foreign = ast.unparse(node.value) not in ("self", "sys")
-                yield from [name] if is_foreign and PRIVATE_PART.match(f".{node.attr}") else []
+                yield from [name] if is_foreign and re.match("_[^_]", node.attr) else []
 
 
 @pytest.mark.parametrize(
@@ -47,7 +47,7 @@ def test_each_way_to_a_private_name_is_seen(source):
 
 def test_no_other_module_uses_a_private_name():
     found = {}
-    for path in [*PACKAGE.glob("capture/**/*.py"), *PACKAGE.glob("converters/*/**/*.py")]:
+    for path in PACKAGE.rglob("*.py"):
         name = path.relative_to(PACKAGE).as_posix()
         # In `capture`, whatever is not ours is torch's.
         used = set(private_names(path.read_text(), of_any_object=name.startswith("capture/")))

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 import torch
 from torch import fx
-from torch.utils import _pytree as pytree
 
 from explorer.capture.captured import Captured
 from explorer.capture.graph import ancestors, node_type
+from explorer.capture.internals import pytree
 from explorer.capture.program import Program
 from explorer.capture.reference import input_sizes
 from explorer.errors import ExplorerError

@@ -13,9 +13,9 @@ from unittest import mock
 import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
-from torch.utils import _pytree as pytree
 from torch.utils.weak import WeakIdKeyDictionary
 
+from explorer.capture.internals import identity, pytree, without_function_modes
 from explorer.capture.isolation import UndoWrites
 from explorer.capture.outputs import result_leaves
 from explorer.capture.program import Program
@@ -105,13 +105,13 @@ class _Recorder(TorchFunctionMode):
 
     def take_branch(self, pred: Any, true_fn: Any, false_fn: Any, operands: Any = ()) -> Any:
         """In place of `torch.cond`. Its steps count as made by that call, as its node was."""
-        with torch._C.DisableTorchFunction():
+        with without_function_modes():
             branch = true_fn if pred else false_fn
         with attributed_to(current_source(self._outermost)):
             return branch(*operands)
 
     def call_layer(self, layer: Layer, forward: Any, *args: Any, **kwargs: Any) -> Any:
-        with torch._C.DisableTorchFunction():
+        with without_function_modes():
             name = type(layer.module).__name__
             return self._add(layer, name, args, kwargs, forward(*args, **kwargs))
 
@@ -209,4 +209,4 @@ def _unusual(function: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
 def _shares_memory(source: Any, result: torch.Tensor) -> bool:
     if not isinstance(source, torch.Tensor) or {source.layout, result.layout} != {torch.strided}:
         return False
-    return bool(source.untyped_storage()._cdata == result.untyped_storage()._cdata)
+    return identity(source.untyped_storage()) == identity(result.untyped_storage())

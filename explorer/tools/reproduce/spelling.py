@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch.overrides import resolve_name
 
+from explorer.capture.internals import OpOverload, OpOverloadPacket
 from explorer.tools.reproduce.layers import Layer
 from explorer.tools.reproduce.sketch import ESCAPES, Operand, Sketch, Step, Var, size_of
 
@@ -156,7 +157,7 @@ class _Speller:
         if isinstance(step.function, Layer):
             layer = _dotted(f"self.{self.layers.get(step.function, 'layer')}")
             return ast.Call(layer, [*map(self.value, step.args)], keywords)
-        if isinstance(step.function, torch._ops.OpOverload | torch._ops.OpOverloadPacket):
+        if isinstance(step.function, OpOverload | OpOverloadPacket):
             path = f"torch.ops.{step.function}"
         else:
             path = resolve_name(step.function) or f"torch.{step.name}"

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
-from torch.utils import _pytree as pytree
 
+from explorer.capture.internals import pytree
 from explorer.errors import ExplorerError
 from explorer.indexing.rules.story import listed
 from explorer.tools.scripts import inputs

@@ -17,6 +17,7 @@ from unittest import mock
 
 import torch
 
+from explorer.capture.internals import dynamo
 from explorer.capture.isolation import one_at_a_time
 from explorer.errors import ExplorerError, first_line
 from explorer.tools.scripts import handover, resuming, settings, stand_ins
@@ -114,7 +115,7 @@ class _Runner:
                 self._watcher.watching(),
                 mock.patch.object(torch.onnx, "export", export),
                 mock.patch.object(torch, "compile", self._compile),
-                mock.patch.object(torch._dynamo, "optimize", self._optimize),
+                mock.patch.object(dynamo(), "optimize", self._optimize),
                 mock.patch.object(unittest, "main"),
                 self._without_pytest_main(),
                 contextlib.suppress(_Stop),

@@ -12,7 +12,8 @@ from unittest import mock
 
 import torch
 from torch.nn.modules import loss
-from torch.utils import _pytree as pytree
+
+from explorer.capture.internals import pytree
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ def _guard_first_result(graph: TorchGraph) -> None:
     for position in graph.returned[:1]:
         with graph.module.graph.inserting_before(graph.output):
             guard = graph.module.graph.call_function(as_traced, (outputs[position], *graph.guards))
-        guard.meta["val"] = outputs[position].meta["val"]  # type: ignore[union-attr]
+        guard.meta["val"] = outputs[position].meta["val"]
         outputs[position] = guard
     graph.output.args = (tuple(outputs),)
 

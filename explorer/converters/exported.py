@@ -1,6 +1,5 @@
 """Presents a captured graph to a converter as the exported program that it expects."""
 
-import dataclasses
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
@@ -9,17 +8,7 @@ from torch import fx
 from torch.export import ExportedProgram
 from torch.export import graph_signature as spec
 
-from explorer.capture.graph import SymbolicType, TorchGraph
-from explorer.converters.failures import failure
-from explorer.converters.protocol import Failure
-from explorer.report.lesson import Cause
-
-_NO_TENSOR = Cause(
-    "refused",
-    "An argument is no tensor",
-    "An exported program lists it as an input, and the converter takes tensors only. Bind it in a "
-    "wrapper module before you export.",
-)
+from explorer.capture.graph import TorchGraph
 
 
 class Presented(ExportedProgram):
@@ -66,12 +55,6 @@ class Presented(ExportedProgram):
             + [*map(weight, weights)],
             [output(*pair) for pair in enumerate(graph.outputs)],
         )
-
-
-def of_input(expected: SymbolicType, error: Exception) -> Failure:
-    """For an input of this type that the converter refuses."""
-    cause = None if expected.is_tensor else _NO_TENSOR
-    return dataclasses.replace(failure("convert", error), cause=cause)
 
 
 def lasting_writes(graph: TorchGraph, model: str) -> list[str]:

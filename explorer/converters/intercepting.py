@@ -1,11 +1,21 @@
 """What the interceptors share, whichever converter they watch."""
 
+import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from explorer.capture.graph import SymbolicType
 from explorer.converters.failures import failure
 from explorer.converters.protocol import Failure
+from explorer.report.lesson import Cause
+
+_NO_TENSOR = Cause(
+    "refused",
+    "An argument is no tensor",
+    "An exported program lists it as an input, and the converter takes tensors only. Bind it in a "
+    "wrapper module before you export.",
+)
 
 
 @dataclass(frozen=True)
@@ -50,6 +60,12 @@ def build_and_run(
         return run(built)
     except Exception as error:
         return describe(stage, error)
+
+
+def of_input(expected: SymbolicType, error: Exception) -> Failure:
+    """For an input of this type that the converter refuses."""
+    cause = None if expected.is_tensor else _NO_TENSOR
+    return dataclasses.replace(failure("convert", error), cause=cause)
 
 
 def leaves(value: Any, kind: Any = object, containers: Any = list | tuple) -> list[Any]:

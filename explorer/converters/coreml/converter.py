@@ -11,8 +11,6 @@ import torch
 from explorer.capture.script.graph import ScriptGraph
 from explorer.converters.coreml import excerpt, inference, runtime
 from explorer.converters.coreml.excerpt import Excerpt
-from explorer.converters.coreml.exported import ExportSource
-from explorer.converters.coreml.functional import WeightedGraph
 from explorer.converters.coreml.listing import list_conversion
 from explorer.converters.coreml.notes import notes_on
 from explorer.converters.coreml.recording import record
@@ -143,7 +141,9 @@ class ScriptConverter(_CoreMLConverter):
 
 
 class ExportConverter(_CoreMLConverter):
-    def open(self, graph: WeightedGraph, lowerings: Lowerings) -> dict[str, str]:
+    def open(self, graph: Any, lowerings: Lowerings) -> dict[str, str]:
+        from explorer.converters.coreml.exported import ExportSource  # torch 2.1 cannot load it
+
         return self._take(ExportSource(graph))
 
 

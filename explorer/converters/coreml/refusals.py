@@ -9,8 +9,8 @@ from coremltools.converters.mil.mil.types.symbolic import is_symbolic
 from explorer.converters.coreml.frontend import run_frontend
 from explorer.converters.coreml.source import Source, TorchOp
 from explorer.converters.coreml.types import type_of, variables_in
-from explorer.converters.exported import of_input
 from explorer.converters.failures import failure
+from explorer.converters.intercepting import of_input
 from explorer.converters.protocol import Failure
 from explorer.report.lesson import Cause
 

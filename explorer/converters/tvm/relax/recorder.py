@@ -9,8 +9,9 @@ from tvm.relax.frontend.torch.exported_program_translator import ExportedProgram
 
 from explorer.capture.graph import TorchGraph, node_type
 from explorer.capture.transport import describe_tensor
-from explorer.converters.exported import Presented, lasting_writes, of_input
+from explorer.converters.exported import Presented, lasting_writes
 from explorer.converters.failures import failure
+from explorer.converters.intercepting import of_input
 from explorer.converters.tvm.relax.recording import Intercepted, Notes, Recording
 
 _BOUND = (

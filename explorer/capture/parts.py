@@ -1,5 +1,6 @@
 """Makes programs of their own from parts of a captured graph."""
 
+import contextlib
 from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -29,8 +30,8 @@ class _Builder:
 
     def argument(self, value: torch.Tensor, dynamic: Iterable[int] = (), name: str = "") -> fx.Node:
         name = name or f"operand_{len(self._args)}"
-        others = (node for node in self.graph.nodes if node.op != "placeholder")
-        with self.graph.inserting_before(next(others, None) or self.graph._root):
+        first = next((node for node in self.graph.nodes if node.op != "placeholder"), None)
+        with self.graph.inserting_before(first) if first else contextlib.nullcontext():
             node = self.graph.placeholder(name)
         node.target = node.name  # fx renames what shadows a builtin, such as `input`
         self._args.append(value)

@@ -7,16 +7,18 @@ PIP := "$(BIN)/python" -m pip install --disable-pip-version-check --constraint c
 EXTRAS := coreml,cuda,dev,onnx,opencl
 # Each process of a test run holds torch and a worker, about 2 GB.
 JOBS ?= $(shell nproc 2>/dev/null || echo auto)
-BUILD_TOOLS := editables hatchling jupyter-builder
+BUILD_TOOLS := editables hatchling jupyter-builder msgspec pscript
 export PATH := $(BIN):$(PATH)
 # Packages are installed uncompiled. Containers often set this, and each worker would compile torch.
 unexport PYTHONDONTWRITEBYTECODE
 
 # Folders are listed too, so that deleting a source also counts as a change.
 VIEW_SOURCES := $(shell find extension -mindepth 1 \
-	\( -name node_modules -o -name lib -o -name '.*' \) -prune -o -print)
+	\( -name node_modules -o -name lib -o -name generated -o -name '.*' \) -prune -o -print) \
+	$(wildcard explorer/report/*.py)
 PRODUCTS := explorer/labextension/package.json explorer/render/static/view.js \
-	extension/node_modules/.package-lock.json $(if $(shell command -v npm),,$(BIN)/npm)
+	extension/generated/model.ts extension/node_modules/.package-lock.json \
+	$(if $(shell command -v npm),,$(BIN)/npm)
 INSTALLED := $(VENV)/.installed
 OLD := $(patsubst tests/environments/%.txt,.envs/%,$(wildcard tests/environments/*.txt))
 PYTEST := "$(BIN)/pytest" --numprocesses $(JOBS) --maxprocesses 4 --dist loadgroup
@@ -111,4 +113,5 @@ pins:
 	  | grep -Ev '^(nvidia-(cu[bfrs]|cudnn|cuda-cupti|n)|cuda-toolkit=|triton=)' | sed 's/+.*//'; } > constraints.txt
 
 clean:
-	rm -rf .envs build dist explorer/labextension explorer/render/static extension/node_modules
+	rm -rf .envs build dist explorer/labextension explorer/render/static extension/generated \
+		extension/node_modules

@@ -1,5 +1,6 @@
 """Builds the TypeScript view into every wheel, editable or not."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -26,7 +27,8 @@ def has_node() -> bool:
 
 
 def npm(folder: Path, *arguments: str) -> None:
-    subprocess.run([shutil.which("npm") or "npm", *arguments], cwd=folder, check=True)
+    env = os.environ | {"PYTHON": sys.executable}  # it reads the format from explorer/report/
+    subprocess.run([shutil.which("npm") or "npm", *arguments], cwd=folder, env=env, check=True)
 
 
 class ViewBuildHook(BuildHookInterface):

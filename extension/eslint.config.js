@@ -5,7 +5,7 @@ import ts from "typescript-eslint";
 // The view also draws untrusted notebooks and files, so no string may ever be parsed as markup.
 const MARKUP = "/^(innerHTML|outerHTML|insertAdjacentHTML|dangerouslySetInnerHTML)$/";
 
-export default defineConfig({ ignores: ["lib"] }, js.configs.recommended, {
+export default defineConfig({ ignores: ["generated", "lib"] }, js.configs.recommended, {
   files: ["**/*.ts", "**/*.tsx"],
   extends: [ts.configs.recommendedTypeChecked],
   languageOptions: { parserOptions: { projectService: true } },

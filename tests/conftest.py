@@ -107,6 +107,7 @@ def fresh_view():
     """Fails when the built view is older than its sources, as it can be under a bare `pytest`."""
     folders = [ROOT / "extension" / name for name in ("src", "style", "scripts")]
     sources = [path for folder in folders for path in folder.rglob("*")]
+    sources += (ROOT / "explorer" / "report").glob("*.py")
     newest = max(sources, key=lambda path: path.stat().st_mtime)
     for built in "labextension/package.json", "render/static/view.js":
         path = ROOT / "explorer" / built

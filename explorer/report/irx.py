@@ -1,7 +1,6 @@
 """The .irx format: a report, a lesson, a comparison or a survey as versioned JSON."""
 
 import codecs
-import json
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -20,8 +19,10 @@ FORMAT = "ir-explorer"
 VERSION = 1
 
 Document = Report | Lesson | Changes | Scoreboard
+# Twice PyTorch's greatest rank, since a converter may get it wrong.
+StoredShape = Annotated[list[Dim], msgspec.Meta(max_length=128)]
 
-_KINDS: dict[str, type[Document]] = {
+KINDS: dict[str, type[Document]] = {
     "report": Report,
     "lesson": Lesson,
     "comparison": Changes,
@@ -29,14 +30,13 @@ _KINDS: dict[str, type[Document]] = {
 }
 _MAX_BYTES = 512 << 20  # a browser's longest string
 _MAX_PLAIN_OUTPUT = 250_000  # bytes, which a notebook's indentation more than doubles
-_MAX_NESTING = 64
-_MAX_RANK = 128  # twice PyTorch's, since a converter may get it wrong
-_TOO_DEEP = f"is damaged: it is nested more than {_MAX_NESTING} levels deep."
+MAX_NESTING = 64
+_TOO_DEEP = f"is damaged: it is nested more than {MAX_NESTING} levels deep."
 
 
 def to_json(document: Document) -> dict[str, Any]:
     """The JSON data that a .irx file holds."""
-    kind = next(name for name, held in _KINDS.items() if isinstance(document, held))
+    kind = next(name for name, held in KINDS.items() if isinstance(document, held))
     envelope = {"format": FORMAT, "version": VERSION, "kind": kind}
     return {**envelope, **encode(document)}
 
@@ -51,11 +51,11 @@ def for_notebook(data: dict[str, Any]) -> dict[str, Any]:
 
 def encode(part: object) -> Any:
     """Any part of a document as JSON data."""
-    return json.loads(msgspec.json.encode(part))
+    return msgspec.json.decode(msgspec.json.encode(part))
 
 
 def dumps(document: Document) -> str:
-    return json.dumps(to_json(document), ensure_ascii=False, separators=(",", ":")) + "\n"
+    return msgspec.json.encode(to_json(document)).decode() + "\n"
 
 
 def _of_known_version(data: object, name: str) -> dict[str, Any]:
@@ -77,19 +77,18 @@ def from_json(data: object, name: str = "The data") -> Document:
     if data.get("kind") == "packed":
         inner = packing.unpack(data.get("data"), dict, name)
         data = _of_known_version(inner | {"run": data.get("run")}, name)
-    kind = _KINDS.get(str(data.get("kind", "report")))
-    if kind is None:
+    kind = str(data.get("kind"))
+    if kind not in KINDS:
         raise ExplorerError(
             f"{name} holds no report, lesson, comparison or survey. Upgrade ir-explorer."
         )
     if _is_too_deep(data):
         raise ExplorerError(f"{name} {_TOO_DEEP}")
     try:
-        document: Document = msgspec.convert(data, kind, dec_hook=_decode_shape)
-        msgspec.json.encode(document)  # JSON can spell half a character, which cannot be shown
-    except (msgspec.ValidationError, UnicodeEncodeError) as error:
+        document: Document = msgspec.convert(data, KINDS[kind], dec_hook=_decode_shape)
+    except msgspec.ValidationError as error:
         raise ExplorerError(f"{name} is damaged: {error}.") from None
-    if problem := inconsistency(document):
+    if problem := inconsistency(kind, document):
         raise ExplorerError(f"{name} is damaged: {problem}.")
     return document
 
@@ -121,8 +120,7 @@ def read(path: Path) -> Document:
     if raw is None or len(raw) > _MAX_BYTES:
         raise ExplorerError(f"{path} is larger than {_MAX_BYTES >> 20} MiB, a .irx file's limit.")
     try:
-        # Given bytes, `json` accepts a BOM and UTF-16, which editors and shells add.
-        data = json.loads(raw)
+        data = msgspec.json.decode(raw.removeprefix(codecs.BOM_UTF8))  # some editors add one
     except (ValueError, RecursionError) as error:
         raise ExplorerError(f"{path} {_why_unreadable(raw, error)}") from None
     return from_json(data, str(path))
@@ -141,11 +139,11 @@ def _why_unreadable(raw: bytes, error: Exception) -> str:
 
 def _is_too_deep(data: Any) -> bool:
     level = [data]
-    for _ in range(_MAX_NESTING):
+    for _ in range(MAX_NESTING):
         parts = (each.values() if isinstance(each, dict) else each for each in level)
         level = [part for each in parts for part in each if isinstance(part, dict | list)]
     return bool(level)
 
 
 def _decode_shape(kind: type, value: object) -> Shape:
-    return Shape(msgspec.convert(value, Annotated[list[Dim], msgspec.Meta(max_length=_MAX_RANK)]))
+    return Shape(msgspec.convert(value, StoredShape))

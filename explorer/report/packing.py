@@ -1,25 +1,25 @@
 """JSON data as base64 of zlib. Reports repeat themselves, so they pack well."""
 
 import base64
-import json
 import zlib
 from typing import Any
 
+import msgspec
+
 from explorer.errors import ExplorerError
 
-_MAX_UNPACKED = 256 << 20  # bytes
+MAX_UNPACKED = 256 << 20  # bytes
 
 
 def pack(data: object) -> str:
-    text = json.dumps(data, separators=(",", ":"))
-    return base64.b64encode(zlib.compress(text.encode())).decode()
+    return base64.b64encode(zlib.compress(msgspec.json.encode(data))).decode()
 
 
 def unpack(packed: Any, kind: type, name: str) -> Any:
     """The data, which must be of this kind."""
     try:
-        raw = zlib.decompressobj().decompress(base64.b64decode(packed), _MAX_UNPACKED)
-        if isinstance(data := json.loads(raw), kind):
+        raw = zlib.decompressobj().decompress(base64.b64decode(packed), MAX_UNPACKED)
+        if isinstance(data := msgspec.json.decode(raw), kind):
             return data
     except (ValueError, zlib.error, TypeError, RecursionError):
         pass

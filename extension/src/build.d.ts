@@ -6,3 +6,16 @@ declare module "*.svg" {
   const text: string;
   export default text;
 }
+
+// What scripts/generate.js supplies, besides "#model".
+declare module "#generated/validate" {
+  export const validate: { (data: object): boolean; errors: { instanceLocation: string }[] };
+}
+
+declare module "#generated/inconsistency" {
+  export function inconsistency(kind: string, document: unknown): string | null;
+}
+
+declare module "#generated/fault" {
+  export function fault(finding: unknown): unknown[] | null;
+}

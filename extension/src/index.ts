@@ -3,8 +3,8 @@ import { mountPage } from "./hosts/standalone";
 
 export { mountWidget } from "./hosts/widget";
 export { mountPlayground, mountSavedPlayground } from "./playground/mount";
-export { jsonOf } from "./report/read";
-export { inSlices } from "./report/slices";
+export { fromBase64 } from "./report/packed";
+export { read, readFile } from "./report/read";
 export { mountDraft } from "./view/draft";
 export { mount } from "./view/mount";
 

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import { Lookup } from "../src/report/lookup";
-import { withRevision } from "../src/report/read";
+import { revised } from "../src/view/draft";
 import { groups } from "../src/view/entries";
 import { Navigation } from "../src/view/navigation";
 import { nextFinding } from "../src/view/stepping";
@@ -70,11 +70,11 @@ test("a draft follows its first finding until the user moves, and then hands ove
 
 test("a revision replaces only what it holds, and is checked like a report", () => {
   const { report } = model();
-  const node = { ...report.nodes.at(-2)!, status: "ok" };
+  const node = { ...report.nodes.at(-2)!, status: "ok" as const };
   const revision = { ...report, nodes: [node], notes: ["New"] };
-  const revised = withRevision(report, revision, "It");
-  assert.deepEqual([revised.nodes.at(-2)?.status, revised.notes], ["ok", ["New"]]);
-  assert.equal(revised.nodes[0], report.nodes[0]);
+  const next = revised(report, revision);
+  assert.deepEqual([next.nodes.at(-2)?.status, next.notes], ["ok", ["New"]]);
+  assert.equal(next.nodes[0], report.nodes[0]);
   const findings = [finding(report.nodes[0]!)];
-  assert.throws(() => withRevision(report, { ...revision, findings }, "It"), /contradicts/);
+  assert.throws(() => revised(report, { ...revision, findings }), /contradicts/);
 });

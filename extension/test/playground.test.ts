@@ -2,7 +2,8 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import { toggled } from "../src/playground/mask";
-import type { Answer, Field, Request } from "../src/playground/protocol";
+import type { Field } from "#model";
+import type { Answer, Request } from "../src/playground/protocol";
 import { Session } from "../src/playground/session";
 
 /** A session whose kernel is the test. Opening it asks question 1. */

@@ -1,7 +1,7 @@
 /** Small reports, written by hand and read as a file would be. */
+import type { Finding, Node, Report, Shape } from "#model";
 import { Lookup } from "../src/report/lookup";
 import { fromJson } from "../src/report/read";
-import type { Finding, Node, Report, Shape } from "../src/report/schema";
 
 export const source = (line: number, expression = "") => ({
   file: "/code/model.py",
@@ -44,6 +44,7 @@ export function reportOf(nodes: Node[], findings: Finding[] = []): Report {
   return fromJson({
     format: "ir-explorer",
     version: 1,
+    kind: "report",
     title: "Model",
     summary: { state: findings.length ? "findings" : "incomplete", headline: "", checked: "" },
     converter: { name: "tvm", label: "TVM", ir: "Relax", low_level_ir: "TIR" },

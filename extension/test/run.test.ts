@@ -2,10 +2,10 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 
+import type { Report, RunRecord, TargetInfo } from "#model";
 import { fromJson } from "../src/report/read";
-import type { Report, RunRecord } from "../src/report/schema";
 import { mismatch, outlook } from "../src/run/order";
-import type { Order, TargetInfo, Targets } from "../src/run/runs";
+import type { Order, Targets } from "../src/run/runs";
 import { call, duration, size, standing } from "../src/run/wording";
 
 const stored = (name: string) =>
@@ -32,11 +32,6 @@ const order: Order = {
   remote: null,
 };
 
-test("a report from before runs were kept has none", () => {
-  const data = { ...stored("report"), run: undefined };
-  assert.equal((fromJson(data) as Report).run, null);
-});
-
 test("a run is refused if its evidence contradicts it", () => {
   const claim = { outcome: "matches", matches: true, finding: null } as const;
   const agreeing = { ...record.values!, differing: 0 };
@@ -53,7 +48,7 @@ test("a run is refused if its evidence contradicts it", () => {
     assert.throws(read(change), /contradicts its evidence/);
   }
   assert.throws(read({ node: "ghost" }), /refers to 'ghost'/);
-  assert.throws(read({ compile_time: -1 }), /run.compile_time/);
+  assert.throws(read({ compile_time: "soon" as never }), /run is missing or has the wrong type/);
 });
 
 test("a record answers only the order that it was made for", () => {

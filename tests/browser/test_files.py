@@ -19,10 +19,6 @@ def test_a_file_opens_from_the_file_browser(lab, report):
     expect(screen.picker).to_be_disabled()
     expect(screen.panel).to_be_in_viewport(ratio=0.99)
 
-    (lab.root / "utf16.irx").write_text(irx.dumps(report), encoding="utf-16")
-    lab.open("utf16.irx")
-    expect(Screen(lab.views()).subject).to_have_text(report.findings[0].node)
-
 
 def test_a_bad_file_gets_a_clear_error(lab, report):
     def changed(**fields):

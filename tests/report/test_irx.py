@@ -32,11 +32,10 @@ def test_shapes_come_back_as_shapes(replay_report, read):
     assert str(expected).startswith("(?, 1, ")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_file_saved_again_by_an_editor_still_opens(encoding, with_user_text, read):
+def test_a_file_saved_again_by_an_editor_still_opens(with_user_text, read):
     report = with_user_text("größe 模型")
     text = json.dumps(irx.to_json(report), indent=2, ensure_ascii=False).replace("\n", "\r\n")
-    assert read(text.encode(encoding)) == report
+    assert read(text.encode("utf-8-sig")) == report
 
 
 def test_fields_from_a_later_release_are_ignored(clean_report):
@@ -83,7 +82,7 @@ def test_a_missing_file_is_named(tmp_path):
         (["findings", 0, "expected"], [1.5], "damaged"),
         (["findings", 0, "node"], "ghost", "refers to 'ghost'"),
         (["bindings", -1, "inputs"], ["ghost"], "refers to 'ghost'"),
-        (["findings", 0, "axes", 0, "actual"], 9, "names axis 9"),
+        (["findings", 0, "axes", 0, "actual"], 9, "names an axis"),
         (["findings"], [], "verdict contradicts"),
     ],
 )

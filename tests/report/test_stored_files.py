@@ -1,4 +1,4 @@
-"""Files as a release wrote them. They are never regenerated: every later release must open them."""
+"""Files as release 0.1.0 wrote them. They are never regenerated: later releases open them."""
 
 import json
 from pathlib import Path
@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 
 import explorer
-from explorer.report import irx
+from explorer.apps.playground.playground import PLAYGROUND_MIME
+from explorer.render.outputs import REPORT_MIME
+from explorer.report import irx, packing
 
 VERSION_1 = Path(__file__).parent / "version_1"
 
@@ -72,7 +74,14 @@ def test_a_version_1_survey_keeps_its_meaning():
     assert [finding.node for finding in report.findings] == ["index_put"]
 
 
-def test_a_report_from_before_other_converters_keeps_its_run_tab_and_repair():
-    report = explorer.load(VERSION_1 / "report.irx").report
+def test_every_output_of_a_saved_notebook_opens_whole():
+    cells = json.loads((VERSION_1 / "notebook.ipynb").read_bytes())["cells"]
+    *saved, playground = (cell["outputs"][-1]["data"] for cell in cells)
+    outputs = [data[REPORT_MIME] for data in saved]
+    outputs.append(playground[PLAYGROUND_MIME]["sheet"]["lesson"])
+    kinds = ["report", "report", "lesson", "comparison", "survey", "packed", "lesson"]
+    assert [output["kind"] for output in outputs] == kinds
 
-    assert (report.runs_kernels, report.takes_lowerings) == (True, True)
+    for output in outputs:
+        stored = packing.unpack(output["data"], dict, "") if "data" in output else output
+        assert within(stored, irx.to_json(irx.from_json(output)))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from explorer.errors import ExplorerError
 
 if TYPE_CHECKING:
-    from explorer.apps.playground.sheet import Draft
+    from explorer.report.playground import Draft
 
 # Further imports are made on use, as in `explorer.api`.
 
@@ -28,8 +28,8 @@ def playground(expression: str | None = None, /, **operands: Any) -> "Playground
         ExplorerError: The expression does not parse, or an operand does not fit in a field.
     """
     from explorer.apps.playground.examples import FIRST
-    from explorer.apps.playground.sheet import Draft
     from explorer.indexing.rules import syntax
+    from explorer.report.playground import Draft
 
     start = FIRST.operands if expression is None else {}
     expression = FIRST.expression if expression is None else expression

@@ -9,9 +9,10 @@ import msgspec
 from explorer.apps.playground import remote
 from explorer.apps.playground.examples import GALLERY
 from explorer.apps.playground.newest import Newest
-from explorer.apps.playground.sheet import Draft, Sheet, fill_in
+from explorer.apps.playground.sheet import Sheet, fill_in
 from explorer.converters.recipe import Recipe
 from explorer.errors import ExplorerError, first_line
+from explorer.report.playground import Draft
 
 Message = dict[str, Any]
 

@@ -5,7 +5,6 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from explorer.apps.playground.defaults import suggest
@@ -15,30 +14,7 @@ from explorer.indexing.rules import syntax
 from explorer.indexing.rules.operand import read_operand
 from explorer.report import irx
 from explorer.report.lesson import Lesson
-
-
-@dataclass(frozen=True)
-class Draft:
-    expression: str
-    operands: dict[str, str]  # as typed; one that is missing or blank gets a default
-    lowerings: str = "stock"
-
-
-@dataclass(frozen=True)
-class Mask:
-    """A mask written out as a list, so that the view can flip one of its cells."""
-
-    shape: tuple[int, ...]
-    text: str
-
-
-@dataclass(frozen=True)
-class Field:
-    name: str
-    default: str = ""
-    summary: str = ""
-    problem: str | None = None
-    mask: Mask | None = None
+from explorer.report.playground import Draft, Field, Mask, SavedSheet
 
 
 @dataclass(frozen=True)
@@ -50,8 +26,7 @@ class Sheet:
 
     def to_json(self) -> dict[str, Any]:
         lesson = self.lesson and irx.to_json(self.lesson)
-        fields = msgspec.to_builtins(self.fields)
-        return {"fields": fields, "lesson": lesson, "problem": self.problem}
+        return dataclasses.asdict(SavedSheet(self.fields, lesson, self.problem))
 
 
 def fill_in(draft: Draft) -> Sheet:

@@ -6,7 +6,7 @@ import comm
 
 from explorer.apps.playground.examples import FIRST
 from explorer.apps.playground.session import Session
-from explorer.apps.playground.sheet import Draft
+from explorer.report.playground import Draft
 
 TARGET = "ir-explorer-playground"
 

@@ -1,7 +1,7 @@
 /** Two reports of one program: both verdicts, a row for each op, and the selected one in full. */
 import { useMemo, useState } from "preact/hooks";
 
-import { CHANGES, type Changes, type Row } from "../report/changes";
+import { CHANGES, type Changes, type Row } from "#model";
 import { Mark, STATE_MARKS } from "../view/Mark";
 import { TabButton } from "../view/TabButton";
 import { RowList } from "./RowList";

@@ -1,9 +1,8 @@
 /** A comparison's rows, as a list box that is laid out like a table. */
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 
-import type { Changes, Row } from "../report/changes";
+import type { Changes, Node, Row, ValueType } from "#model";
 import { shapeText } from "../report/format";
-import type { Node, ValueType } from "../report/schema";
 import { listKeys } from "../view/keys";
 import { reveal } from "../view/reveal";
 import { SIDES } from "./sides";

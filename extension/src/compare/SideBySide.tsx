@@ -1,13 +1,13 @@
 /** One row of a comparison in full: each side's verdict and shapes, over its IR. */
 import { useState } from "preact/hooks";
 
+import type { Changes, Outcome, Row, Side } from "#model";
 import { LevelSwitch } from "../detail/LevelSwitch";
 import { Listing } from "../detail/Listing";
 import { ShapeDiff } from "../detail/ShapeDiff";
 import { SourceLine } from "../detail/SourceLine";
 import { languageOf } from "../detail/tokens";
 import { Prose } from "../lesson/text";
-import type { Changes, Outcome, Row, Side } from "../report/changes";
 import { excerpt } from "./excerpt";
 import { findingsOf, nodeOf, SIDES } from "./sides";
 import { Standing } from "./Standing";

@@ -1,5 +1,5 @@
 /** One side's outcome as a mark and a few words, and a change as a label. */
-import type { Change, Outcome } from "../report/changes";
+import type { Change, Outcome } from "#model";
 import { Mark } from "../view/Mark";
 import { TONES } from "./sides";
 

@@ -1,5 +1,5 @@
 /** Each side's own verdict on the program, and what makes the sides unlike. */
-import type { Changes, Side } from "../report/changes";
+import type { Changes, Side } from "#model";
 import { releases } from "../report/format";
 import { Mark, STATE_MARKS } from "../view/Mark";
 import { SIDES } from "./sides";

@@ -1,5 +1,5 @@
 /** The lines of a module that some torch nodes were lowered to. */
-import type { Binding, Report } from "../report/schema";
+import type { Binding, Report } from "#model";
 
 type Module = Pick<Report, "bindings" | "ir_text">;
 

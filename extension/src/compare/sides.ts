@@ -1,5 +1,5 @@
 /** What a comparison's row refers to in each side's report. */
-import type { Change, Outcome, Side } from "../report/changes";
+import type { Change, Outcome, Side } from "#model";
 
 export const SIDES = ["a", "b"] as const;
 

@@ -2,8 +2,7 @@
 import type { ComponentChild } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 
-import { KIND_TEXT } from "../report/format";
-import type { Finding, Node } from "../report/schema";
+import { type Finding, KIND_WORDS, type Node } from "#model";
 import { Mark } from "../view/Mark";
 import type { PaneProps } from "../view/selection";
 import { Causes } from "./Causes";
@@ -65,7 +64,7 @@ export function Account({
         {mark && <Mark status={mark} />}
         <h3>{node?.name ?? "Program"}</h3>
         <span class="outcome">
-          {node ? pane.lookup.verdictOf(node) : first && KIND_TEXT[first.kind]}
+          {node ? pane.lookup.verdictOf(node) : first && KIND_WORDS[first.kind]}
         </span>
         <span class="extent" title={source?.file}>
           {source ? <SourceLink source={source} text={source.label} /> : place}
@@ -78,7 +77,7 @@ export function Account({
         {findings.map(({ kind, message, detail }) => (
           <>
             <p>
-              {findings.length > 1 && <strong class="finding outcome">{KIND_TEXT[kind]}: </strong>}
+              {findings.length > 1 && <strong class="finding outcome">{KIND_WORDS[kind]}: </strong>}
               {message}
             </p>
             {detail && (

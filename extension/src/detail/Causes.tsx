@@ -1,6 +1,6 @@
 /** Leads from a downstream op to the findings that it inherits from. */
+import type { Node } from "#model";
 import { faultsOf, grouped } from "../report/repeats";
-import type { Node } from "../report/schema";
 import { NodeLink } from "../view/NodeLink";
 import type { PaneProps } from "../view/selection";
 

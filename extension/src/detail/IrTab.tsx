@@ -1,7 +1,7 @@
 /** The converter's IR as text, linked to the graphs, and the selected op's low-level IR. */
 import { useCallback, useMemo, useState } from "preact/hooks";
 
-import type { Binding } from "../report/schema";
+import type { Binding } from "#model";
 import {
   bindingsFor,
   bindingTarget,

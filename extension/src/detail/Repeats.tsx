@@ -1,6 +1,6 @@
 /** Steps through the ops that have the selected op's fault. */
+import type { Node } from "#model";
 import { number } from "../report/format";
-import type { Node } from "../report/schema";
 import type { PaneProps } from "../view/selection";
 
 export function Repeats({ lookup, selection, node }: PaneProps & { node: Node }) {

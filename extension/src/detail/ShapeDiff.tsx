@@ -1,6 +1,6 @@
 /** The two shapes, one over the other, with matching axes in one column. */
+import type { AxisPair, Finding, Node, Shape, ValueType } from "#model";
 import { dimText, typesText } from "../report/format";
-import type { AxisPair, Finding, Node, Shape, ValueType } from "../report/schema";
 
 type Side = "expected" | "actual";
 

@@ -1,5 +1,5 @@
 /** The user's line, with the part that made the node marked. */
-import type { Source } from "../report/schema";
+import type { Source } from "#model";
 import { SourceLink } from "./SourceLink";
 
 export function SourceLine({ source }: { source: Source }) {

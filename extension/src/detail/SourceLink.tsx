@@ -1,7 +1,7 @@
 /** Words that lead to a source line's cell or file, where the host can open it. */
 import { useContext } from "preact/hooks";
 
-import type { Source } from "../report/schema";
+import type { Source } from "#model";
 import { HostContext } from "../view/host";
 
 export function SourceLink({ source, text }: { source: Source; text: string }) {

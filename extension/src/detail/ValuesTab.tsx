@@ -1,7 +1,7 @@
 /** PyTorch's values against the converter's, or the reason that they were not compared. */
-import { count, KIND_TEXT, number } from "../report/format";
+import { KIND_WORDS, type Values, type Window } from "#model";
+import { count, number } from "../report/format";
 import { isGiven } from "../report/lookup";
-import type { Values, Window } from "../report/schema";
 import { Mark } from "../view/Mark";
 import type { SubjectProps } from "./Account";
 
@@ -9,7 +9,7 @@ function whyUnchecked({ lookup, node, findings }: SubjectProps): string {
   const gaps = node ? lookup.gapsOf(node) : [];
   const [finding] = findings;
   if (gaps.length) return gaps.map((gap) => gap.reason).join("; ");
-  if (finding) return `there was nothing to compare (${KIND_TEXT[finding.kind]}).`;
+  if (finding) return `there was nothing to compare (${KIND_WORDS[finding.kind]}).`;
   if (node && isGiven(node)) return "both sides are given this value.";
   if (lookup.isDraft) return "the check has not come this far.";
   if (node?.causes.length) return `it inherits a bad input from ${node.causes.join(", ")}.`;

@@ -1,8 +1,8 @@
 /** The rule that the converter broke at the selected op, and PyTorch's rules for that op. */
+import type { Cause } from "#model";
 import { LessonView } from "../lesson/LessonView";
 import { Misreads } from "../lesson/Misreads";
 import { Prose } from "../lesson/text";
-import type { Cause } from "../report/lesson";
 import { Mark } from "../view/Mark";
 import type { SubjectProps } from "./Account";
 

@@ -1,5 +1,5 @@
 /** Splits a line of code for highlighting: a converter's IR or a kernel's source. */
-import type { Stage } from "../report/schema";
+import type { Stage } from "#model";
 
 export type Language = Stage["language"] | "relay" | "mil" | "onnx";
 

@@ -1,5 +1,5 @@
 /** The modules that the selected op lies in. Each one folds or opens from here. */
-import type { Node } from "../report/schema";
+import type { Node } from "#model";
 import type { Folds } from "./folds";
 
 export function ModulePath({ folds, node }: { folds: Folds; node?: Node }) {

@@ -1,6 +1,6 @@
 /** A graph in which each folded module call is one vertex. */
+import type { Status } from "#model";
 import { count } from "../report/format";
-import type { Status } from "../report/schema";
 import type { Folds } from "./folds";
 import { Graph, type Vertex } from "./graph";
 import type { Call } from "./modules";

@@ -1,7 +1,7 @@
 /** Which module calls are open. Both graphs of a view share it. */
 import { batch, signal } from "@preact/signals";
 
-import type { Node } from "../report/schema";
+import type { Node } from "#model";
 import { type Call, callsOf } from "./modules";
 
 export class Folds {

@@ -1,5 +1,5 @@
 /** A directed graph of cards, and the part of it that is small enough to lay out. */
-import type { Status, ValueType } from "../report/schema";
+import type { Status, ValueType } from "#model";
 import type { Target } from "../view/selection";
 import type { Call } from "./modules";
 

@@ -1,5 +1,5 @@
 /** A model's module calls, as a tree over its nodes. */
-import type { Node } from "../report/schema";
+import type { Node } from "#model";
 
 /**
  * One unbroken run of a module's ops. A module that is called twice has two, so folding them makes

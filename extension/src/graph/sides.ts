@@ -1,7 +1,7 @@
 /** A report's two graphs. */
+import type { Node } from "#model";
 import { shortOp } from "../report/format";
 import type { Lookup } from "../report/lookup";
-import type { Node } from "../report/schema";
 import { bindingTarget } from "../view/selection";
 import type { Vertex } from "./graph";
 

@@ -1,5 +1,5 @@
 /** The view in a page of its own. explorer/render/html.py writes the page. */
-import { inSlices } from "../report/slices";
+import { read } from "../report/read";
 import { mount } from "../view/mount";
 
 /** Draw the report or lesson that the page embeds, if it is such a page. */
@@ -8,6 +8,6 @@ export function mountPage(): void {
   if (!data?.parentElement) return;
   const kernel = { off: "Off: a saved page has no kernel." };
   mount(data.parentElement, { kernel, host: { fill: true } }).show(() =>
-    inSlices(JSON.parse(data.textContent), "This page's report"),
+    read(JSON.parse(data.textContent), "This page's report"),
   );
 }

@@ -2,8 +2,7 @@
 import type { AnyModel } from "@anywidget/types";
 
 import { mountPlayground } from "../playground/mount";
-import { fromJson } from "../report/read";
-import { inSlices } from "../report/slices";
+import { read } from "../report/read";
 import type { Kernel, Offer } from "../view/kernel";
 import { mount, type View } from "../view/mount";
 import { CHANGED, RAN, SHOWN } from "./bridge";
@@ -56,7 +55,7 @@ function showSurvey(element: HTMLElement, model: AnyModel): () => void {
     kernel: { off: "" },
     fetchRow: async (program) => (await request("reports", { program })) as string | null,
   });
-  view.show(() => fromJson(model.get("report")));
+  view.show(() => read(model.get("report")));
   const stopWaiting = announce(element, view);
   return () => {
     stopWaiting();
@@ -89,7 +88,7 @@ function showReport(element: HTMLElement, model: AnyModel): () => void {
       view.connect(kernelOf(model));
       if (model.get("run")) view.showRun(model.get("run"));
     }
-    view.show(() => inSlices(model.get("report")));
+    view.show(() => read(model.get("report")));
   };
   const drawRun = () => {
     const detail: unknown = model.get("run");

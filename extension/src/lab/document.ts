@@ -15,26 +15,20 @@ const NO_KERNEL = "Off: a saved file has no kernel.";
 
 export const icon = new LabIcon({ name: "ir-explorer:report", svgstr });
 
-function decode(base64: string): Uint8Array {
-  const native = (Uint8Array as { fromBase64?: (text: string) => Uint8Array }).fromBase64;
-  if (native) return native(base64);
-  const binary = atob(base64);
-  return new Uint8Array(binary.length).map((_, i) => binary.charCodeAt(i));
-}
-
 async function draw(
   content: Widget,
   context: DocumentRegistry.Context,
   sources: Sources,
 ): Promise<void> {
-  const [{ mount, inSlices, jsonOf }] = await Promise.all([import("../index.js"), context.ready]);
+  const [{ mount, fromBase64, readFile }] = await Promise.all([
+    import("../index.js"),
+    context.ready,
+  ]);
   if (content.isDisposed) return;
   const host = { fill: true, openSource: sources.openerNear(content) };
   const view = mount(content.node, { kernel: { off: NO_KERNEL }, host });
-  const show = () => {
-    const name = context.localPath;
-    view.show(() => inSlices(jsonOf(decode(context.model.toString()), name), name));
-  };
+  const show = () =>
+    view.show(() => readFile(fromBase64(context.model.toString()), context.localPath));
   context.model.contentChanged.connect(show, content);
   content.disposed.connect(view.dispose);
   show();

@@ -88,15 +88,16 @@ class ReportOutput extends LiveOrSaved {
 
   protected override widgetId(data: Data): string | undefined {
     // The JSON is enough for all but a report, and a survey that had no room for all of its own.
-    const { kind = "report", holds = kind, programs } = (data[REPORT] ?? {}) as Partial<Outline>;
+    const { kind, holds = kind, programs } = (data[REPORT] ?? {}) as Partial<Outline>;
     const lacks = Array.isArray(programs) && programs.some((row) => row?.reports === null);
     return holds === "report" || lacks ? super.widgetId(data) : undefined;
   }
 
-  protected showSaved({ mount, inSlices }: typeof View, node: HTMLElement, data: Data): () => void {
+  protected showSaved({ mount, read }: typeof View, node: HTMLElement, data: Data): () => void {
     this.stretch(node);
     const view = mount(node, { kernel: { off: NO_KERNEL }, host: this.host });
-    view.show(() => inSlices(data[REPORT], "This output"));
+    // A copy, since reading fills in defaults.
+    view.show(() => read(structuredClone(data[REPORT]), "This output"));
     return view.dispose;
   }
 }

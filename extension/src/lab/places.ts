@@ -1,5 +1,5 @@
 /** Where a report's source line may be now. Files move and cells are edited. */
-import type { Source } from "../report/schema";
+import type { Source } from "#model";
 
 const DEEPEST = 8;
 

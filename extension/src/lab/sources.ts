@@ -5,7 +5,7 @@ import type { IDocumentWidget } from "@jupyterlab/docregistry";
 import type { INotebookTracker, Notebook, NotebookPanel } from "@jupyterlab/notebook";
 import type { Widget } from "@lumino/widgets";
 
-import type { Source } from "../report/schema";
+import type { Source } from "#model";
 import type { Host } from "../view/host";
 import { cellNumber, isCell, lineIn, tailsOf } from "./places";
 

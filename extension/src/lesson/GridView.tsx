@@ -1,7 +1,7 @@
 /** One tensor of a picture: its caption, and cells that answer to the pointer and the keys. */
 import { useRef, useState } from "preact/hooks";
 
-import type { Grid } from "../report/lesson";
+import type { Grid } from "#model";
 import { onKeys } from "../view/keys";
 import { Chips } from "./axes";
 import { cellName, isElided, positionOf } from "./cells";

@@ -1,6 +1,6 @@
 /** A lesson: the expression, the rules applied to it, and where each element goes. */
+import type { Lesson } from "#model";
 import { shapeText } from "../report/format";
-import type { Lesson } from "../report/lesson";
 import { Mark } from "../view/Mark";
 import type { ToggleMask } from "./GridView";
 import { PictureView } from "./PictureView";

@@ -1,7 +1,7 @@
 /** The source elements that PyTorch read, beside those that the converter read. */
 import { useMemo } from "preact/hooks";
 
-import type { Grid, Misread, Picture } from "../report/lesson";
+import type { Grid, Misread, Picture } from "#model";
 import { cellName, isElided, subscript } from "./cells";
 import { GridView } from "./GridView";
 import { gridsOf, indexRole, Numbering, Swatch, threadOf } from "./PictureView";

@@ -1,8 +1,8 @@
 /** Source, indices and result as grids, lit together. */
 import { useMemo } from "preact/hooks";
 
+import type { Grid, Lesson, Link, Picture } from "#model";
 import { count } from "../report/format";
-import type { Grid, Lesson, Link, Picture } from "../report/lesson";
 import { isElided, isNumbered } from "./cells";
 import { GridView, type ToggleMask } from "./GridView";
 import { cellsOf, type Thread, usePointing } from "./pointing";

@@ -1,5 +1,5 @@
 /** The rules in order. Lines join an axis's chips, so that one sees it stay, move or end. */
-import type { Axis, Lesson, Step } from "../report/lesson";
+import type { Axis, Lesson, Step } from "#model";
 import { Chips, letter, sizeText, tint } from "./axes";
 import { Expression, Prose } from "./text";
 

@@ -1,7 +1,7 @@
 /** A tensor's cells: tables of its last two axes, nested in its leading ones. */
 import type { ComponentChild } from "preact";
 
-import type { Grid } from "../report/lesson";
+import type { Grid } from "#model";
 import { letter, tint } from "./axes";
 import { positionOf, type Slot, slots } from "./cells";
 

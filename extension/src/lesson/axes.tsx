@@ -1,5 +1,5 @@
 /** An axis is known everywhere by its colour and, for those who cannot use colour, its letter. */
-import type { Axis } from "../report/lesson";
+import type { Axis } from "#model";
 
 const COLOURS = 8; // --axis-0 and on, in theme.css
 const ORIGIN: Record<Axis["kind"], string> = {

@@ -1,5 +1,5 @@
 /** Between a grid's cells and the positions that they stand for. */
-import type { Grid } from "../report/lesson";
+import type { Grid } from "#model";
 
 export function positionOf({ shown }: Grid, cell: number): number[] {
   const position = [];

@@ -1,7 +1,7 @@
 /** Which cell is pointed at, and which others light up with it. */
 import { useState } from "preact/hooks";
 
-import type { Grid } from "../report/lesson";
+import type { Grid } from "#model";
 
 /** A cell of the grid that has this role in the picture: "source", "result", "index-0", ... */
 export interface Spot {

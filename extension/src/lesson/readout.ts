@@ -1,6 +1,6 @@
 /** The line that says what the pointed cell has to do with the others. Code is in backticks. */
+import type { Grid, Lesson, Link, Picture } from "#model";
 import { count } from "../report/format";
-import type { Grid, Lesson, Link, Picture } from "../report/lesson";
 import { cellName, isElided, positionOf, subscript } from "./cells";
 import type { Spot } from "./pointing";
 

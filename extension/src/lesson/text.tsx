@@ -1,5 +1,5 @@
 /** Sentences and expressions. Both come from a file, and become text nodes only. */
-import type { Span } from "../report/lesson";
+import type { Span } from "#model";
 
 /** Words in which code stands between backticks. */
 export function Prose({ text }: { text: string }) {

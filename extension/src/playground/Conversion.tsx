@@ -2,11 +2,11 @@
 import { effect } from "@preact/signals";
 import { useMemo } from "preact/hooks";
 
-import type { Report } from "../report/schema";
+import type { Report } from "#model";
 import { Explorer } from "../view/Explorer";
 import type { Kernel } from "../view/kernel";
 import { Mark, STATE_MARKS } from "../view/Mark";
-import { readReport } from "./read";
+import { readAs } from "../report/read";
 import type { Session } from "./session";
 
 type Status = { busy?: boolean; text: string; report?: undefined } | { report: Report };
@@ -14,7 +14,7 @@ type Status = { busy?: boolean; text: string; report?: undefined } | { report: R
 /** The last report, which may be outdated. */
 export function useReport(session: Session): Report | null {
   const data = session.verdict.value?.report;
-  return useMemo(() => (data ? readReport(data) : null), [data]);
+  return useMemo(() => (data ? readAs("report", data) : null), [data]);
 }
 
 function status(session: Session, report: Report | null): Status {

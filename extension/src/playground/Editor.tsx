@@ -2,8 +2,8 @@
 import type { ComponentChildren } from "preact";
 import { useId } from "preact/hooks";
 
+import type { Field } from "#model";
 import { Prose } from "../lesson/text";
-import type { Field } from "./protocol";
 import type { Session } from "./session";
 
 const CODE = {

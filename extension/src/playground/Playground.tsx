@@ -2,11 +2,11 @@
 import { useMemo, useRef, useState } from "preact/hooks";
 
 import { LessonView } from "../lesson/LessonView";
+import { readAs } from "../report/read";
 import { Conversion, useReport, Verdict } from "./Conversion";
 import { Editor } from "./Editor";
 import { Gallery } from "./Gallery";
 import type { Example } from "./protocol";
-import { readLesson } from "./read";
 import type { Offline, Session } from "./session";
 
 function OfflineBanner({ text, waiting, remedy }: Offline) {
@@ -24,7 +24,7 @@ function OfflineBanner({ text, waiting, remedy }: Offline) {
 
 function LessonPane({ session }: { session: Session }) {
   const data = session.lesson.value;
-  const lesson = useMemo(() => (data ? readLesson(data) : null), [data]);
+  const lesson = useMemo(() => (data ? readAs("lesson", data) : null), [data]);
   const outdated = session.problem.value !== null;
   const toggle = useMemo(() => session.toggleMask.bind(session), [session]);
   if (!lesson) return null;

@@ -22,7 +22,7 @@ async function openChannel(kernel: Kernel.IKernelConnection): Promise<Channel> {
   const comm = kernel.createComm(TARGET);
   await comm.open().done;
   return {
-    send: (request) => void comm.send(request),
+    send: (request) => void comm.send(request as never),
     listen(receive) {
       comm.onMsg = ({ content }) => receive(content.data as Answer);
       return () => (comm.onMsg = () => undefined);

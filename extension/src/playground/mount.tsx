@@ -1,11 +1,9 @@
 /** Puts a playground into an element. */
 import { render } from "preact";
-import * as v from "valibot";
 
+import { readAs, typed } from "../report/read";
 import { attachRoot } from "../view/shadow";
 import { Playground } from "./Playground";
-import { Saved } from "./protocol";
-import { readLesson, readReport } from "./read";
 import { Session } from "./session";
 
 export interface Mounted {
@@ -33,9 +31,9 @@ export function mountSavedPlayground(parent: HTMLElement, data: unknown): Mounte
   const mounted = mountPlayground(parent);
   let text = "No kernel holds this playground, so it shows what was saved.";
   try {
-    const saved = v.parse(Saved, data);
-    if (saved.sheet.lesson) readLesson(saved.sheet.lesson);
-    if (saved.report) readReport(saved.report);
+    const saved = typed("playground", structuredClone(data), "It");
+    if (saved.sheet.lesson) readAs("lesson", saved.sheet.lesson);
+    if (saved.report) readAs("report", saved.report);
     mounted.session.restore(saved);
   } catch {
     text = "This saved playground is damaged, or comes from a newer release.";

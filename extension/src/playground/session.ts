@@ -1,8 +1,9 @@
 /** The state of one playground: what was typed, and which of the kernel's answers still hold. */
 import { batch, computed, signal } from "@preact/signals";
 
+import type { Draft, Field, SavedPlayground, SavedSheet } from "#model";
 import { toggled } from "./mask";
-import type { Answer, Channel, Draft, Field, Group, Saved, Sheet } from "./protocol";
+import type { Answer, Channel, Group } from "./protocol";
 
 /** Why there is no kernel to ask. */
 export interface Offline {
@@ -40,7 +41,7 @@ export class Session {
   readonly lags = computed(() => this.answered.value !== this.asked.value);
 
   /** What to keep in the notebook, or null while the lesson lags behind the text. */
-  readonly saved = computed((): Saved | null => {
+  readonly saved = computed((): SavedPlayground | null => {
     const draft = this.draft.value;
     if (!draft || this.lags.value) return null;
     const sheet = {
@@ -64,7 +65,7 @@ export class Session {
     this.offline.value = reason;
   }
 
-  restore({ draft, sheet, report }: Saved): void {
+  restore({ draft, sheet, report }: SavedPlayground): void {
     this.draft.value = draft;
     this.show(sheet);
     this.verdict.value = report ? { serial: this.asked.value, report, problem: null } : null;
@@ -120,7 +121,7 @@ export class Session {
     }
   }
 
-  private show({ fields, lesson, problem }: Sheet): void {
+  private show({ fields, lesson, problem }: SavedSheet): void {
     if (fields) this.fields.value = fields;
     if (lesson) this.lesson.value = lesson;
     this.problem.value = problem;

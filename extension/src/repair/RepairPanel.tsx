@@ -1,10 +1,10 @@
 /** The selected op under its current and the repaired lowerings. It lies over the other panes. */
 import { useLayoutEffect, useRef } from "preact/hooks";
 
+import type { Changes, Row } from "#model";
 import { SideBySide } from "../compare/SideBySide";
 import { findingsOf } from "../compare/sides";
 import { Verdicts } from "../compare/Verdicts";
-import type { Changes, Row } from "../report/changes";
 import { count } from "../report/format";
 import type { Kernel } from "../view/kernel";
 import { Mark } from "../view/Mark";

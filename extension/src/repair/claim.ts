@@ -1,7 +1,6 @@
 /** What may be said of a repair. Only a row that is "fixed" earns the word. */
+import type { Changes, Row, Status } from "#model";
 import { nodeOf } from "../compare/sides";
-import type { Changes, Row } from "../report/changes";
-import type { Status } from "../report/schema";
 
 export interface Claim {
   status: Status;

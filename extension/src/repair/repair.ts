@@ -1,19 +1,16 @@
 /** One report's repair: whether it is on screen, and how far the kernel has got with it. */
 import { signal } from "@preact/signals";
-import * as v from "valibot";
 
-import type { Changes } from "../report/changes";
-import { isChanges } from "../report/document";
-import { fromJson } from "../report/read";
-import type { Report } from "../report/schema";
+import type { Changes, Report } from "#model";
+import { readAs } from "../report/read";
 import type { Kernel, Request } from "../view/kernel";
 
 export const REPAIRED = "repaired";
 
-const Script = v.object({ code: v.string(), notes: v.array(v.string()) });
-const Result = v.object({ comparison: v.unknown(), script: Script });
-
-export type Script = v.InferOutput<typeof Script>;
+export interface Script {
+  code: string;
+  notes: string[];
+}
 
 type State =
   | { is: "waiting"; text: string }
@@ -42,9 +39,9 @@ export class Repair {
     const wait = (text: string) => (this.state.value = { is: "waiting", text });
     wait("Waiting for the kernel…");
     try {
-      const { comparison, script } = v.parse(Result, await request("repair", {}, wait));
-      const changes = fromJson(comparison, "The kernel's answer");
-      if (!isChanges(changes)) throw new Error("The kernel's answer is no comparison.");
+      const answer = await request("repair", {}, wait);
+      const { comparison, script } = answer as { comparison: unknown; script: Script };
+      const changes = readAs("comparison", comparison, "The kernel's answer");
       this.state.value = { is: "done", changes, script };
     } catch (error) {
       this.state.value = { is: "failed", text: (error as Error).message };

@@ -1,5 +1,5 @@
 /** A report's data as short text, written as Python's views write it. */
-import type { Finding, Report, Shape, ValueType } from "./schema";
+import type { Report, Shape, ValueType } from "#model";
 
 export const dimText = (dim: Shape[number] | undefined) => String(dim ?? "_");
 
@@ -29,17 +29,6 @@ export const releases = ({ versions }: Pick<Report, "versions">) =>
   Object.entries(versions)
     .filter(([name]) => name !== "ir-explorer")
     .map((pair) => pair.join("\u00a0"));
-
-export const KIND_TEXT: Record<Finding["kind"], string> = {
-  capture: "not captured",
-  convert: "not converted",
-  shape: "wrong shape",
-  dtype: "wrong dtype",
-  value: "wrong values",
-  build: "build fails",
-  run: "run fails",
-  crash: "crashes",
-};
 
 /** The link, if it is one that is safe to offer. */
 export function httpsLink(link: string | null): URL | null {

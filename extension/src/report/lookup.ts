@@ -1,7 +1,13 @@
 /** A report's cross-references, indexed once. */
-import { KIND_TEXT } from "./format";
+import {
+  type Binding,
+  type Finding,
+  KIND_WORDS,
+  type Node,
+  type Report,
+  type Status,
+} from "#model";
 import { faultsOf, grouped } from "./repeats";
-import type { Binding, Finding, Node, Report, Status } from "./schema";
 
 function byNode<T extends { node: string | null }>(items: T[]): (node: Node) => T[] {
   const groups = new Map<string | null, T[]>();
@@ -68,7 +74,7 @@ export class Lookup {
 
   /** A node's state in a few words. */
   verdictOf(node: Node): string {
-    const kinds = new Set(this.findingsOf(node).map((finding) => KIND_TEXT[finding.kind]));
+    const kinds = new Set(this.findingsOf(node).map((finding) => KIND_WORDS[finding.kind]));
     if (kinds.size) return [...kinds].join(", ");
     if (isGiven(node)) return node.role;
     return {

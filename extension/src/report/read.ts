@@ -1,19 +1,19 @@
-/** From bytes or JSON to a document, or to an error that says what is wrong. */
-import * as v from "valibot";
+/** From bytes or JSON to a document, or to an error that says what is wrong, as irx.py does. */
+import { inconsistency } from "#generated/inconsistency";
+import { validate } from "#generated/validate";
+import { FORMAT, KINDS, MAX_NESTING, type Validated, VERSION } from "#model";
 
-import { inconsistency, inRun } from "./consistency";
-import { type Document, KINDS } from "./document";
-import { revised, Revision } from "./revision";
-import { type Report, RunRecord } from "./schema";
+import { unpack } from "./packed";
 
-const FORMAT = "ir-explorer";
-const VERSION = 1;
+type Kind = (typeof KINDS)[number];
 
-export function checkVersion(data: unknown, name: string): asserts data is Record<string, unknown> {
-  if (!v.is(v.looseObject({ format: v.literal(FORMAT) }), data)) {
-    throw new Error(`${name} is JSON, but not an IR Explorer report.`);
-  }
-  const { version } = data;
+/** What a .irx file or a notebook output holds. */
+export type Document = { [K in Kind]: Validated[K] & { kind: K } }[Kind];
+
+function ofKnownVersion(data: unknown, name: string): Record<string, unknown> {
+  const fields = (data ?? {}) as Record<string, unknown>;
+  const { format, version } = fields;
+  if (format !== FORMAT) throw new Error(`${name} is JSON, but not an IR Explorer report.`);
   if (typeof version !== "number" || !Number.isInteger(version) || version < 1) {
     throw new Error(`${name} is damaged: it has no valid format version.`);
   }
@@ -23,56 +23,66 @@ export function checkVersion(data: unknown, name: string): asserts data is Recor
         "Upgrade ir-explorer to open it.",
     );
   }
+  return fields;
 }
 
-/** The schema that the data's envelope asks for. */
-export function schemaOf(data: unknown, name: string) {
-  checkVersion(data, name);
-  const { kind = "report" } = data;
-  if (typeof kind !== "string" || !Object.hasOwn(KINDS, kind)) {
+/** A field that was added after the data was written gets its default, in place. */
+export function typed<K extends keyof Validated>(kind: K, data: unknown, name: string) {
+  if (validate({ [kind]: data ?? null })) return data as Validated[K];
+  const field = validate.errors[0]?.instanceLocation.split("/").slice(2).join(".") || "a field";
+  throw new Error(`${name} is damaged: ${field} is missing or has the wrong type.`);
+}
+
+export function checked<K extends Kind | "run">(kind: K, data: unknown, name: string) {
+  const document = typed(kind, data, name);
+  const problem = inconsistency(kind, document);
+  if (problem) throw new Error(`${name} is damaged: ${problem}.`);
+  return document;
+}
+
+function checkLimits(data: unknown, name: string, depth = 1): void {
+  if (typeof data === "string" && !data.isWellFormed()) {
+    throw new Error(`${name} is damaged: it holds half of a character.`);
+  }
+  if (!data || typeof data !== "object") return;
+  if (depth > MAX_NESTING) {
+    throw new Error(`${name} is damaged: it is nested more than ${MAX_NESTING} levels deep.`);
+  }
+  for (const part of Object.values(data)) checkLimits(part, name, depth + 1);
+}
+
+export function fromJson(data: unknown, name = "The data"): Document {
+  const fields = ofKnownVersion(data, name);
+  const kind = KINDS.find((known) => known === fields.kind);
+  if (!kind) {
     throw new Error(`${name} holds no report, lesson, comparison or survey. Upgrade ir-explorer.`);
   }
-  return KINDS[kind as keyof typeof KINDS];
+  checkLimits(data, name);
+  return checked(kind, data, name) as Document;
 }
 
-export const fromJson = (data: unknown, name = "The data"): Document =>
-  checked(schemaOf(data, name), inconsistency, data, name);
-
-/** A run that comes apart from its report, as a live view's do. */
-export const runFromJson = (data: unknown, name: string) => checked(RunRecord, inRun, data, name);
-
-/** A draft, with the next revision that the kernel sent. */
-export function withRevision(draft: Report, data: unknown, name: string): Report {
-  const problemIn = (revision: v.InferOutput<typeof Revision>) =>
-    inconsistency(revised(draft, revision));
-  return revised(draft, checked(Revision, problemIn, data, name));
+/** For data that can only be of one kind. */
+export function readAs<K extends Kind>(kind: K, data: unknown, name = "The data"): Validated[K] {
+  const document = fromJson(data, name);
+  if (document.kind !== kind) throw new Error(`${name} is no ${kind}.`);
+  return data as Validated[K];
 }
 
-function checked<Schema extends v.GenericSchema>(
-  schema: Schema,
-  problemIn: (parsed: v.InferOutput<Schema>) => string | null,
-  data: unknown,
-  name: string,
-): v.InferOutput<Schema> {
-  const result = v.safeParse(schema, data, { abortEarly: true });
-  if (!result.success) {
-    const field = v.getDotPath(result.issues[0]) ?? "a field";
-    throw new Error(`${name} is damaged: ${field} is missing or has the wrong type.`);
-  }
-  const problem = problemIn(result.output);
-  if (problem) throw new Error(`${name} is damaged: ${problem}.`);
-  return result.output;
+/** For data that may be packed, as a large output is. */
+export async function read(data: unknown, name = "The data"): Promise<Document> {
+  const { kind, data: packed, run = null } = ofKnownVersion(data, name);
+  return fromJson(kind === "packed" ? { ...(await unpack(packed, name)), run } : data, name);
 }
 
-export function jsonOf(bytes: Uint8Array, name: string): unknown {
-  // Editors and shells add a BOM, and some write UTF-16.
-  const encoding = bytes[0] === 0xff ? "utf-16le" : bytes[0] === 0xfe ? "utf-16be" : "utf-8";
-  const text = new TextDecoder(encoding).decode(bytes);
+export async function readFile(bytes: Uint8Array, name: string): Promise<Document> {
+  let data: unknown;
   try {
-    return JSON.parse(text);
+    data = JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes));
   } catch {
-    throw new Error(`${name} ${whyUnreadable(text.slice(0, 200).trim())}`);
+    const start = new TextDecoder().decode(bytes.subarray(0, 200)).trim();
+    throw new Error(`${name} ${whyUnreadable(start)}`);
   }
+  return read(data, name);
 }
 
 function whyUnreadable(start: string): string {

@@ -1,8 +1,8 @@
 /** Shrinks the selected op's finding, and offers the script that shows it. */
 import { useContext } from "preact/hooks";
 
+import type { Finding } from "#model";
 import { Paste } from "../repair/Paste";
-import type { Finding } from "../report/schema";
 import { HostContext } from "../view/host";
 import type { Kernel } from "../view/kernel";
 import type { Reproductions, Result } from "./reproductions";

@@ -1,21 +1,18 @@
 /** How far the kernel has got with each finding's script. explorer/apps/notebook/shrinker.py answers. */
 import { type Signal, signal } from "@preact/signals";
-import * as v from "valibot";
 
-import type { Finding, Report } from "../report/schema";
+import type { Finding, Report } from "#model";
 import type { Request } from "../view/kernel";
 
-const Result = v.object({
-  account: v.string(),
-  isSmallest: v.boolean(),
-  script: v.string(),
-  cell: v.string(),
+export interface Result {
+  account: string;
+  isSmallest: boolean;
+  script: string;
+  cell: string;
   /** Null if the kernel's machine cannot run the script. */
-  failure: v.nullable(v.string()),
-  issue: v.string(),
-});
-
-export type Result = v.InferOutput<typeof Result>;
+  failure: string | null;
+  issue: string;
+}
 
 type State =
   | { is: "idle" }
@@ -49,7 +46,7 @@ export class Reproductions {
     try {
       state.value = {
         is: "done",
-        result: v.parse(Result, await request("reproduce", this.order(finding), work)),
+        result: (await request("reproduce", this.order(finding), work)) as Result,
       };
     } catch (error) {
       state.value = { is: "failed", text: (error as Error).message };

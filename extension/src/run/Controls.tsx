@@ -2,7 +2,7 @@
 import type { ComponentChild } from "preact";
 import { useEffect, useState } from "preact/hooks";
 
-import type { Node } from "../report/schema";
+import type { Node } from "#model";
 import { infoOf, outlook } from "./order";
 import type { Order, Runs } from "./runs";
 

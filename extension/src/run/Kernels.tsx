@@ -1,14 +1,14 @@
 /** Each kernel, with the grid and block of its launches and the registers that it uses. */
 import { useState } from "preact/hooks";
 
+import type { Kernel, RunRecord } from "#model";
 import { count, number } from "../report/format";
-import type { DeviceKernel, RunRecord } from "../report/schema";
 
 const FIRST = 12;
 
 const sizes = (triple: number[]) => triple.map(number).join(" × ");
 
-function Rows({ kernel, withRegisters }: { kernel: DeviceKernel; withRegisters: boolean }) {
+function Rows({ kernel, withRegisters }: { kernel: Kernel; withRegisters: boolean }) {
   const { name, launches, registers } = kernel;
   const rows = launches.length ? launches : [null];
   return rows.map((launch, i) => (

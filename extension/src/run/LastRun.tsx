@@ -2,7 +2,7 @@
 import type { Signal } from "@preact/signals";
 import type { ComponentChild } from "preact";
 
-import type { RunRecord } from "../report/schema";
+import type { RunRecord } from "#model";
 import { Mark } from "../view/Mark";
 import { NodeLink } from "../view/NodeLink";
 import type { PaneProps } from "../view/selection";

@@ -1,9 +1,9 @@
 /** The evidence for a run's verdict, its times and its kernels. Whatever is wrong comes first. */
 import type { ComponentChild } from "preact";
 
+import type { Finding, Report, RunRecord, Values } from "#model";
 import { tally, ValueTables } from "../detail/ValuesTab";
 import { shapeText } from "../report/format";
-import type { Finding, Report, RunRecord, Values } from "../report/schema";
 import { Kernels } from "./Kernels";
 import { Times } from "./Times";
 

@@ -1,6 +1,6 @@
 /** Compiles and runs the selected op or the whole program, and shows the last run. */
+import type { Node, Report, RunRecord } from "#model";
 import { REPAIRED } from "../repair/repair";
-import type { Node, Report, RunRecord } from "../report/schema";
 import { Mark } from "../view/Mark";
 import type { PaneProps } from "../view/selection";
 import { Controls } from "./Controls";

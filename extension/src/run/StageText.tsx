@@ -1,9 +1,9 @@
 /** One stage of a build as a listing, which opens on the first kernel where a preamble hides it. */
 import { useState } from "preact/hooks";
 
+import type { Stage } from "#model";
 import { Listing } from "../detail/Listing";
 import { count } from "../report/format";
-import type { Stage } from "../report/schema";
 
 const KERNEL = /\b(?:__global__|__kernel) void .*\{\s*$/;
 

@@ -1,6 +1,6 @@
 /** How long the build took, and the kernels beside PyTorch on the same device. */
+import type { RunRecord, Speed, Timing } from "#model";
 import { count, number } from "../report/format";
-import type { RunRecord, Speed, Timing } from "../report/schema";
 import { duration, rate, size, standing } from "./wording";
 
 function Row({ label, timing, speed }: { label: string; timing: Timing; speed: Speed }) {

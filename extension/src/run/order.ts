@@ -1,7 +1,7 @@
 /** From the controls and the selection to a run's arguments, and whether a record answers them. */
+import type { Node, RunRecord, TargetInfo } from "#model";
 import type { Lookup } from "../report/lookup";
-import type { Node, RunRecord } from "../report/schema";
-import type { Choice, Order, TargetInfo, Targets } from "./runs";
+import type { Choice, Order, Targets } from "./runs";
 import { deviceText, sentence } from "./wording";
 
 /** The op that runs for a node, if any. One of several results stands for the op that has them. */

@@ -1,22 +1,9 @@
 /** One view's runs: what is chosen, what is under way, and the last record. It outlives the tab. */
 import { signal } from "@preact/signals";
-import * as v from "valibot";
 
-import { flag, list, maybe, text, words } from "../report/fields";
-import { runFromJson } from "../report/read";
-import { Device, type Report, type RunRecord } from "../report/schema";
+import type { Report, RunRecord, TargetInfo } from "#model";
+import { checked } from "../report/read";
 import type { Kernel, Request } from "../view/kernel";
-
-const TargetInfo = v.object({
-  name: text,
-  state: v.picklist(["runs", "compiles", "unavailable"]),
-  device: maybe(Device),
-  reason: words,
-  architectures: list(text),
-  best: flag,
-});
-
-export type TargetInfo = v.InferOutput<typeof TargetInfo>;
 
 export type Targets =
   | { is: "unknown" | "waiting" }
@@ -87,7 +74,7 @@ export class Runs {
 
   receive(data: unknown): void {
     try {
-      this.received.value = runFromJson(data, "The kernel's answer");
+      this.received.value = checked("run", data, "The kernel's answer");
       if (!this.underWay) this.activity.value = null;
     } catch (error) {
       this.activity.value = { is: "failed", text: (error as Error).message };
@@ -99,7 +86,7 @@ export class Runs {
     if (!this.request || ["waiting", "known"].includes(this.targets.value.is)) return;
     this.targets.value = { is: "waiting" };
     try {
-      const list = v.parse(v.array(TargetInfo), await this.request("targets"));
+      const list = (await this.request("targets")) as TargetInfo[];
       this.targets.value = { is: "known", list };
     } catch (error) {
       this.targets.value = { is: "failed", text: (error as Error).message };

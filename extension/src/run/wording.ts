@@ -1,6 +1,6 @@
 /** A run's figures as short text, written as explorer/render/run/wording.py writes them. */
+import type { Device, RunRecord, Timing } from "#model";
 import { number } from "../report/format";
-import type { Device, RunRecord, Timing } from "../report/schema";
 
 const threeDigits = (n: number) => String(Number(n.toPrecision(3)));
 

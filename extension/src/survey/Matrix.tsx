@@ -1,8 +1,8 @@
 /** Programs by converters, as a grid with one stop for the Tab key. */
 import { useLayoutEffect, useRef } from "preact/hooks";
 
+import type { Cell, Column, Entry } from "#model";
 import { releases } from "../report/format";
-import type { Cell, Column, Entry } from "../report/scoreboard";
 import { onKeys } from "../view/keys";
 import { Mark } from "../view/Mark";
 import { counts, type Tally, tally } from "./tallies";

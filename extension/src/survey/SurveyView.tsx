@@ -1,8 +1,7 @@
 /** A survey: the matrix, and under it the report of the cell that was opened. */
 import { useContext, useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 
-import type { Report } from "../report/schema";
-import type { Scoreboard } from "../report/scoreboard";
+import type { Report, Scoreboard } from "#model";
 import { Explorer } from "../view/Explorer";
 import { HostContext } from "../view/host";
 import { TabButton } from "../view/TabButton";

@@ -1,9 +1,7 @@
 /** Unpacks the report behind a survey's cell. `irx.pack` in explorer/report/ is the other end. */
-import { isReport } from "../report/document";
+import type { Entry, Report } from "#model";
 import { unpack } from "../report/packed";
-import { fromJson } from "../report/read";
-import type { Report } from "../report/schema";
-import type { Entry } from "../report/scoreboard";
+import { readAs } from "../report/read";
 
 /** Asks the kernel for a program's packed reports. */
 export type FetchRow = (program: string) => Promise<string | null>;
@@ -17,10 +15,9 @@ export async function reportOf(entry: Entry, column: number, fetchRow?: FetchRow
         'The survey\'s save("survey.html") keeps every report.',
     );
   }
-  const row = await unpack(packed).catch(() => null);
-  if (!Array.isArray(row)) throw new Error(`${name} is damaged: it cannot be unpacked.`);
-  const report = fromJson(row[column], name);
-  if (!isReport(report) || report.summary.state !== entry.cells[column]?.state) {
+  const row = (await unpack(packed, name)) as unknown[];
+  const report = readAs("report", row[column], name);
+  if (report.summary.state !== entry.cells[column]?.state) {
     throw new Error(`${name} is damaged: it contradicts its cell.`);
   }
   return report;

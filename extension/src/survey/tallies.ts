@@ -1,5 +1,5 @@
 /** How cells are counted, marked and filtered. explorer/render/survey/wording.py counts alike. */
-import type { Cell, Entry } from "../report/scoreboard";
+import type { Cell, Entry } from "#model";
 
 export const TALLIES = {
   ok: "matches PyTorch, in shapes and values",

@@ -1,6 +1,6 @@
 /** What was not checked, and the report's notes. */
+import type { Report } from "#model";
 import { number } from "../report/format";
-import type { Report } from "../report/schema";
 import { Mark } from "./Mark";
 import { NodeLink } from "./NodeLink";
 import type { PaneProps } from "./selection";

@@ -1,14 +1,13 @@
 /** The screen: header, op list, two graphs and the selected op's detail. */
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 
+import type { Report } from "#model";
 import { Detail } from "../detail/Detail";
 import { Graphs } from "../graph/Graphs";
 import { isRepairable, Repair } from "../repair/repair";
 import { RepairButton } from "../repair/RepairButton";
 import { RepairPanel } from "../repair/RepairPanel";
 import { Lookup } from "../report/lookup";
-import type { Report } from "../report/schema";
-import { SLICE } from "../report/slices";
 import type { Runs } from "../run/runs";
 import type { Steps } from "./Checking";
 import { FINDINGS, groups } from "./entries";
@@ -21,6 +20,8 @@ import { OpList } from "./OpList";
 import { nextFinding } from "./stepping";
 import { TabButton } from "./TabButton";
 import { useStrayKeys } from "./useStrayKeys";
+
+const LONG = 2000; // nodes
 
 interface Props {
   report: Report;
@@ -47,7 +48,7 @@ export function Explorer({ report, kernel, runs, steps }: Props) {
 
   const { selection, folds } = navigation;
   const pane = { lookup, selection };
-  const isLong = report.nodes.length > SLICE;
+  const isLong = report.nodes.length > LONG;
   const root = useRef<HTMLElement>(null);
   const step = (by: 1 | -1, eachRepeat: boolean) => () => {
     const findings = listed.find(({ title }) => title === FINDINGS)?.entries ?? [];

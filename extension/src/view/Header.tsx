@@ -2,8 +2,8 @@
 import type { ComponentChild } from "preact";
 import { useState } from "preact/hooks";
 
+import type { Report } from "#model";
 import { count, httpsLink, number, releases } from "../report/format";
-import type { Report } from "../report/schema";
 import { Caveats } from "./Caveats";
 import { Checking, DraftBadge, type Steps } from "./Checking";
 import type { Kernel } from "./kernel";

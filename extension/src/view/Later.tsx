@@ -2,12 +2,24 @@
 import type { ComponentChild } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
 
-import { pause } from "../report/slices";
+import { startGraphviz } from "../graph/graphviz";
+
+/** A timer would be slowed to one a second in a tab that is not in front. */
+function inNextTask(action: () => void): void {
+  const { port1, port2 } = new MessageChannel();
+  port1.onmessage = () => {
+    port1.close();
+    action();
+  };
+  port2.postMessage(null);
+}
 
 export function Later({ when, children }: { when: boolean; children: ComponentChild }) {
   const [waits, setWaits] = useState(when);
   useLayoutEffect(() => {
-    if (waits) void pause().then(() => setWaits(false));
+    if (!waits) return;
+    startGraphviz(); // it gets ready meanwhile
+    inNextTask(() => setWaits(false));
   }, []);
   return <>{!waits && children}</>;
 }

@@ -1,5 +1,5 @@
 /** A status as a symbol, so that colour is never the only signal. */
-import type { Status } from "../report/schema";
+import type { Status } from "#model";
 
 const STROKES: Record<Status, string> = {
   ok: "M4.6 8.3l2.3 2.3 4.5-5",

@@ -1,7 +1,7 @@
 /** The converter and lowerings pickers, which convert the program again in the kernel. */
 import { useState } from "preact/hooks";
 
-import type { Report } from "../report/schema";
+import type { Report } from "#model";
 import type { Kernel, Offer } from "./kernel";
 
 interface Pick {

@@ -1,8 +1,8 @@
 /** Which ops the op list holds, and in what order. */
-import { KIND_TEXT, shortOp } from "../report/format";
+import { type Finding, KIND_WORDS, type Node, type Source, type Status } from "#model";
+import { shortOp } from "../report/format";
 import type { Lookup } from "../report/lookup";
-import { grouped, sameness } from "../report/repeats";
-import type { Finding, Node, Source, Status } from "../report/schema";
+import { grouped } from "../report/repeats";
 import type { Target } from "./selection";
 
 export const FINDINGS = "Findings";
@@ -43,7 +43,7 @@ function findingEntry(finding: Finding): Entry {
     status: "finding",
     label: finding.source?.expression || finding.source?.text || "The whole program",
     op: shortOp(finding.op ?? ""),
-    verdict: KIND_TEXT[finding.kind],
+    verdict: KIND_WORDS[finding.kind],
     source: finding.source,
     repeats: [],
   };
@@ -58,8 +58,10 @@ export function groups(lookup: Lookup): Group[] {
     ...lookup.faults.map(together),
   ];
   const others = nodes.filter((node) => !lookup.findingsOf(node).length);
-  const likeness = (node: Node) =>
-    lookup.isLarge ? sameness(node.source, node.op, node.status) : null;
+  const likeness = ({ source, op, status }: Node) =>
+    lookup.isLarge && source
+      ? JSON.stringify([source.file, source.line, source.columns, op, status])
+      : null;
   const pick = (test: (node: Node) => boolean) =>
     grouped(others.filter(test), likeness).map(together);
   const inherits = (node: Node) => node.status === "downstream";

@@ -1,7 +1,7 @@
 /** What the application around a view can do for it. A standalone page can do nothing. */
 import { createContext } from "preact";
 
-import type { Source } from "../report/schema";
+import type { Source } from "#model";
 
 export interface Host {
   /** The view has a tab to itself, and takes its whole height. */

@@ -1,11 +1,10 @@
 /** Puts a view into an element. */
 import { type ComponentChild, render } from "preact";
 
+import type { Source } from "#model";
 import { CompareView } from "../compare/CompareView";
-import { startGraphviz } from "../graph/graphviz";
 import { LessonView } from "../lesson/LessonView";
-import { type Document, isChanges, isLesson, isScoreboard } from "../report/document";
-import type { Source } from "../report/schema";
+import type { Document } from "../report/read";
 import { Runs } from "../run/runs";
 import type { FetchRow } from "../survey/reports";
 import { SurveyView } from "../survey/SurveyView";
@@ -27,7 +26,7 @@ export interface Options {
 
 export interface View {
   /** Draw what `read` returns, or the error that it throws. */
-  show: (read: () => Document | Promise<Document>) => void;
+  show: (read: () => Promise<Document>) => void;
   /** Draw this run, as the kernel sent it, in place of the report's own. */
   showRun: (data: unknown) => void;
   /** Start over with another converter's kernel, and without the runs so far. */
@@ -71,44 +70,31 @@ export function mount(parent: HTMLElement, { kernel, host = {}, steps, fetchRow 
   adopt(host);
 
   const viewOf = (data: Document) =>
-    isLesson(data) ? (
+    data.kind === "lesson" ? (
       <div class="sheet">
         <LessonView lesson={data} />
       </div>
-    ) : isChanges(data) ? (
+    ) : data.kind === "comparison" ? (
       <CompareView changes={data} />
-    ) : isScoreboard(data) ? (
+    ) : data.kind === "survey" ? (
       <SurveyView board={data} fetchRow={fetchRow} />
     ) : (
       <Explorer report={data} kernel={kernel} runs={runs} steps={steps} />
     );
-  let awaited: Promise<Document> | undefined;
-  const show: View["show"] = (read) => {
-    awaited = undefined;
-    try {
-      const data = read();
-      if (data instanceof Promise) {
-        const settle = (read: () => Document) => awaited === data && show(read);
-        awaited = data;
-        data.then(
-          (document) => settle(() => document),
-          (error) =>
-            settle(() => {
-              throw error;
-            }),
-        );
-        startGraphviz(); // it gets ready meanwhile
-        content ??= <p class="empty working">Opening the report…</p>;
-      } else {
-        content = viewOf(data);
-      }
-    } catch (error) {
-      content = <Failure error={error} />;
-    }
+  let latest: unknown;
+  const show = async (read: () => Promise<Document>) => {
+    latest = read;
+    content ??= <p class="empty working">Opening the report…</p>;
+    draw();
+    const next = await Promise.resolve()
+      .then(read)
+      .then(viewOf, (error) => <Failure error={error} />);
+    if (latest !== read) return;
+    content = next;
     draw();
   };
   return {
-    show,
+    show: (read) => void show(read),
     showRun: (data) => runs.receive(data),
     connect(next) {
       kernel = next;
@@ -116,7 +102,7 @@ export function mount(parent: HTMLElement, { kernel, host = {}, steps, fetchRow 
     },
     adopt,
     dispose() {
-      awaited = undefined;
+      latest = undefined;
       detach();
     },
   };

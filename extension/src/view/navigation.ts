@@ -1,9 +1,9 @@
 /** Where the user is in a report: the selection, the folds and the state of the op list. */
 import { signal } from "@preact/signals";
 
+import type { Report } from "#model";
 import { Folds } from "../graph/folds";
 import type { Lookup } from "../report/lookup";
-import type { Report } from "../report/schema";
 import { sameSubject, Selection, type Target } from "./selection";
 
 const identity = ({ title, converter, lowerings, nodes }: Report) =>

@@ -1,7 +1,7 @@
 /** Finds nodes by op, module, shape or line. A node must match every term of the query. */
+import type { Node } from "#model";
 import { dimText, shortDtype } from "../report/format";
 import type { Lookup } from "../report/lookup";
-import type { Node } from "../report/schema";
 
 /** What a node is found by, in the form that `squeezed` gives a query. */
 interface Card {

@@ -1,8 +1,8 @@
 /** What is selected and what is pointed at. All the panes of one view share it. */
 import { batch, signal } from "@preact/signals";
 
+import type { Binding, Finding, Node } from "#model";
 import type { Lookup } from "../report/lookup";
-import type { Binding, Finding, Node } from "../report/schema";
 
 /** A torch node, perhaps narrowed to one of its bindings, or a finding that has no node. */
 export type Target =

@@ -8,9 +8,10 @@ from explorer import gallery
 from explorer.apps.playground.examples import GALLERY
 from explorer.apps.playground.interpreter import as_function
 from explorer.apps.playground.judge import example_tensors
-from explorer.apps.playground.sheet import Draft, fill_in
+from explorer.apps.playground.sheet import fill_in
 from explorer.gallery.programs import PROGRAMS
 from explorer.indexing.rules import syntax
+from explorer.report.playground import Draft
 
 EXAMPLES = [example for group in GALLERY.values() for example in group]
 RESTATED = [example for example in EXAMPLES if example.program]

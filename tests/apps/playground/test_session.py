@@ -8,8 +8,8 @@ import pytest
 
 from explorer.apps.playground import remote, session
 from explorer.apps.playground.newest import Newest
-from explorer.apps.playground.sheet import Draft
 from explorer.report import irx
+from explorer.report.playground import Draft
 
 PATIENCE = 120  # only a failing test waits this long
 

@@ -11,7 +11,8 @@ import torch
 import explorer
 from explorer import ExplorerError
 from explorer.apps.playground.playground import PLAYGROUND_MIME
-from explorer.apps.playground.sheet import Draft, fill_in
+from explorer.apps.playground.sheet import fill_in
+from explorer.report.playground import Draft
 
 
 def fields(expression, **operands):

@@ -38,7 +38,9 @@ _hosts.make_widget = _notebook.make_widget
 
 
 def load_ipython_extension(shell: object) -> None:
-    """`%load_ext explorer` adds the `%%explore` cell magic."""
+    """`%load_ext explorer` adds the `%%explore` cell magic, and answers a playground's tab."""
     from explorer.apps.notebook import magic
+    from explorer.apps.playground import tab
 
     magic.register(shell)
+    tab.listen()

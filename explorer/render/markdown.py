@@ -18,12 +18,14 @@ _NUMBERED_ITEM = re.compile(r"^\d+(?=[.)]( |$))")
 def render(report: Report, more: Callable[[Finding], list[str]] = lambda _: []) -> str:
     """`more` gives further blocks on a finding."""
     blocks = [f"## {escape(wording.verdict(report))}", escape(wording.context(report))]
+    if recipe := wording.recipe(report):
+        blocks.append(escape(recipe))
     if lowerings := wording.lowerings(report):
         blocks.append(f"> {escape(lowerings)}")
     for number, (finding, *others) in enumerate(repeats.grouped(report.findings), 1):
         heading = wording.heading(finding, 1 + len(others))
         blocks += [f"### {number}. {escape(heading)}", escape(finding.message)]
-        if evidence := wording.evidence(finding, report.converter.ir):
+        if evidence := wording.evidence(finding, wording.converter_side(report)):
             blocks.append(fenced(evidence))
         if cause := finding.cause:
             blocks.append(f"#### {prose(wording.why(cause))}")
@@ -34,22 +36,26 @@ def render(report: Report, more: Callable[[Finding], list[str]] = lambda _: []) 
     if hint := wording.repair_hint(report):
         blocks.append(prose(hint))
     if nodes := [node for node in report.nodes if node.indexing]:
-        blocks += ["### Indexing ops", *_table(nodes, report.converter.ir)]
+        blocks += [
+            "### Indexing ops",
+            *_table(nodes, report.converter.ir if report.bindings else None),
+        ]
     for title, items in ("Not checked", wording.unchecked(report)), ("Notes", report.notes):
         if items:
             blocks += [f"### {title}", "\n".join(f"- {escape(item)}" for item in items)]
     return "\n\n".join(blocks) + "\n"
 
 
-def _table(nodes: list[Node], ir: str) -> list[str]:
+def _table(nodes: list[Node], ir: str | None) -> list[str]:
+    """With no `ir`, the converter gave no types, and they get no column."""
     kept = {node.name for node in sorted(nodes, key=lambda n: n.status == "ok")[:MAX_ROWS]}
-    rows = [["Node", "Expression", "Place", "PyTorch", ir, "Status"]]
+    rows = [["Node", "Expression", "Place", "PyTorch", *([ir] if ir else []), "Status"]]
     for node in nodes:
         if node.name in kept:
             source = node.source
             expression = (source and source.expression) or node.call
             place = f"{source.label}:{source.line}" if source else ""
-            types = _types(node.expected), _types(node.actual)
+            types = [_types(node.expected), *([_types(node.actual)] if ir else [])]
             rows.append([node.name, expression, place, *types, node.status])
     more = [f"{len(nodes) - len(kept):,} more are left out."] if len(nodes) > len(kept) else []
     return [grid(rows), *more]

@@ -1,6 +1,6 @@
 """A report as one small picture, for viewers that run no script."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from xml.etree.ElementTree import Element
 
 import wcwidth
@@ -58,10 +58,11 @@ class _Pane:
     title: str
     boxes: list[_Box]
     layout: Layout
+    least_width: float = MIN_PANE
 
     @property
     def width(self) -> float:
-        return max(self.layout.size[0] + 2 * MARGIN, MIN_PANE)
+        return max(self.layout.size[0] + 2 * MARGIN, self.least_width)
 
 
 def render(report: Report) -> str:
@@ -70,10 +71,13 @@ def render(report: Report) -> str:
     page = Page(max(sum(pane.width for pane in panes), 2 * MIN_PANE))
     page.prose(wording.verdict(report), STATE_COLOURS[report.summary.state], bold=True)
     page.prose(wording.context(report), MUTED)
+    page.prose(wording.recipe(report) or "", MUTED)
     if lowerings := wording.lowerings(report):
         page.prose(lowerings, AMBER, bold=report.lowerings.replay)
     if panes:
         _graphs(page, panes)
+        if not report.bindings:
+            page.prose(f"{report.converter.label} gives no graph to set beside it.", MUTED)
     page.y += LINE / 2
     _findings(page, report)
     if gaps := wording.unchecked(report):
@@ -88,7 +92,7 @@ def _findings(page: Page, report: Report) -> None:
         page.prose(f"{number}. {wording.heading(finding, 1 + len(others))}", RED, bold=True)
         if number == 1:
             page.prose(finding.message, INK)
-            for line in wording.evidence(finding, report.converter.ir):
+            for line in wording.evidence(finding, wording.converter_side(report)):
                 page.line(f"   {line}", INK)
         if cause := finding.cause:
             page.marked(wording.why(cause), INK, bold=True, indent=3)
@@ -105,10 +109,10 @@ def _panes(report: Report, part: Excerpt) -> list[_Pane]:
     nodes = {node.name: node for node in part.nodes}
     left = [_node_box(node) for node in part.nodes]
     right = [_binding_box(binding, nodes[binding.node]) for binding in part.bindings]
-    return [
-        _pane("PyTorch", left, part.totals[0], report.graph),
-        _pane(report.converter.ir, right, part.totals[1]),
-    ]
+    torch = _pane("PyTorch", left, part.totals[0], report.graph)
+    if not report.bindings:
+        return [replace(torch, least_width=2 * MIN_PANE)]
+    return [torch, _pane(report.converter.ir, right, part.totals[1])]
 
 
 def _look(node: Node) -> str:

@@ -13,10 +13,10 @@ COLUMNS = 100
 def render(report: Report) -> str:
     lines = paragraph(wording.verdict(report), "")
     lines += paragraph(wording.context(report), "  ")
-    if lowerings := wording.lowerings(report):
-        lines += paragraph(lowerings, "  ")
+    for line in filter(None, [wording.recipe(report), wording.lowerings(report)]):
+        lines += paragraph(line, "  ")
     for number, (finding, *others) in enumerate(repeats.grouped(report.findings), 1):
-        heading, *rest = finding_lines(finding, report.converter.ir, others)
+        heading, *rest = finding_lines(finding, wording.converter_side(report), others)
         lines += ["", f"{number}. {heading}", *rest]
     if hint := wording.repair_hint(report):
         lines += ["", *paragraph(hint, "")]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from wcwidth import width
 
 from explorer.report.lesson import Cause
-from explorer.report.model import Finding, Report
+from explorer.report.model import Finding, RecipeInfo, Report
 from explorer.report.shape import Shape
 from explorer.report.words import lowerings as lowerings
 from explorer.report.words import plain as plain
@@ -32,6 +32,23 @@ def context(report: Report) -> str:
     return " · ".join(
         [report.title, f"converter {report.converter.name}", *versions, report.summary.checked]
     )
+
+
+def recipe(report: Report) -> str | None:
+    """What the conversion was given besides the converter and the lowerings, if anything."""
+    info = report.recipe or RecipeInfo()
+    parts = {
+        "options": ", ".join(map("=".join, info.options.items())),
+        "runtime": ", ".join(map("=".join, info.runtime.items())),
+        "dynamic shapes": info.dynamic_shapes,
+        "environment": info.environment,
+    }
+    return " · ".join(f"{name}: {text}" for name, text in parts.items() if text) or None
+
+
+def converter_side(report: Report) -> str:
+    """What to call the side that is set against PyTorch."""
+    return report.converter.ir if report.bindings else report.converter.label
 
 
 def repair_hint(report: Report) -> str | None:

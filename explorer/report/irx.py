@@ -69,6 +69,8 @@ def _of_known_version(data: object, name: str) -> dict[str, Any]:
             f"{name} has format version {version}, and this release reads up to {VERSION}. "
             "Upgrade ir-explorer to open it."
         )
+    if _is_too_deep(data):
+        raise ExplorerError(f"{name} {_TOO_DEEP}")
     return data
 
 
@@ -82,8 +84,6 @@ def from_json(data: object, name: str = "The data") -> Document:
         raise ExplorerError(
             f"{name} holds no report, lesson, comparison or survey. Upgrade ir-explorer."
         )
-    if _is_too_deep(data):
-        raise ExplorerError(f"{name} {_TOO_DEEP}")
     try:
         document: Document = msgspec.convert(data, KINDS[kind], dec_hook=_decode_shape)
     except msgspec.ValidationError as error:

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from explorer.report import irx
 from explorer.report.model import Finding, Summary, Unchecked
 from tests.browser import programs
+from tests.render.variants import unlisted, with_recipe
 
 
 def node_of(report, kind):
@@ -246,3 +247,23 @@ def test_hostile_strings_stay_text(page, show, report):
             expect(screen.current_card("torch")).to_have_count(1)
             expect(screen.root.locator("img, script, a")).to_have_count(0)
     assert page.evaluate("window.ran") is None
+
+
+def test_the_header_names_a_recipe_as_text(show, report):
+    expect(show(report).header).not_to_contain_text("options")
+    header = show(with_recipe(report, HOSTILE)).header
+    expect(header).to_contain_text("options: dynamo=False, opset_version=17")
+    expect(header).to_contain_text(f"runtime: providers={HOSTILE} · environment: old")
+    expect(header.locator("img, script")).to_have_count(0)
+
+
+def test_a_converter_with_no_listing_has_one_graph_and_no_ir_tab(show, report):
+    screen = show(unlisted(report))
+    assert_readable(screen, "torch")
+    expect(screen.root.locator(".graph")).to_have_count(1)
+    expect(screen.root).to_contain_text("mine gives no graph to set beside it.")
+    expect(screen.root.get_by_role("tab")).to_have_text(["Why", "Values", "Reproduce"])
+    expect(screen.account.locator("[data-side=actual]")).to_contain_text("mine")
+    screen.op("select").click()
+    expect(screen.subject).to_have_text("select")
+    expect(screen.account).not_to_contain_text("no result")

@@ -20,7 +20,8 @@ def verdict(side: Side) -> str:
 
 
 def context(side: Side) -> list[str]:
-    return [f"The whole program: {side.program.words}", wording.context(side.report)]
+    facts = wording.context(side.report), wording.recipe(side.report)
+    return [f"The whole program: {side.program.words}", *filter(None, facts)]
 
 
 def most_telling(changes: Changes, limit: int) -> tuple[list[Row], str]:

@@ -20,7 +20,7 @@ function Account({ side, outcome }: { side: Side; outcome: Outcome }) {
       <h4>
         {side.label} <Standing outcome={outcome} />
       </h4>
-      {node && <ShapeDiff node={node} findings={findings} ir={side.report.converter.ir} />}
+      {node && <ShapeDiff node={node} findings={findings} report={side.report} />}
       {findings.map(({ message, cause }) => (
         <>
           <p>{message}</p>
@@ -52,6 +52,7 @@ function Code({ side, outcome, low }: { side: Side; outcome: Outcome; low: boole
   if (low && low_level_ir) return <p class="empty">This report has no {low_level_ir} for it.</p>;
   const kind = { label: ir, language: languageOf(ir) };
   if (node.role === "output" && report.ir_text) return <Listing {...kind} text={report.ir_text} />;
+  if (!report.bindings.length) return <p class="empty">{report.converter.label} gives no graph.</p>;
   const { text, numbers } = excerpt(report, node.name, ...outcome.nodes);
   if (text) return <Listing {...kind} text={text} numbers={numbers} />;
   return (

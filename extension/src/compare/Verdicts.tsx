@@ -2,6 +2,7 @@
 import type { Changes, Side } from "#model";
 import { releases } from "../report/format";
 import { Mark, STATE_MARKS } from "../view/Mark";
+import { Recipe } from "../view/Recipe";
 import { SIDES } from "./sides";
 import { Standing } from "./Standing";
 
@@ -20,6 +21,7 @@ function Verdict({ label, program, report }: Side) {
       </p>
       {program.status === "unchecked" && <p class="facts">{program.reason}</p>}
       <p class="facts">{[summary.checked, ...releases(report)].join(" · ")}</p>
+      <Recipe recipe={report.recipe} />
     </>
   );
 }

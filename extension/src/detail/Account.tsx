@@ -73,7 +73,7 @@ export function Account({
       <div ref={box} class="body" tabIndex={0}>
         {node && <Repeats {...pane} node={node} />}
         {source && <SourceLine source={source} />}
-        {node && <ShapeDiff node={node} findings={findings} ir={pane.lookup.report.converter.ir} />}
+        {node && <ShapeDiff node={node} findings={findings} report={pane.lookup.report} />}
         {findings.map(({ kind, message, detail }) => (
           <>
             <p>

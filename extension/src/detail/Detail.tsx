@@ -30,6 +30,7 @@ export function Detail({ offer, kernel, runs, ...pane }: Props) {
   const aboutValues =
     findings.some((finding) => finding.kind === "value") ||
     Boolean(target.node?.role === "output" && target.node.values);
+  const hasText = lookup.report.ir_text !== "";
   const hasCause = findings.some((finding) => finding.cause);
   const reproduce = <ReproduceTab findings={findings} kernel={kernel} all={reproductions} />;
   return (
@@ -41,12 +42,12 @@ export function Detail({ offer, kernel, runs, ...pane }: Props) {
         <Tabs suggested="Reproduce" tabs={{ Reproduce: reproduce }} />
       ) : (
         <Tabs
-          suggested={hasCause ? "Why" : aboutValues ? "Values" : "IR"}
+          suggested={hasCause ? "Why" : aboutValues || !hasText ? "Values" : "IR"}
           tabs={{
             Why: (
               <WhyTab {...pane} key={target.node?.name} node={target.node} findings={findings} />
             ),
-            IR: <IrTab {...pane} target={target} />,
+            ...(hasText && { IR: <IrTab {...pane} target={target} /> }),
             Values: <ValuesTab {...pane} node={target.node} findings={findings} />,
             ...(runs && { Run: <RunTab {...pane} node={target.node} runs={runs} /> }),
             Reproduce: reproduce,

@@ -60,7 +60,6 @@ function Module({ lookup, selection, target }: PaneProps & { target: Target }) {
       ...(binding && selection.link(bindingTarget(lookup, binding))),
     };
   };
-  if (!ir_text) return <p class="empty">The converter produced no {converter.ir}.</p>;
   const focus = mainBinding(lookup, target)?.line ?? undefined;
   const language = languageOf(converter.ir);
   return <Listing label={converter.ir} text={ir_text} {...{ language, focus, line, name }} />;

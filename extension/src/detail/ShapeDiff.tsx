@@ -1,6 +1,6 @@
 /** The two shapes, one over the other, with matching axes in one column. */
-import type { AxisPair, Finding, Node, Shape, ValueType } from "#model";
-import { dimText, typesText } from "../report/format";
+import type { AxisPair, Finding, Node, Report, Shape, ValueType } from "#model";
+import { converterSide, dimText, typesText } from "../report/format";
 
 type Side = "expected" | "actual";
 
@@ -50,8 +50,16 @@ function legend({ expected, actual }: Aligned): string {
   return keys.filter(Boolean).join(" · ");
 }
 
-export function ShapeDiff({ node, findings, ir }: { node: Node; findings: Finding[]; ir: string }) {
+interface Props {
+  node: Node;
+  findings: Finding[];
+  report: Report;
+}
+
+export function ShapeDiff({ node, findings, report }: Props) {
   const diff = aligned(node, findings);
+  // A converter with no graph tells no types, which is not the same as giving no result.
+  const isKnown = report.bindings.length > 0 || node.actual !== null || diff !== null;
   const dtypeDiffers = findings.some((finding) => finding.kind === "dtype");
   const row = (label: string, side: Side) => {
     const types = node[side];
@@ -79,7 +87,7 @@ export function ShapeDiff({ node, findings, ir }: { node: Node; findings: Findin
       <table aria-label="Shapes">
         <tbody>
           {row("PyTorch", "expected")}
-          {row(ir, "actual")}
+          {isKnown && row(converterSide(report), "actual")}
         </tbody>
       </table>
       {diff && <small>{legend(diff)}</small>}

@@ -191,9 +191,7 @@ export function GraphPane({ title, subtitle, side, whole, selection, folds, loca
             Graphviz could not lay out this graph: {error}.
           </p>
         )}
-        {!total && <p class="empty">The converter produced nothing to draw.</p>}
-        {total > 0 &&
-          (drawing ? <p class="help">{help}</p> : busy && <p class="empty">Laying out…</p>)}
+        {drawing ? <p class="help">{help}</p> : busy && <p class="empty">Laying out…</p>}
       </div>
     </section>
   );

@@ -30,13 +30,17 @@ export function Graphs({ lookup, selection, folds }: PaneProps & { folds: Folds 
         locate={locateNode}
         {...{ selection, folds }}
       />
-      <GraphPane
-        title={lookup.report.converter.ir}
-        side="ir"
-        whole={ir}
-        locate={locateBindings}
-        {...{ selection, folds }}
-      />
+      {ir.vertices.length ? (
+        <GraphPane
+          title={lookup.report.converter.ir}
+          side="ir"
+          whole={ir}
+          locate={locateBindings}
+          {...{ selection, folds }}
+        />
+      ) : (
+        <p class="no-listing">{lookup.report.converter.label} gives no graph to set beside it.</p>
+      )}
     </div>
   );
 }

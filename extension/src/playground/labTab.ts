@@ -7,7 +7,7 @@ import type { Answer, Channel } from "./protocol";
 
 export const TITLE = "Indexing Playground";
 const TARGET = "ir-explorer-playground";
-const LISTEN = "__import__('explorer.apps.playground.tab').apps.playground.tab.listen()";
+const LISTEN = "%load_ext explorer";
 const ENDED = new Set<Kernel.Status>(["restarting", "autorestarting", "dead"]);
 
 async function openChannel(kernel: Kernel.IKernelConnection): Promise<Channel> {

@@ -39,3 +39,7 @@ export function httpsLink(link: string | null): URL | null {
     return null;
   }
 }
+
+/** What to call the side that is set against PyTorch. */
+export const converterSide = ({ bindings, converter }: Report) =>
+  bindings.length ? converter.ir : converter.label;

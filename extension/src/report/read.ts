@@ -23,6 +23,7 @@ function ofKnownVersion(data: unknown, name: string): Record<string, unknown> {
         "Upgrade ir-explorer to open it.",
     );
   }
+  checkLimits(data, name);
   return fields;
 }
 
@@ -57,7 +58,6 @@ export function fromJson(data: unknown, name = "The data"): Document {
   if (!kind) {
     throw new Error(`${name} holds no report, lesson, comparison or survey. Upgrade ir-explorer.`);
   }
-  checkLimits(data, name);
   return checked(kind, data, name) as Document;
 }
 

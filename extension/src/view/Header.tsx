@@ -9,6 +9,7 @@ import { Checking, DraftBadge, type Steps } from "./Checking";
 import type { Kernel } from "./kernel";
 import { Mark, STATE_MARKS } from "./Mark";
 import { Pickers, useRerun } from "./Picker";
+import { Recipe } from "./Recipe";
 import type { PaneProps } from "./selection";
 
 function Lowerings({ lowerings }: Pick<Report, "lowerings">) {
@@ -68,6 +69,7 @@ export function Header({ kernel, steps, children, ...pane }: Props) {
             <p class="facts" title={allReleases.join("\n")}>
               {facts.join(" · ")}
             </p>
+            <Recipe recipe={pane.lookup.report.recipe} />
           </div>
         </div>
         <div class="controls">

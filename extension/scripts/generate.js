@@ -1,6 +1,7 @@
 // Writes generated/ from explorer/report/, which is the only place that describes the format.
 import { execFileSync } from "node:child_process";
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { env } from "node:process";
 
 import { validator } from "@exodus/schemasafe";
 import { compile } from "json-schema-to-typescript";
@@ -34,7 +35,7 @@ function types(schema) {
   });
 }
 
-const printed = execFileSync(process.env.PYTHON ?? "python", ["scripts/model.py"]);
+const printed = execFileSync(env.PYTHON ?? "python", ["scripts/model.py"]);
 const model = JSON.parse(printed);
 const constants = Object.entries(model.constants).map(
   ([name, value]) => `export const ${name} = ${JSON.stringify(value)} as const;`,

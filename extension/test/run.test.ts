@@ -17,8 +17,8 @@ const info = (name: string, more: Partial<TargetInfo>): TargetInfo => ({
   ...more,
 });
 const targets: Targets = {
-  is: "known",
-  list: [
+  is: "done",
+  result: [
     info("cpu", { best: true, device: { name: "EPYC", type: "cpu", remote: null } }),
     info("cuda", { state: "compiles", reason: "no driver" }),
     info("opencl", { state: "unavailable", reason: "Install it." }),

@@ -1,9 +1,7 @@
 /** Everything about the selected op: its account on one side, the tabs on the other. */
 import type { ComponentChild } from "preact";
-import { useMemo } from "preact/hooks";
 
 import { ReproduceTab } from "../reproduce/ReproduceTab";
-import { Reproductions } from "../reproduce/reproductions";
 import type { Runs } from "../run/runs";
 import { RunSign, RunTab } from "../run/RunTab";
 import type { Kernel } from "../view/kernel";
@@ -23,7 +21,6 @@ interface Props extends PaneProps {
 
 export function Detail({ offer, kernel, runs, ...pane }: Props) {
   const { lookup, selection } = pane;
-  const reproductions = useMemo(() => new Reproductions(lookup.report), [lookup]);
   const target = selection.selected.value;
   if (!target) return null;
   const findings = target.node ? lookup.findingsOf(target.node) : [target.finding];
@@ -32,7 +29,8 @@ export function Detail({ offer, kernel, runs, ...pane }: Props) {
     Boolean(target.node?.role === "output" && target.node.values);
   const hasText = lookup.report.ir_text !== "";
   const hasCause = findings.some((finding) => finding.cause);
-  const reproduce = <ReproduceTab findings={findings} kernel={kernel} all={reproductions} />;
+  const lowerings = lookup.report.lowerings.name;
+  const reproduce = <ReproduceTab findings={findings} kernel={kernel} lowerings={lowerings} />;
   return (
     <div class="detail">
       <Account {...pane} node={target.node} findings={findings}>

@@ -52,7 +52,7 @@ function announce(element: HTMLElement, view: View): () => void {
 function showSurvey(element: HTMLElement, model: AnyModel): () => void {
   const request = requester(model);
   const view = mount(element, {
-    kernel: { off: "" },
+    kernel: {},
     fetchRow: async (program) => (await request("reports", { program })) as string | null,
   });
   view.show(() => read(model.get("report")));

@@ -1,16 +1,9 @@
 /** The JupyterLab plugins. */
 import { page } from "../hosts/bridge";
 import { documentPlugin } from "./document";
-import { outputPlugin } from "./output";
-import { playgroundOutputPlugin, playgroundTabPlugin } from "./playground";
-import { progressPlugin } from "./progress";
+import { playgroundTabPlugin } from "./playground";
+import { outputPlugin } from "./renderers";
 
 page.irExplorerView = () => import("../index.js");
 
-export default [
-  outputPlugin,
-  progressPlugin,
-  documentPlugin,
-  playgroundOutputPlugin,
-  playgroundTabPlugin,
-];
+export default [outputPlugin, documentPlugin, playgroundTabPlugin];

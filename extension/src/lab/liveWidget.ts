@@ -1,31 +1,23 @@
 /** An output that is a live widget while a kernel holds it, and a view of saved JSON otherwise. */
-import type { IConsoleTracker } from "@jupyterlab/console";
-import type { INotebookTracker, NotebookPanel } from "@jupyterlab/notebook";
 import type { IRenderMime, IRenderMimeRegistry } from "@jupyterlab/rendermime";
 import { Panel, Widget } from "@lumino/widgets";
 
 import type * as View from "../index.js";
 
-const WIDGET = "application/vnd.jupyter.widget-view+json";
-// The lowest rank wins. ipywidgets, at -10, would show "model not found" in a reopened notebook.
-export const RANK = -20;
+export const WIDGET = "application/vnd.jupyter.widget-view+json";
 // No signal says that a comm was restored after a reload, or lost in a restart.
 const POLL_MS = 500;
 
 /** The registry that can draw a widget, if some kernel still holds it. */
 export type FindOwner = (modelId: string) => IRenderMimeRegistry | undefined;
 
-export function ownerFinder(
-  notebooks: INotebookTracker | null,
-  consoles: IConsoleTracker | null,
-): FindOwner {
-  return (id) => {
-    const holds = (panel: Pick<NotebookPanel, "sessionContext">) =>
-      panel.sessionContext.session?.kernel?.hasComm(id) ?? false;
-    const owner = notebooks?.find(holds)?.content ?? consoles?.find(holds)?.console;
-    return owner?.rendermime.getFactory(WIDGET) ? owner.rendermime : undefined;
-  };
-}
+/** The same text for equal data. Saving a notebook sorts its keys. */
+const canonical = (data: unknown) =>
+  JSON.stringify(data, (_, value: unknown) =>
+    value && typeof value === "object" && !Array.isArray(value)
+      ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
+      : value,
+  );
 
 export type Data = IRenderMime.IMimeModel["data"];
 
@@ -44,6 +36,12 @@ export abstract class LiveOrSaved extends Panel implements IRenderMime.IRenderer
   /** The widget to show while it lives. */
   protected widgetId(data: Data): string | undefined {
     return (data[WIDGET] as { model_id?: string } | undefined)?.model_id;
+  }
+
+  /** Bring the notebook's copy up to date with the live view. */
+  protected keep(mimeType: string, saved: unknown): void {
+    if (canonical(saved) === canonical(this.model?.data[mimeType])) return;
+    this.model?.setData({ data: { ...this.model.data, [mimeType]: saved as never } });
   }
 
   renderModel(model: IRenderMime.IMimeModel): Promise<void> {

@@ -1,28 +1,19 @@
 /** A report, a lesson, a comparison or a survey as a cell's output. */
-import type { JupyterFrontEnd, JupyterFrontEndPlugin } from "@jupyterlab/application";
+import type { JupyterFrontEnd } from "@jupyterlab/application";
 import { MainAreaWidget } from "@jupyterlab/apputils";
-import { IConsoleTracker } from "@jupyterlab/console";
-import { INotebookTracker, type NotebookPanel } from "@jupyterlab/notebook";
-import { IRenderMimeRegistry, MimeModel } from "@jupyterlab/rendermime";
+import type { NotebookPanel } from "@jupyterlab/notebook";
+import { MimeModel } from "@jupyterlab/rendermime";
 
 import { RAN, SHOWN } from "../hosts/bridge";
 import type * as View from "../index.js";
 import type { Host } from "../view/host";
 import { insertBelow } from "./cells";
 import { icon } from "./document";
-import { type Data, type FindOwner, LiveOrSaved, ownerFinder, RANK } from "./liveWidget";
-import { Sources } from "./sources";
+import { type Data, type FindOwner, LiveOrSaved } from "./liveWidget";
+import type { Sources } from "./sources";
 
-const REPORT = "application/vnd.ir-explorer.report+json";
+export const REPORT = "application/vnd.ir-explorer.report+json";
 const NO_KERNEL = "Off: needs a kernel. Run the cell again.";
-
-/** The same text for equal data. Saving a notebook sorts its keys. */
-const canonical = (data: unknown) =>
-  JSON.stringify(data, (_, value: unknown) =>
-    value && typeof value === "object" && !Array.isArray(value)
-      ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
-      : value,
-  );
 
 /** What can be told of a document before it is read and checked. */
 interface Outline {
@@ -37,7 +28,7 @@ interface Lab {
   sources: Sources;
 }
 
-class ReportOutput extends LiveOrSaved {
+export class ReportOutput extends LiveOrSaved {
   private readonly host: Host;
 
   /** `tab` is given for a copy of an output, with the notebook that it was opened from. */
@@ -56,7 +47,10 @@ class ReportOutput extends LiveOrSaved {
       this.stretch(event.target as HTMLElement);
       (event as CustomEvent<(host: Host) => void>).detail(this.host);
     });
-    this.node.addEventListener(RAN, (event) => this.keep((event as CustomEvent<never>).detail));
+    this.node.addEventListener(RAN, (event) => {
+      const report = this.model?.data[REPORT] as object | undefined;
+      if (report) this.keep(REPORT, { ...report, run: (event as CustomEvent<unknown>).detail });
+    });
   }
 
   /** It shares the output's widget, but outlives the output. */
@@ -79,13 +73,6 @@ class ReportOutput extends LiveOrSaved {
     }
   }
 
-  /** Put a run from the live view into the notebook's copy of the report. */
-  private keep(run: never): void {
-    const report = this.model?.data[REPORT] as { run?: never } | undefined;
-    if (!report || canonical(report.run) === canonical(run)) return;
-    this.model?.setData({ data: { ...this.model.data, [REPORT]: { ...report, run } } });
-  }
-
   protected override widgetId(data: Data): string | undefined {
     // The JSON is enough for all but a report, and a survey that had no room for all of its own.
     const { kind, holds = kind, programs } = (data[REPORT] ?? {}) as Partial<Outline>;
@@ -101,23 +88,3 @@ class ReportOutput extends LiveOrSaved {
     return view.dispose;
   }
 }
-
-export const outputPlugin: JupyterFrontEndPlugin<void> = {
-  id: "ir-explorer:output",
-  description: "Shows IR Explorer reports, lessons and comparisons in notebooks and consoles.",
-  autoStart: true,
-  requires: [IRenderMimeRegistry],
-  optional: [INotebookTracker, IConsoleTracker],
-  activate(
-    app,
-    registry: IRenderMimeRegistry,
-    notebooks: INotebookTracker | null,
-    consoles: IConsoleTracker | null,
-  ) {
-    const findOwner = ownerFinder(notebooks, consoles);
-    const lab = { app, findOwner, sources: new Sources(app, notebooks) };
-    const createRenderer = () => new ReportOutput(lab);
-    // Safe in untrusted notebooks: the view shows a report's strings only as text.
-    registry.addFactory({ safe: true, mimeTypes: [REPORT], createRenderer }, RANK);
-  },
-};

@@ -1,38 +1,15 @@
-/** The playground in JupyterLab: in a cell, and as a tab from the launcher or the palette. */
+/** Opens the playground as a tab from the launcher or the palette. */
 import { ILayoutRestorer, type JupyterFrontEndPlugin } from "@jupyterlab/application";
 import { ICommandPalette, WidgetTracker } from "@jupyterlab/apputils";
-import { IConsoleTracker } from "@jupyterlab/console";
 import { ILauncher } from "@jupyterlab/launcher";
-import { INotebookTracker } from "@jupyterlab/notebook";
-import { IRenderMimeRegistry } from "@jupyterlab/rendermime";
 import { LabIcon } from "@jupyterlab/ui-components";
 
-import { PLAYGROUND, PlaygroundOutput } from "../playground/labOutput";
 import { PlaygroundTab, TITLE } from "../playground/labTab";
 import svgstr from "../playground/icon.svg";
-import { ownerFinder, RANK } from "./liveWidget";
 
 const OPEN = "ir-explorer:open-playground";
 
 const icon = new LabIcon({ name: "ir-explorer:playground", svgstr });
-
-export const playgroundOutputPlugin: JupyterFrontEndPlugin<void> = {
-  id: "ir-explorer:playground-output",
-  description: "Shows the indexing playground in notebooks and consoles.",
-  autoStart: true,
-  requires: [IRenderMimeRegistry],
-  optional: [INotebookTracker, IConsoleTracker],
-  activate(
-    _app,
-    registry: IRenderMimeRegistry,
-    notebooks: INotebookTracker | null,
-    consoles: IConsoleTracker | null,
-  ) {
-    const createRenderer = () => new PlaygroundOutput(ownerFinder(notebooks, consoles));
-    // Safe in untrusted notebooks: the view shows saved strings only as text.
-    registry.addFactory({ safe: true, mimeTypes: [PLAYGROUND], createRenderer }, RANK);
-  },
-};
 
 export const playgroundTabPlugin: JupyterFrontEndPlugin<void> = {
   id: "ir-explorer:playground-tab",

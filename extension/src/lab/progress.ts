@@ -1,19 +1,15 @@
 /** The output of a cell that is still checking: a bar, and then the report so far. */
-import type { JupyterFrontEndPlugin } from "@jupyterlab/application";
-import { IConsoleTracker } from "@jupyterlab/console";
-import { INotebookTracker } from "@jupyterlab/notebook";
-import { type IRenderMime, IRenderMimeRegistry } from "@jupyterlab/rendermime";
+import type { IRenderMime } from "@jupyterlab/rendermime";
 import { Widget } from "@lumino/widgets";
 
 import type { Step } from "../view/Checking";
 import type { DraftView } from "../view/draft";
-import { type Check, Checks, PROGRESS } from "./checks";
-import { RANK } from "./liveWidget";
-import { Sources } from "./sources";
+import { type Check, type Checks, PROGRESS } from "./checks";
+import type { Sources } from "./sources";
 
 const UNFINISHED: Step = { text: "This check had not finished when it was saved.", stopped: true };
 
-class ProgressOutput extends Widget implements IRenderMime.IRenderer {
+export class ProgressOutput extends Widget implements IRenderMime.IRenderer {
   private readonly bar = document.createElement("label");
   private readonly listening = new AbortController();
   private saved: Partial<Step & { id: string }> = {};
@@ -63,27 +59,3 @@ class ProgressOutput extends Widget implements IRenderMime.IRenderer {
     this.bar.replaceChildren(...(stopped ? [] : [meter]), text);
   }
 }
-
-export const progressPlugin: JupyterFrontEndPlugin<void> = {
-  id: "ir-explorer:progress",
-  description: "Shows a report while its values are still being checked.",
-  autoStart: true,
-  requires: [IRenderMimeRegistry],
-  optional: [INotebookTracker, IConsoleTracker],
-  activate(
-    app,
-    registry: IRenderMimeRegistry,
-    notebooks: INotebookTracker | null,
-    consoles: IConsoleTracker | null,
-  ) {
-    const checks = new Checks();
-    for (const tracker of [notebooks, consoles]) {
-      tracker?.forEach((panel) => checks.follow(panel.sessionContext));
-    }
-    notebooks?.widgetAdded.connect((_, panel) => checks.follow(panel.sessionContext));
-    consoles?.widgetAdded.connect((_, panel) => checks.follow(panel.sessionContext));
-    const createRenderer = () => new ProgressOutput(checks, new Sources(app, notebooks));
-    // Safe in untrusted notebooks: what was saved is shown only as text.
-    registry.addFactory({ safe: true, mimeTypes: [PROGRESS], createRenderer }, RANK);
-  },
-};

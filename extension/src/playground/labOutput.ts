@@ -8,11 +8,9 @@ export const PLAYGROUND = "application/vnd.ir-explorer.playground+json";
 export class PlaygroundOutput extends LiveOrSaved {
   constructor(findOwner: FindOwner) {
     super(findOwner);
-    this.node.addEventListener(CHANGED, (event) => {
-      const saved = (event as CustomEvent<never>).detail;
-      if (JSON.stringify(saved) === JSON.stringify(this.model?.data[PLAYGROUND])) return;
-      this.model?.setData({ data: { ...this.model.data, [PLAYGROUND]: saved } });
-    });
+    this.node.addEventListener(CHANGED, (event) =>
+      this.keep(PLAYGROUND, (event as CustomEvent).detail),
+    );
   }
 
   protected showSaved(view: typeof View, node: HTMLElement, data: Data): () => void {

@@ -53,13 +53,13 @@ interface Props {
 export function RepairPanel({ repair, kernel, selection }: Props) {
   const back = useRef<HTMLButtonElement>(null);
   useLayoutEffect(() => back.current?.focus({ preventScroll: true }), []);
-  const state = repair.state.value;
+  const state = repair.question.answer.value;
   const target = selection.selected.value;
-  if (!state || !target) return null;
+  if (!target) return null;
   const request = repairWith(kernel);
   const said =
     state.is === "done"
-      ? claim(state.changes, rowOf(state.changes, target))
+      ? claim(state.result.changes, rowOf(state.result.changes, target))
       : state.is === "failed"
         ? { status: "finding" as const, title: "Could not run the repair", text: state.text }
         : null;
@@ -101,7 +101,7 @@ export function RepairPanel({ repair, kernel, selection }: Props) {
           Back to graphs
         </button>
       </div>
-      {state.is === "done" && <Result {...state} target={target} />}
+      {state.is === "done" && <Result {...state.result} target={target} />}
     </section>
   );
 }

@@ -1,4 +1,6 @@
 /** A report's cross-references, indexed once. */
+import { group } from "d3-array";
+
 import {
   type Binding,
   type Finding,
@@ -10,12 +12,7 @@ import {
 import { faultsOf, grouped } from "./repeats";
 
 function byNode<T extends { node: string | null }>(items: T[]): (node: Node) => T[] {
-  const groups = new Map<string | null, T[]>();
-  for (const item of items) {
-    const group = groups.get(item.node);
-    if (group) group.push(item);
-    else groups.set(item.node, [item]);
-  }
+  const groups = group(items, (item) => item.node);
   return (node) => groups.get(node.name) ?? [];
 }
 

@@ -1,4 +1,6 @@
 /** Tells when ops are one thing, met again in each layer. */
+import { group } from "d3-array";
+
 import { fault } from "#generated/fault";
 import type { Finding } from "#model";
 
@@ -10,12 +12,5 @@ export function faultsOf(findings: Finding[]): string | null {
 
 /** In the order of each group's first item. An item whose key is null stays alone. */
 export function grouped<T>(items: T[], keyOf: (item: T) => string | null): T[][] {
-  const groups = new Map<string | number, T[]>();
-  items.forEach((item, place) => {
-    const key = keyOf(item) ?? place;
-    const group = groups.get(key);
-    if (group) group.push(item);
-    else groups.set(key, [item]);
-  });
-  return [...groups.values()];
+  return [...group(items, (item, place) => keyOf(item) ?? place).values()];
 }

@@ -1,17 +1,30 @@
-/** Shrinks the selected op's finding, and offers the script that shows it. */
+/** Shrinks the selected op's finding, and offers the script that shows it. shrinker.py answers. */
 import { useContext } from "preact/hooks";
 
 import type { Finding } from "#model";
 import { Paste } from "../repair/Paste";
 import { HostContext } from "../view/host";
-import type { Kernel } from "../view/kernel";
-import type { Reproductions, Result } from "./reproductions";
+import { type Kernel, Question } from "../view/kernel";
+
+interface Result {
+  account: string;
+  isSmallest: boolean;
+  script: string;
+  cell: string;
+  /** Null if the kernel's machine cannot run the script. */
+  failure: string | null;
+  issue: string;
+}
 
 interface Props {
   findings: Finding[];
   kernel: Kernel;
-  all: Reproductions;
+  /** Those of the report on screen. */
+  lowerings: string;
 }
+
+/** They outlive the tab and the selection. */
+const questions = new WeakMap<Finding, Question<Result>>();
 
 const KEEP_URL_MS = 60_000;
 
@@ -46,19 +59,26 @@ function Script({ result: { script, cell, issue, failure } }: { result: Result }
   );
 }
 
-function Reproduction({ finding, kernel, all }: Omit<Props, "findings"> & { finding: Finding }) {
-  const request = "off" in kernel ? undefined : kernel.request;
-  const state = all.of(finding).value;
-  const isWorking = state.is === "working";
+function Reproduction({
+  finding,
+  kernel,
+  lowerings,
+}: Omit<Props, "findings"> & { finding: Finding }) {
+  const { request } = kernel;
+  const question = questions.get(finding) ?? new Question<Result>();
+  questions.set(finding, question);
+  const state = question.answer.value;
+  const isWorking = state.is === "waiting";
+  const order = { node: finding.node, kind: finding.kind, lowerings };
   const act = () => {
-    if (request && isWorking) all.stop(finding, request);
-    else if (request) void all.start(finding, request);
+    if (request && isWorking) request("stop-shrinking", order).catch(() => undefined);
+    else if (request) void question.ask((onProgress) => request("reproduce", order, onProgress));
   };
   const status = () => {
     if (state.is === "done") return state.result.account;
     if (state.is !== "idle") return state.text;
     if (request) return "Finds the smallest program with this fault, and writes a script of it.";
-    return "off" in kernel ? kernel.off : "Off here: use report.reproducer() in a cell.";
+    return kernel.off ?? "Off here: use report.reproducer() in a cell.";
   };
   const isOver = state.is === "done" && state.result.isSmallest;
   return (

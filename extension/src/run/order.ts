@@ -22,8 +22,8 @@ export function orderOf(choice: Choice, op: Node | undefined, lowerings: string)
 }
 
 export function infoOf(targets: Targets, name: string): TargetInfo | undefined {
-  if (targets.is !== "known") return undefined;
-  return targets.list.find((each) => (name === "auto" ? each.best : each.name === name));
+  if (targets.is !== "done") return undefined;
+  return targets.result.find((each) => (name === "auto" ? each.best : each.name === name));
 }
 
 export interface Outlook {

@@ -3,12 +3,9 @@ import { signal } from "@preact/signals";
 
 import type { Report, RunRecord, TargetInfo } from "#model";
 import { checked } from "../report/read";
-import type { Kernel, Request } from "../view/kernel";
+import { type Answer, type Kernel, Question, type Request } from "../view/kernel";
 
-export type Targets =
-  | { is: "unknown" | "waiting" }
-  | { is: "failed"; text: string }
-  | { is: "known"; list: TargetInfo[] };
+export type Targets = Answer<TargetInfo[]>;
 
 /** The controls. An empty string leaves the choice to the report or to the kernel. */
 export interface Choice {
@@ -41,7 +38,8 @@ export class Runs {
     arch: "",
     remote: "",
   });
-  readonly targets = signal<Targets>({ is: "unknown" });
+  private readonly search = new Question<TargetInfo[]>();
+  readonly targets = this.search.answer;
   readonly activity = signal<Activity | null>(null);
   /** The stage that the user picked. It stays from run to run, for comparing them. */
   readonly stage = signal<string | null>(null);
@@ -50,8 +48,8 @@ export class Runs {
   readonly lowerings: string[];
 
   constructor(kernel: Kernel) {
-    this.request = "off" in kernel ? undefined : kernel.request;
-    this.lowerings = "off" in kernel ? [] : kernel.choices;
+    this.request = kernel.request;
+    this.lowerings = kernel.choices ?? [];
   }
 
   get isLive(): boolean {
@@ -83,14 +81,8 @@ export class Runs {
 
   /** The kernel is asked again only after a failure. */
   async findTargets(): Promise<void> {
-    if (!this.request || ["waiting", "known"].includes(this.targets.value.is)) return;
-    this.targets.value = { is: "waiting" };
-    try {
-      const list = (await this.request("targets")) as TargetInfo[];
-      this.targets.value = { is: "known", list };
-    } catch (error) {
-      this.targets.value = { is: "failed", text: (error as Error).message };
-    }
+    const { request } = this;
+    if (request && this.search.isOpen) await this.search.ask(() => request("targets"));
   }
 
   /** The record comes by `receive`, as it does to every view of the widget. */

@@ -1,5 +1,6 @@
 /** What was not checked, and the report's notes. */
-import type { Report } from "#model";
+import { groups } from "d3-array";
+
 import { number } from "../report/format";
 import { Mark } from "./Mark";
 import { NodeLink } from "./NodeLink";
@@ -7,18 +8,13 @@ import type { PaneProps } from "./selection";
 
 const NAMED = 12; // for one reason. A search for “unchecked” lists all the ops
 
-/** A large model can have the same reason hundreds of times. */
-function byReason(unchecked: Report["unchecked"]) {
-  const groups = new Map<string, Report["unchecked"]>(unchecked.map(({ reason }) => [reason, []]));
-  for (const gap of unchecked) groups.get(gap.reason)!.push(gap);
-  return [...groups];
-}
-
 export function Caveats(pane: PaneProps) {
   const { unchecked, notes } = pane.lookup.report;
+  // A large model can have the same reason hundreds of times.
+  const byReason = groups(unchecked, ({ reason }) => reason);
   return (
     <ul class="caveats" tabIndex={0} aria-label="Unchecked steps and notes">
-      {byReason(unchecked).map(([reason, gaps]) => (
+      {byReason.map(([reason, gaps]) => (
         <li>
           <Mark status="unchecked" />
           <span>

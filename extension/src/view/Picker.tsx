@@ -47,7 +47,7 @@ const option = ({ key, converter, lack }: Offer) => (
 
 function ConverterPicker({ kernel, report, rerun }: Props) {
   const { name } = report.converter;
-  const live = "off" in kernel || !kernel.converters?.offers.length ? null : kernel.converters;
+  const live = kernel.converters?.offers.length ? kernel.converters : null;
   const offers = live?.offers ?? [{ key: name, converter: name, place: "", lack: null }];
   const places = [...new Set(offers.map(({ place }) => place))];
   const value = pendingIn(rerun, "converter") ?? live?.current ?? name;
@@ -70,10 +70,9 @@ function ConverterPicker({ kernel, report, rerun }: Props) {
 }
 
 function LoweringsPicker({ kernel, report: { lowerings }, rerun }: Props) {
-  const off = "off" in kernel;
-  const choices = new Set([...(off ? [] : kernel.choices), lowerings.name]);
+  const choices = new Set([...(kernel.choices ?? []), lowerings.name]);
   const pick = (value: string) => {
-    if (!off) rerun.start({ picker: "lowerings", value }, value, kernel.rerun(value));
+    if (kernel.rerun) rerun.start({ picker: "lowerings", value }, value, kernel.rerun(value));
   };
   return (
     <label>
@@ -81,7 +80,7 @@ function LoweringsPicker({ kernel, report: { lowerings }, rerun }: Props) {
       <select
         value={pendingIn(rerun, "lowerings") ?? lowerings.name}
         // The converter that is on its way may take none.
-        disabled={off || pendingIn(rerun, "converter") !== undefined}
+        disabled={!kernel.rerun || pendingIn(rerun, "converter") !== undefined}
         title={lowerings.description}
         onChange={(event) => pick(event.currentTarget.value)}
       >
@@ -97,16 +96,16 @@ function LoweringsPicker({ kernel, report: { lowerings }, rerun }: Props) {
 
 export function Pickers(props: Props) {
   const { kernel, report, rerun } = props;
-  const converters = "off" in kernel ? undefined : kernel.converters;
+  const { converters, off } = kernel;
   const place = converters?.offers.find(({ key }) => key === converters.current)?.place;
   return (
     <div class="picker">
       <div>
-        {("off" in kernel || converters) && <ConverterPicker {...props} />}
+        {(off || converters) && <ConverterPicker {...props} />}
         {report.takes_lowerings && <LoweringsPicker {...props} />}
       </div>
       <p role="status" class={rerun.pending ? "busy" : undefined}>
-        {"off" in kernel ? kernel.off : rerun.pending ? "Converting and checking…" : place}
+        {off ?? (rerun.pending ? "Converting and checking…" : place)}
       </p>
     </div>
   );

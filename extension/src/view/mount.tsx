@@ -48,8 +48,7 @@ function Failure({ error }: { error: unknown }) {
   );
 }
 
-function reader(kernel: Kernel, { file }: Source) {
-  const request = "off" in kernel ? undefined : kernel.request;
+function reader({ request }: Kernel, { file }: Source) {
   return request && (async () => String(await request("source", { file })));
 }
 
@@ -88,7 +87,7 @@ export function mount(parent: HTMLElement, { kernel, host = {}, steps, fetchRow 
     draw();
     const next = await Promise.resolve()
       .then(read)
-      .then(viewOf, (error) => <Failure error={error} />);
+      .then(viewOf, (error: unknown) => <Failure error={error} />);
     if (latest !== read) return;
     content = next;
     draw();

@@ -42,4 +42,6 @@ def so_far(case: Case, check: Check, bindings: list[Binding], text: str) -> Repo
         findings=[dataclasses.replace(finding, cause=None) for finding in ledger.findings],
         unchecked=gaps,
         notes=list(ledger.notes),
+        runs_kernels=case.entry.runs_kernels,
+        takes_lowerings=case.entry.takes_lowerings,
     )

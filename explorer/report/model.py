@@ -1,6 +1,6 @@
 """What a report holds. These classes are the .irx format, field for field."""
 
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Literal
 
 from explorer.report.finding import Finding as Finding
@@ -125,9 +125,9 @@ class Report:
     notes: list[str]
     lessons: list[Lesson] = field(default_factory=list)
     run: RunRecord | None = None  # the last one; it has no part in the verdict above
+    _: KW_ONLY
     graph: str = ""  # what `nodes` are, such as "TorchScript"; empty if that is not known
-    # As the converter's entry says. A file without these is from when "tvm" was the only one.
-    runs_kernels: bool = True
-    takes_lowerings: bool = True
+    runs_kernels: bool  # as the converter's entry says
+    takes_lowerings: bool
     recipe: RecipeInfo | None = None  # None in the files of release 0.1.0
     weights_as_inputs: bool = False  # a reduced program may have made inputs of the model's weights

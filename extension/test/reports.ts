@@ -57,6 +57,8 @@ export function reportOf(nodes: Node[], findings: Finding[] = []): Report {
     findings,
     unchecked: [],
     notes: [],
+    runs_kernels: true,
+    takes_lowerings: true,
   }) as Report;
 }
 

@@ -7,7 +7,7 @@ import type { Answer, Channel } from "./protocol";
 
 export const TITLE = "Indexing Playground";
 const TARGET = "ir-explorer-playground";
-const LISTEN = "%load_ext explorer";
+const LISTEN = "import explorer; explorer.load_ipython_extension(get_ipython())";
 const ENDED = new Set<Kernel.Status>(["restarting", "autorestarting", "dead"]);
 
 async function openChannel(kernel: Kernel.IKernelConnection): Promise<Channel> {

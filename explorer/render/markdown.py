@@ -36,10 +36,9 @@ def render(report: Report, more: Callable[[Finding], list[str]] = lambda _: []) 
     if hint := wording.repair_hint(report):
         blocks.append(prose(hint))
     if nodes := [node for node in report.nodes if node.indexing]:
-        blocks += [
-            "### Indexing ops",
-            *_table(nodes, report.converter.ir if report.bindings else None),
-        ]
+        has_types = report.bindings or any(node.actual for node in nodes)
+        side = wording.converter_side(report) if has_types else None
+        blocks += ["### Indexing ops", *_table(nodes, side)]
     for title, items in ("Not checked", wording.unchecked(report)), ("Notes", report.notes):
         if items:
             blocks += [f"### {title}", "\n".join(f"- {escape(item)}" for item in items)]

@@ -49,7 +49,9 @@ def test_the_policy_allows_only_the_pages_own_script(faulty_report):
     assert policy.startswith(f"default-src 'none'; script-src 'sha256-{digest}'")
 
 
-@pytest.mark.parametrize("name", ["Graphviz", "Expat", "fzstd", "preact", "d3-zoom", "valibot"])
+@pytest.mark.parametrize(
+    "name", ["Graphviz", "Expat", "fzstd", "preact", "d3-zoom", "schemasafe", "PScript"]
+)
 def test_the_page_carries_the_notices(faulty_report, name):
     assert name in Page(html.render(faulty_report)).texts["pre"]
 

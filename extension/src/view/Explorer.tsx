@@ -21,8 +21,6 @@ import { nextFinding } from "./stepping";
 import { TabButton } from "./TabButton";
 import { useStrayKeys } from "./useStrayKeys";
 
-const LONG = 2000; // nodes
-
 interface Props {
   report: Report;
   kernel: Kernel;
@@ -48,7 +46,6 @@ export function Explorer({ report, kernel, runs, steps }: Props) {
 
   const { selection, folds } = navigation;
   const pane = { lookup, selection };
-  const isLong = report.nodes.length > LONG;
   const root = useRef<HTMLElement>(null);
   const step = (by: 1 | -1, eachRepeat: boolean) => () => {
     const findings = listed.find(({ title }) => title === FINDINGS)?.entries ?? [];
@@ -82,13 +79,13 @@ export function Explorer({ report, kernel, runs, steps }: Props) {
       <div class={report.nodes.length ? "panes" : "panes no-graph"} key={key}>
         <OpList lookup={lookup} groups={listed} navigation={navigation} />
         {report.nodes.length ? (
-          <Later when={isLong}>
+          <Later report={report}>
             <Graphs {...pane} folds={folds} />
           </Later>
         ) : (
           <p class="graphs empty">There is no graph: PyTorch could not capture the program.</p>
         )}
-        <Later when={isLong}>
+        <Later report={report}>
           <Detail
             {...pane}
             kernel={kernel}

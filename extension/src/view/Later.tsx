@@ -2,7 +2,10 @@
 import type { ComponentChild } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
 
+import type { Report } from "#model";
 import { startGraphviz } from "../graph/graphviz";
+
+const LONG = 2000; // nodes
 
 /** A timer would be slowed to one a second in a tab that is not in front. */
 function inNextTask(action: () => void): void {
@@ -14,8 +17,8 @@ function inNextTask(action: () => void): void {
   port2.postMessage(null);
 }
 
-export function Later({ when, children }: { when: boolean; children: ComponentChild }) {
-  const [waits, setWaits] = useState(when);
+export function Later({ report, children }: { report: Report; children: ComponentChild }) {
+  const [waits, setWaits] = useState(report.nodes.length > LONG);
   useLayoutEffect(() => {
     if (!waits) return;
     startGraphviz(); // it gets ready meanwhile

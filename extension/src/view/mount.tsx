@@ -12,6 +12,7 @@ import type { Steps } from "./Checking";
 import { Explorer } from "./Explorer";
 import { type Host, HostContext } from "./host";
 import type { Kernel } from "./kernel";
+import { Later } from "./Later";
 import { Mark } from "./Mark";
 import { attachRoot } from "./shadow";
 
@@ -78,7 +79,9 @@ export function mount(parent: HTMLElement, { kernel, host = {}, steps, fetchRow 
     ) : data.kind === "survey" ? (
       <SurveyView board={data} fetchRow={fetchRow} />
     ) : (
-      <Explorer report={data} kernel={kernel} runs={runs} steps={steps} />
+      <Later report={data}>
+        <Explorer report={data} kernel={kernel} runs={runs} steps={steps} />
+      </Later>
     );
   let latest: unknown;
   const show = async (read: () => Promise<Document>) => {

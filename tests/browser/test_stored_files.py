@@ -72,8 +72,9 @@ EXPECT = {
 
 
 def open_stored(lab, name):
-    shutil.copy(STORED / name, lab.root / f"stored_{name}")
-    lab.open(f"stored_{name}")
+    copy = name.replace(".", "_stored.")  # other tests share the folder
+    shutil.copy(STORED / name, lab.root / copy)
+    lab.open(copy)
     return json.loads((STORED / name).read_bytes())
 
 

@@ -144,6 +144,7 @@ def test_a_restart_leaves_a_stopped_view_and_the_next_call_works(shared_lab, not
 
 @pytest.mark.corpus
 def test_a_kernel_that_dies_leaves_a_stopped_view(lab):
+    lab.close_documents()  # the other tests leave their notebook open
     path = lab.open_notebook([nbformat.v4.new_code_cell(DYING)], kernel=True)
     lab.wait("jupyterapp.shell.currentWidget.sessionContext.ready")
     screen = start_checking(lab, path, 0)

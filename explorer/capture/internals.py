@@ -6,6 +6,7 @@ loads in every release, and each function imports the rest for itself.
 
 import contextlib
 import functools
+import sys
 import typing
 from collections.abc import Iterator
 from typing import Any
@@ -182,3 +183,10 @@ def graph_being_traced() -> Any:
 def trace_in_place(module: torch.nn.Module) -> None:
     """TorchScript optimizes a submodule as it inlines it, which a plain trace of it is spared."""
     (torch.jit._trace._trace_module_map or {}).pop(module, None)
+
+
+def custom_symbolics() -> list[tuple[str, Any, int]]:
+    """The arguments of each call of `torch.onnx.register_custom_op_symbolic` so far."""
+    module = sys.modules.get("torch.onnx._internal.torchscript_exporter.registration")
+    groups = module.registry._registry.items() if module else ()
+    return [(name, f, opset) for name, g in groups for opset, f in g._functions._overrides.items()]

@@ -16,6 +16,8 @@ from typing import Any
 
 from explorer.capture.installed import is_installed
 
+_PICKLES_SAFELY = "builtins", "collections", "enum", "functools", "numpy", "torch", "types"
+
 Reducer = Callable[[Any], Any]
 """As `Pickler.reducer_override`."""
 
@@ -77,6 +79,10 @@ def _dump(contents: Any, file: Any, reducer: Reducer | None, *, lenient: bool) -
         if (path := operator_path(value)) is not None:
             return _operator, (path,)
         module = _home(value)
+        if lenient and not module and isinstance(value, types.ModuleType):
+            is_own = not is_installed(vars(value).get("__file__") or pickle.__file__)
+            settings = [v for v in vars(value).values() if is_own and type(v) in (bool, int, float)]
+            return str, (f"{value.__name__} {settings}",)
         if module and module not in ours and module.__name__ not in registered:
             cloudpickle.register_pickle_by_value(module)
             ours.append(module)
@@ -124,16 +130,9 @@ def _can_be_looked_into(value: Any) -> bool:
     package = str(kind.__module__).partition(".")[0]
     if isinstance(value, type | types.FunctionType) or kind in cloudpickle.Pickler.dispatch_table:
         return not isinstance(value, io.IOBase)
-    is_known = package in (
-        "builtins",
-        "collections",
-        "enum",
-        "functools",
-        "numpy",
-        "torch",
-        "types",
-    )
-    if not (is_known or _home(kind) or isinstance(value, sys.modules["torch"].nn.Module)):
+    hooks = "__reduce_ex__", "__reduce__", "__getstate__"
+    is_plain = all(getattr(kind, hook) is getattr(object, hook) for hook in hooks)
+    if not (is_plain or package in _PICKLES_SAFELY or _home(kind) or hasattr(kind, "forward")):
         return False
     try:
         value.__reduce_ex__(pickle.HIGHEST_PROTOCOL)

@@ -1,7 +1,7 @@
 """Makes programs of their own from parts of a captured graph."""
 
 import contextlib
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -110,9 +110,11 @@ def leading_to(graph: TorchGraph, values: Mapping[str, Any], results: list[Any])
     return builder.part([copies[r] if isinstance(r, fx.Node) else r for r in results], examples)
 
 
-def control() -> Part:
-    """What any converter gets right, if it takes more than one input and one result."""
-    builder, x = _Builder(), torch.arange(6.0).view(2, 3)
-    pair = builder.argument(x), builder.argument(x + 1)
-    ops = torch.ops.aten.add.Tensor, torch.ops.aten.mul.Tensor
-    return builder.part([builder.graph.call_function(op, pair) for op in ops], [x, x])
+def controls(*, dynamic: bool) -> Iterator[Part]:
+    """A converter that takes parts at all gets one of these right. Their examples are exact."""
+    x = torch.arange(6.0).view(2, 3)
+    for op in torch.ops.aten.add.Tensor, torch.ops.aten.mul.Tensor:
+        builder = _Builder()
+        a, b = (builder.argument(each, [0] * dynamic) for each in (x, x + 1))
+        results = [builder.graph.call_function(op, (a, other)) for other in (a, b)]
+        yield builder.part(results, [op(x, x), op(x, x + 1)])

@@ -95,7 +95,10 @@ class Caller:
 
 def _opened(sent: Parcel) -> tuple[Converter, dict[str, Any], dict[str, Any]]:
     try:
-        return sent.open()  # type: ignore[no-any-return]
+        converter, options, runtime, symbolics = sent.open()
+        for symbolic in symbolics:
+            torch.onnx.register_custom_op_symbolic(*symbolic)  # type: ignore[attr-defined]
+        return converter, options, runtime
     except Exception as error:
         raise ExplorerError(
             f"The worker cannot load the converter's functions or options ({first_line(error)}). "

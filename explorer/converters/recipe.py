@@ -2,6 +2,7 @@
 
 import numbers
 import os
+import sys
 import typing
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -53,7 +54,12 @@ class Recipe:
                 f"converter={entry.info.name!r} takes no options or runtime. To examine your own "
                 "call, pass converter=explorer.Converter(convert, run)."
             )
-        sent = _parcel((entry.functions, options, runtime)) if entry.functions else None
+        symbolics = []
+        if "torch.onnx" in sys.modules and (options or runtime or not entry.implementation):
+            from explorer.capture.internals import custom_symbolics
+
+            symbolics = custom_symbolics()
+        sent = _parcel((entry.functions, options, runtime, symbolics)) if entry.functions else None
         place = interpreter.locate(python)  # now, since the working directory may change
         recipe = cls(entry, options, runtime, STOCK, check, place, timeout, sent)
         return recipe.with_lowerings(lowerings)

@@ -1,7 +1,5 @@
 """Allows for the narrower dtypes that a converter documents, such as Core ML's int32."""
 
-from collections.abc import Mapping
-
 import torch
 from torch import fx
 
@@ -9,15 +7,6 @@ from explorer.capture.graph import dtype_name
 from explorer.capture.internals import pytree
 from explorer.capture.reference import Reference
 from explorer.diagnose.case import Case
-
-
-def as_documented(
-    narrows: Mapping[str, str], expected: torch.Tensor, actual: torch.Tensor
-) -> torch.Tensor:
-    """PyTorch's floats, rounded as the converter says that it rounds them."""
-    is_documented = narrows.get(dtype_name(expected.dtype)) == dtype_name(actual.dtype)
-    loses_bits = expected.is_floating_point() and actual.itemsize < expected.itemsize
-    return expected.to(actual.dtype) if is_documented and loses_bits else expected
 
 
 def overflow(case: Case, node: fx.Node, reference: Reference) -> str | None:

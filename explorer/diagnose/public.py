@@ -16,6 +16,7 @@ from explorer.converters import environment
 from explorer.converters.caller import Called, Caller, Errand
 from explorer.converters.protocol import Failure
 from explorer.converters.recipe import Recipe
+from explorer.diagnose.results import Difference, differences
 from explorer.errors import ExplorerError, first_line
 from explorer.report.model import Unchecked
 from explorer.worker.pool import Lease
@@ -110,16 +111,11 @@ class PublicCall:
         return None
 
     def _is_the_same(self, theirs: list[Any]) -> bool:
-        """Loosely: this is to catch a setting that the worker lacks, and not rounding."""
         ours = [*filter(torch.is_tensor, self.captured.eager[0])]
-        return len(ours) == len(theirs) and (
-            self.captured.draws
-            or all(
-                (a.shape, a.dtype) == (b.shape, b.dtype)
-                and torch.allclose(a.to_dense(), b, rtol=1e-4, atol=1e-6, equal_nan=True)
-                for a, b in zip(ours, theirs, strict=True)
-            )
-        )
+        if len(ours) != len(theirs):
+            return False
+        compared = differences([None] * len(ours), ours, theirs, "")
+        return self.captured.draws or not any(isinstance(each, Difference) for each in compared)
 
     def _call(self, method: str, *args: Any) -> Called | WorkerLostError:
         self.conversions += 1

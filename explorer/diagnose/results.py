@@ -3,18 +3,20 @@
 import functools
 from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import fx
 
-from explorer.capture.graph import FOLDED, ancestors, producer
+from explorer.capture.graph import FOLDED, ancestors, dtype_name, producer
 from explorer.capture.reference import Reference
-from explorer.diagnose import narrowing, tolerance, values
-from explorer.diagnose.case import Case
+from explorer.diagnose import tolerance, values
 from explorer.diagnose.undefined import Freedom
 from explorer.report.model import Values
 from explorer.report.shape import Shape
+
+if TYPE_CHECKING:
+    from explorer.diagnose.case import Case
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ def compare(
     expected, actual = values.as_tensor(wanted), values.as_tensor(got)
     if is_size or not isinstance(wanted, torch.Tensor):
         actual = actual.squeeze()  # converters hold a number in whatever shape suits them
-    expected = narrowing.as_documented(narrows, expected, actual)
+    expected = _as_documented(narrows, expected, actual)
     if expected.shape != actual.shape:
         return Misshapen(Shape(expected.shape), Shape(actual.shape))
     if expected.is_complex() and actual.is_complex():
@@ -59,6 +61,15 @@ def compare(
         return values.compare(expected, actual, tolerance.for_program(None, expected, strict=False))
     allowed = allows(actual) if allows else None
     return values.compare(expected, actual, tolerance_for(expected), allowed=allowed, window=window)
+
+
+def _as_documented(
+    narrows: Mapping[str, str], expected: torch.Tensor, actual: torch.Tensor
+) -> torch.Tensor:
+    """PyTorch's floats, rounded as the converter says that it rounds them."""
+    is_documented = narrows.get(dtype_name(expected.dtype)) == dtype_name(actual.dtype)
+    loses_bits = expected.is_floating_point() and actual.itemsize < expected.itemsize
+    return expected.to(actual.dtype) if is_documented and loses_bits else expected
 
 
 def agrees(outcome: Values | Misshapen) -> bool:
@@ -134,7 +145,7 @@ def together(agreeing: list[Values]) -> Values:
     return Values(sum(entry.total for entry in agreeing), 0, rule, window=window)
 
 
-def undefined_source(case: Case, result: fx.Node) -> str | None:
+def undefined_source(case: "Case", result: fx.Node) -> str | None:
     """Says which op before this result has several right answers, if one has."""
     upstream = ancestors([result])
     reasons = (f"{n.name}, and {reason}" for n, reason in case.undefined.items() if n in upstream)

@@ -68,12 +68,14 @@ class Task:
         entry, python = recipe.converter, recipe.python
         if recipe.lowerings.pickled and recipe.lowerings.ops:
             environment.require_same_python(python, "Your own lowerings")
-        if not recipe.intercepts:
+        guest = None
+        if recipe.sent and not recipe.intercepts:
+            guest = hash(recipe.sent.pickled)
             environment.require_same_python(python, "Your program and options")
         with (
             self.turn(),
             environment.explained(entry, python),
-            pool.lease(python, entry.implementation or CALLER) as lease,
+            pool.lease(python, entry.implementation or CALLER, guest) as lease,
         ):
             with self._lock:
                 self.stop_if_cancelled()

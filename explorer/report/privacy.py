@@ -14,6 +14,7 @@ _FOLDERS = re.compile(
         (?:[^\s/\\:*?"'<>|,;]+(?:[ ][^\s/\\:*?"'<>|,;]+){0,3}[/\\]+)+""",
     re.VERBOSE,
 )
+_FRACTIONS = re.compile(r"(?<![\w.])\d+\.\d+(e[+-]?\d+)?(?!\.?\d)")
 _PACKAGE = re.compile(r".*-packages[/\\](.*)")
 
 
@@ -26,13 +27,13 @@ def redacted(report: Report) -> Report:
     for node in report.nodes:
         if node.role in roles or node.op.startswith("nn.") or private.intersection(node.inputs):
             private.add(node.name)
-    private |= {None} if private else set()  # a finding on no node
+    private |= {None} if private or not report.nodes else set()  # a finding on no node
 
     outputs = {None, *(node.name for node in report.nodes if node.role == "output")}
 
     def reason(gap: Unchecked) -> str:
         may_quote = is_unmarked and private and gap.node in outputs
-        return without_paths(gap.reason.partition(". ")[0] if may_quote else gap.reason)
+        return _clean(gap.reason.partition(". ")[0] if may_quote else gap.reason, bool(private))
 
     return dataclasses.replace(
         report,
@@ -41,7 +42,7 @@ def redacted(report: Report) -> Report:
         findings=[_finding(each, private=each.node in private) for each in report.findings],
         unchecked=[dataclasses.replace(gap, reason=reason(gap)) for gap in report.unchecked],
         notes=[*map(without_paths, report.notes)],
-        recipe=report.recipe and _recipe(report.recipe),
+        recipe=report.recipe and _recipe(report.recipe, bool(private)),
     )
 
 
@@ -49,16 +50,22 @@ def _finding(finding: Finding, *, private: bool) -> Finding:
     message = f"{finding.values.tally()}." if private and finding.values else finding.message
     return dataclasses.replace(
         finding,
-        message=without_paths(message),
+        message=_clean(message, private),
+        detail=_FRACTIONS.sub("…", finding.detail) if private else finding.detail,
         file=finding.file and PureWindowsPath(finding.file).name,
         source=_source(finding.source),
         values=None if private else finding.values,
     )
 
 
-def _recipe(recipe: RecipeInfo) -> RecipeInfo:
+def _clean(text: str, private: bool) -> str:
+    """An error may print a constant, and an option may be one."""
+    return without_paths(_FRACTIONS.sub("…", text) if private else text)
+
+
+def _recipe(recipe: RecipeInfo, private: bool) -> RecipeInfo:
     options, runtime = (
-        {key: without_paths(value) for key, value in keywords.items()}
+        {key: _clean(value, private) for key, value in keywords.items()}
         for keywords in (recipe.options, recipe.runtime)
     )
     return dataclasses.replace(recipe, options=options, runtime=runtime)

@@ -14,7 +14,9 @@ from explorer.worker.process import Worker, WorkerLostError
 MOST_IDLE = 4
 """Each converter and environment has a worker of its own, which may hold a gigabyte."""
 
-_idle: dict[tuple[str | None, str], Worker] = {}  # the least recently used comes first
+_idle: dict[
+    tuple[str | None, str, bool], tuple[Worker, int | None]
+] = {}  # the least recently used comes first
 _lock = threading.Lock()
 
 
@@ -84,26 +86,33 @@ class Lease:
 
 
 @contextlib.contextmanager
-def lease(python: str | None, implementation: str) -> Iterator[Lease]:
-    key = python, implementation
+def lease(python: str | None, implementation: str, guest: int | None = None) -> Iterator[Lease]:
+    """`guest` stands for the user's code that is to run. Other code may have left patches there."""
+    key = python, implementation, guest is None
     with _lock:
-        leased = Lease(python, implementation, _idle.pop(key, None))
+        worker, last_guest = _idle.pop(key, (None, guest))
+        if worker and last_guest != guest:
+            worker.stop()
+        leased = Lease(python, implementation, worker)
     try:
         leased.renew()
         yield leased
     finally:
         with _lock:
-            if not leased.reusable or _idle.setdefault(key, leased.worker) is not leased.worker:
+            if (
+                not leased.reusable
+                or _idle.setdefault(key, (leased.worker, guest))[0] is not leased.worker
+            ):
                 leased.worker.stop()
             while len(_idle) > MOST_IDLE:
-                _idle.pop(next(iter(_idle))).stop()
+                _idle.pop(next(iter(_idle)))[0].stop()
 
 
 @atexit.register
 def stop_idle_workers() -> None:
     with _lock:
         while _idle:
-            _idle.popitem()[1].stop()
+            _idle.popitem()[1][0].stop()
 
 
 if hasattr(os, "register_at_fork"):

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import explorer
+from explorer.render import issue
 from tests.converters import planted as faults
 from tests.converters.planted import planted, refusing
 
@@ -240,3 +241,74 @@ def test_an_op_that_only_this_process_has_is_no_fault_of_the_converter():
     report = explorer.explore(lambda x: twice(x) + 1, X, converter=RIGHT)
 
     assert report.report.summary.state == "incomplete"
+
+
+def test_what_one_converter_sets_up_is_not_there_for_the_next():
+    def patching(module, args):
+        torch.left_behind = 1
+        return module
+
+    def run(module, args):
+        return module(*args) * getattr(torch, "left_behind", 2)
+
+    assert explorer.explore(torch.sin, X, converter=explorer.Converter(patching, run)).ok
+    assert not explorer.explore(torch.sin, X, converter=explorer.Converter(lambda m, a: m, run)).ok
+
+
+def test_a_convert_that_ignores_its_module_gets_no_false_alarm():
+    converter = explorer.Converter(
+        lambda module, args: program, lambda f, args: f(*args[:1], ARGS[1])
+    )
+
+    assert explorer.explore(program, ARGS, converter=converter).ok
+
+
+def test_an_op_that_fails_for_another_reason_does_not_hide_the_real_one():
+    def convert(module, args):
+        if isinstance(module, torch.fx.GraphModule) and "erf" not in module.code:
+            return module
+        raise RuntimeError("part" if isinstance(module, torch.fx.GraphModule) else "the real one")
+
+    converter = explorer.Converter(convert, lambda module, args: module(*args))
+
+    assert "the real one" in str(explorer.explore(program, ARGS, converter=converter))
+
+
+def test_a_fault_in_the_simplest_op_is_found_too():
+    converter = planted({}, when_converting=refusing("aten.add.Tensor"))
+
+    assert found(explorer.explore(program, ARGS, converter=converter)) == [("convert", "add")]
+
+
+def test_writes_are_never_called_right():
+    def writing(x, v):
+        x[0] = v
+        return v + 1
+
+    report = explorer.explore(writing, (X, X[1].clone()), converter=RIGHT)
+
+    assert any("writes into its inputs" in gap.what for gap in report.unchecked)
+
+
+@pytest.mark.parametrize("make", [lambda x: x.to(torch.float8_e4m3fn), lambda x: x.to_sparse()])
+def test_unusual_results(make):
+    assert explorer.explore(make, X, converter=RIGHT).ok
+
+
+def test_weights_stay_out_of_a_bug_report(tmp_path):
+    class Model(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.w = torch.nn.Parameter(torch.tensor([0.4321, 0.8765]))
+
+        def forward(self, x):
+            return x[0, :2] * self.w
+
+    def convert(module, args, **options):
+        raise ValueError(f"no rule for the constant {module.state_dict()}")
+
+    model, converter = Model(), explorer.Converter(convert, print)
+    report = explorer.explore(model, X, converter=converter, options={"w": model.w.data})
+
+    assert "0.4321" in str(report)
+    assert "0.4321" not in issue.render(report.report, None, redact=True)

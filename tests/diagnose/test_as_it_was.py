@@ -71,3 +71,14 @@ def test_using_a_model_does_not_change_it():
     model(x).sum().backward()
 
     assert report._live.program().function is model
+
+
+def test_a_change_inside_a_librarys_object_counts():
+    import argparse
+
+    settings = argparse.Namespace(k=-1)
+    report = explorer.explore(lambda x: x[:, settings.k], torch.rand(3, 4), check="shapes")
+    settings.k = 1
+
+    with pytest.raises(explorer.ExplorerError, match=CHANGED):
+        report.probe()

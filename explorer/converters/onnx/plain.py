@@ -7,7 +7,7 @@ from typing import Any
 def convert(module: Any, args: Any, **options: Any) -> Any:
     import torch
 
-    if options.get("dynamo", True):
+    if options.setdefault("dynamo", True):
         return torch.onnx.export(module, args, **options)
     # This exporter drops the inputs that go unused, so the others are found by name.
     names = list(options.pop("input_names", None) or ())

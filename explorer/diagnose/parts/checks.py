@@ -1,6 +1,6 @@
 """The order of the checks. The whole program's outcome is the verdict, and parts find the op."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
@@ -53,6 +53,9 @@ def check(
         part = parts.leading_to(graph, captured.values, graph.results)
         whole = calls.of_part(part, as_whole=True)
     ledger.unchecked += filter(None, [calls.gap, _dynamic_gap(captured, recipe)])
+    if graph and len(graph.returned) < len(graph.output.args[0]):  # type: ignore[arg-type]
+        what = "what the program writes into its inputs or buffers"
+        ledger.unchecked.append(Unchecked(what, "only the results of `run` are compared"))
     if whole is None:
         return
     if graph is None or eager is None or getattr(whole, "timed_out", False):
@@ -133,8 +136,21 @@ def _judge_whole_alone(
             ledger.find(
                 "value" if wrong.values else "shape", name, wrong.words, values=wrong.values
             )
+        elif changed := [pair for pair in map(_dtypes, eager, whole) if _differ(narrows, *pair)]:
+            ledger.find(
+                "dtype", name, "{0} gives {2} where PyTorch gives {1}.".format(label, *changed[0])
+            )
         else:
             ledger.notes.append("The whole program's results match PyTorch.")
+
+
+def _dtypes(wanted: Any, got: Any) -> tuple[str, str]:
+    are_tensors = torch.is_tensor(wanted) and torch.is_tensor(got)
+    return (dtype_name(wanted.dtype), dtype_name(got.dtype)) if are_tensors else ("", "")
+
+
+def _differ(narrows: Mapping[str, str], wanted: str, got: str) -> bool:
+    return got not in (wanted, narrows.get(wanted))
 
 
 def _locate_failure(case: Case, sieve: Sieve, session: PartSession) -> None:
@@ -142,16 +158,20 @@ def _locate_failure(case: Case, sieve: Sieve, session: PartSession) -> None:
     assert not isinstance(whole, list)
     # If `torch.export` refuses the program too, its line is the best guess, and no op.
     refused = next((failure.source for failure in case.captured.failures), None)
-    is_blamed = any(finding.kind in _RAISING for finding in ledger.findings) and not refused
-    if not (is_blamed or sieve.explains_failure or refused):
+    descent = Descent(case, sieve.judge, session)
+    refusing = {finding.node for finding in ledger.findings if finding.kind in _RAISING}
+    is_explained = sieve.explains_failure
+    if not (is_explained or refused):
         if session.fails_alike(sieve.control):
             ledger.notes.append(
                 f"{case.converter} fails in the same way on x + y, so the cause is in its "
                 "functions, its options or its environment, and not in this program."
             )
-        else:
-            is_blamed = bool(Descent(case, sieve.judge, session).blame(case.graph.results))
-    if is_blamed or sieve.explains_failure:
+        else:  # an op that fails alone may only word the same error differently
+            first = next((node for node in case.graph.nodes if node.name in refusing), None)
+            is_explained = bool(first and descent.stops_at(first))
+            is_explained = is_explained or bool(descent.blame(case.graph.results))
+    if is_explained:
         reason = "it fails to convert or run, as the findings lead one to expect"
         ledger.unchecked.append(Unchecked(WHOLE_PROGRAM, reason, output))
     else:
@@ -184,16 +204,16 @@ def _account_for_results(
         if blamed is None:
             blame_program(case, wrong[0])
     for result, wanted, got in zip(graph.results, expected, whole, strict=True):
-        if isinstance(result, fx.Node) and torch.is_tensor(wanted) and torch.is_tensor(got):
-            _check_dtype(case, sieve, result, dtype_name(wanted.dtype), dtype_name(got.dtype))
+        if isinstance(result, fx.Node):
+            _check_dtype(case, sieve, result, *_dtypes(wanted, got))
 
 
 def _check_dtype(case: Case, sieve: Sieve, result: fx.Node, wanted: str, got: str) -> None:
     ledger, narrows = case.ledger, case.entry.narrows
     before = ancestors([result])
-    if got in (wanted, narrows.get(wanted)) or any(n.name in ledger.faulty for n in before):
+    if not _differ(narrows, wanted, got) or any(n.name in ledger.faulty for n in before):
         return
-    ops = [n for n, (a, b) in sieve.dtypes.items() if n in before and narrows.get(a) != b]
+    ops = [n for n, pair in sieve.dtypes.items() if n in before and _differ(narrows, *pair)]
     culprit = min(ops) if ops else case.graph.output
     wanted, got = sieve.dtypes.get(culprit, (wanted, got))
     ledger.verified.discard(case.graph.output.name)

@@ -37,12 +37,18 @@ class Descent:
                 culprit, suspects = middle, [n for n in suspects if n in before and n is not middle]
             else:
                 suspects = [node for node in suspects if node not in before]
+        if producer(culprit).name in self._case.ledger.faulty:
+            return True
         found = len(self._case.ledger.findings)
         if isinstance(outcome := self._outcome(culprit), list):
             self._compare(producer(culprit))
         else:
             record_failed_run(self._case, producer(culprit), outcome, "this op where it stands")
         return len(self._case.ledger.findings) > found
+
+    def stops_at(self, op: fx.Node) -> bool:
+        """Whether the program up to this op fails as the whole does."""
+        return any(map(self._is_bad, self._ops(result_nodes(op))[:1]))
 
     def _ops(self, nodes: Any) -> list[fx.Node]:
         return sorted({n for n in nodes if n.op == "call_function" and node_type(n).is_tensor})

@@ -15,7 +15,7 @@ from explorer.diagnose.public import Outcome, PublicCall
 from explorer.diagnose.session import Session
 from explorer.worker.pool import Lease
 
-_PARTICULARS = re.compile(r"""\d+|'[^']*'|"[^"]*"|[^\w\s]|\s""")
+_PARTICULARS = re.compile(r"""\d+|'[^']*'|"[^"]*"|[\W_]""")
 
 
 class PartSession(Session):
@@ -63,9 +63,9 @@ class PartSession(Session):
         self.saw_inside |= isinstance(outcome, list)
         return outcome
 
-    def fails_alike(self, outcome: Outcome) -> bool:
+    def fails_alike(self, outcome: Outcome | None) -> bool:
         """As the whole program does."""
-        return not isinstance(outcome, list) and _gist(outcome) == _gist(self.whole)
+        return not isinstance(outcome, list | None) and _gist(outcome) == _gist(self.whole)
 
 
 def _read(node: fx.Node) -> list[fx.Node]:

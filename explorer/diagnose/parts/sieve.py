@@ -18,7 +18,7 @@ from explorer.diagnose.case import Case
 from explorer.diagnose.ops import OpChecker
 from explorer.diagnose.parts.session import PartSession
 from explorer.diagnose.public import Outcome
-from explorer.diagnose.results import value_of
+from explorer.diagnose.results import agrees, compare, of_result, value_of
 from explorer.diagnose.structure import Comparison
 from explorer.diagnose.undefined import Freedom
 from explorer.report.shape import Shape, ValueType
@@ -45,8 +45,16 @@ class Sieve(OpChecker):
         self.explains_failure = False  # an op alone fails as the whole program does
 
     @functools.cached_property
-    def control(self) -> Outcome:
-        return self._session.calls.of_part(parts.control())
+    def control(self) -> Outcome | None:
+        """None if the converter takes parts, and else what it made of the simplest."""
+        for part in parts.controls(dynamic=bool(self._case.captured.symbols.example)):
+            outcome = self._session.calls.of_part(part)
+            if isinstance(outcome, list) and all(
+                agrees(compare(*pair, lambda _: None, {}))
+                for pair in zip(part.examples, outcome, strict=True)
+            ):
+                return None
+        return outcome
 
     def is_users(self, node: fx.Node) -> bool:
         """Export makes up ops, as for a write. The converter may have other ways, and not them."""
@@ -57,7 +65,9 @@ class Sieve(OpChecker):
         if node.name in self.skipped:
             return
         self._due.append(due := _Due(node, reference.at(node), freedom))
-        self._bytes += sum(v.nbytes for v in due.reference.values.values() if torch.is_tensor(v))
+        self._bytes += sum(
+            v.numel() * v.itemsize for v in due.reference.values.values() if torch.is_tensor(v)
+        )
         if self._bytes > min(_MOST_BYTES, self.judge.guard.limit):
             self._sift()
 
@@ -75,7 +85,7 @@ class Sieve(OpChecker):
                 self._skip(group, f"the search ends after {MOST_CONVERSIONS} conversions")
             elif isinstance(attempt(*group), list):
                 continue
-            elif not isinstance(self.control, list):
+            elif self.control is not None:
                 self._skip(group, f"{self._case.converter} takes no parts of the program")
             else:
                 rest: list[_Due] = []
@@ -99,6 +109,13 @@ class Sieve(OpChecker):
         outcome = self._session.run_ops([(due.node, due.reference.values) for due in group])
         if not isinstance(outcome, list):
             return outcome
+        results = [(result, due) for due in group for result in result_nodes(due.node)]
+        compared = (
+            of_result(result, due.reference, got, self._case.entry.narrows, freedom=due.freedom)
+            for (result, due), got in zip(results, outcome, strict=True)
+        )
+        if not all(map(agrees, compared)) and self.control is not None:
+            return Failure("isolate", "")  # as when `convert` ignores the module that it is given
         outputs = iter(outcome)
         for due in group:
             own = [*itertools.islice(outputs, len(result_nodes(due.node)))]

@@ -78,3 +78,14 @@ def test_a_comparison_names_the_options_that_differ():
     text = repr(explorer.compare(old, explorer.explore(*program, converter="onnx")))
 
     assert all(part in text for part in ("1 fixed", "dynamo=False", "no dynamo"))
+
+
+def test_a_symbolic_function_that_was_registered_here_counts():
+    torch.onnx.register_custom_op_symbolic("aten::relu", lambda g, x: g.op("Abs", x), 17)
+    try:
+        options = {"dynamo": False, "opset_version": 17}
+        report = explorer.explore(torch.relu, -torch.ones(2), converter="onnx", options=options)
+    finally:
+        torch.onnx.unregister_custom_op_symbolic("aten::relu", 17)
+
+    assert [(finding.kind, finding.node) for finding in report.findings] == [("value", "relu")]

@@ -21,9 +21,9 @@ INSTALLED := $(VENV)/.installed
 OLD := $(patsubst tests/environments/%.txt,.envs/%,$(wildcard tests/environments/*.txt))
 PYTEST := "$(BIN)/pytest" --numprocesses $(JOBS) --maxprocesses 4 --dist loadgroup
 
-.PHONY: lab test test-old test-corpus test-install benchmark benchmark-lessons benchmark-kernels \
-	benchmark-models benchmark-shrinking benchmark-view lint format install old-environments pins \
-	clean
+.PHONY: lab test test-old test-corpus test-docs test-install benchmark benchmark-lessons \
+	benchmark-kernels benchmark-models benchmark-shrinking benchmark-view lint format install \
+	old-environments pins clean
 
 lab: install
 	"$(BIN)/ir-explorer" lab $(ARGS)
@@ -33,10 +33,13 @@ test: install
 	$(PYTEST) $(ARGS)
 
 test-old: install old-environments
-	$(PYTEST) -m 'old and not corpus' $(ARGS)
+	$(PYTEST) -m 'old and (sampled or not corpus)' $(ARGS)
 
 test-corpus: install old-environments
 	$(PYTEST) -m corpus $(ARGS)
+
+test-docs: install old-environments
+	"$(BIN)/pytest" tests/test_docs.py $(ARGS)
 
 test-install: install
 	"$(BIN)/pytest" -m install tests/test_install.py $(ARGS)

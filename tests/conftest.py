@@ -11,12 +11,38 @@ import pytest
 import explorer
 from explorer import gallery
 from explorer.report.model import Unchecked
+from tests import sampling
 
 ROOT = Path(__file__).parent.parent
 
 
 def pytest_addoption(parser):
     parser.addoption("--forbid-skips", action="store_true", help="count a skipped test as failed")
+    parser.addoption(
+        "--share",
+        type=int,
+        choices=range(sampling.SHARES),
+        metavar="N",
+        help="take that share of the slow tests, in place of the commit's",
+    )
+    parser.addoption("--docs-of", metavar="REVISION", help="run the examples of that commit's docs")
+
+
+def pytest_configure(config):
+    # Each xdist process takes the controller's, in case a commit is made as they start.
+    if hasattr(config, "workerinput"):
+        config.option.share = config.workerinput["share"]
+    elif config.option.share is None:
+        config.option.share = sampling.share_of_commit(ROOT)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node):
+    node.workerinput["share"] = node.config.option.share
+
+
+def pytest_report_header(config):
+    return f"sample of the corpus: --share {config.option.share} (of {sampling.SHARES})"
 
 
 def _has_nvidia_device():
@@ -48,6 +74,11 @@ def old_python():
 
 @pytest.hookimpl(tryfirst=True)  # before -m reads the marks, and xdist the groups
 def pytest_collection_modifyitems(config, items):
+    slow = [item for item in items if item.get_closest_marker("corpus")]
+    for item, share in zip(slow, sampling.deal(item.nodeid for item in slow), strict=True):
+        if share == config.option.share:
+            item.add_marker(pytest.mark.sampled)
+
     need_gpu = [item for item in items if item.get_closest_marker("gpu")]
     if need_gpu and not _has_nvidia_device():
         config.hook.pytest_deselected(items=need_gpu)
@@ -116,7 +147,7 @@ def fresh_view():
 
 @pytest.fixture(scope="session")
 def faulty_program():
-    """A shape, a value and a convert finding, in that order, and one op that is right."""
+    """A shape, a value and a convert finding, in that order, under `planted.INDEXING`."""
     import torch
 
     class Faulty(torch.nn.Module):
@@ -133,7 +164,9 @@ def faulty_program():
 
 @pytest.fixture(scope="session")
 def faulty_report(faulty_program):
-    return explorer.explore(*faulty_program).report
+    from tests import planted
+
+    return explorer.explore(*faulty_program, lowerings=planted.INDEXING).report
 
 
 @pytest.fixture(scope="session")
@@ -153,7 +186,7 @@ def replay_report():
 
 @pytest.fixture(scope="session")
 def incomplete_report():
-    """No finding, because nothing was run, on a program that TVM gets wrong."""
+    """No finding, because nothing was run, so nothing may be called right."""
     return explorer.explore(*gallery.build("int_negative"), check="shapes").report
 
 

@@ -1,5 +1,9 @@
 """The explorer's verdict on every gallery program, against TVM used as its manual says."""
 
+import re
+from collections import Counter
+from pathlib import Path
+
 import pytest
 
 import explorer
@@ -50,12 +54,13 @@ CAUSES = {
 }
 
 
+@pytest.mark.live_bug
 @pytest.mark.filterwarnings("ignore::FutureWarning")
-@pytest.mark.parametrize("name", gallery_cases({*gallery.names()[::2], *CAUSES}))
+@pytest.mark.parametrize("name", gallery_cases({*gallery.names()[::8], *CAUSES}))
 def test_verdict_agrees_with_plain_tvm(name):
     report = explorer.explore(*gallery.build(name))
 
-    assert report.ok == plain_tvm.is_right(name)
+    assert report.ok == (plain_tvm.outcome(name) == "right")
     assert [(finding.kind, finding.op) for finding in report.findings] == FAULTS.get(name, [])
     assert all(finding.file == f"gallery/{name}.py" for finding in report.findings)
     assert all(node.lesson is not None for node in report.report.nodes if node.indexing)
@@ -66,9 +71,24 @@ def test_verdict_agrees_with_plain_tvm(name):
         assert {node.status for node in report.report.nodes} == {"ok"}
 
 
-def test_tvm_gets_42_of_the_78_right():
-    assert len(gallery.names()) == 78
-    assert len(set(gallery.names()) - FAULTS.keys()) == 42
+@pytest.mark.corpus
+@pytest.mark.live_bug
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_plain_tvm_scores_what_the_readme_says():
+    score = Counter(map(plain_tvm.outcome, gallery.names()))
+
+    assert score == {"right": 42, "wrong": 10, "raises": 26}
+
+
+def test_the_survey_in_the_manual_lists_these_faults():
+    page = (Path(__file__).parents[1] / "docs" / "survey.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| ([\w, ]+) \| [✓✗]([\w, ]*) \|", page, re.MULTILINE)  # tvm is first
+
+    listed = {
+        name: set(re.findall(r"\w+", kinds)) for names, kinds in rows for name in names.split(", ")
+    }
+
+    assert listed == {name: {kind for kind, _ in FAULTS.get(name, [])} for name in gallery.names()}
 
 
 def test_unknown_program_is_refused():

@@ -18,7 +18,7 @@ pytestmark = pytest.mark.install
 ROOT = Path(__file__).parent.parent
 MAIN_JOB = """
 import json, torch, explorer
-report = explorer.explore(lambda x: x[:, -1], torch.arange(12.0).reshape(3, 4))
+report = explorer.explore(lambda x: x[::2], torch.arange(12.0), lowerings="replay:stride-dropped")
 report.save("report.html")
 report.save("report.svg")
 print(json.dumps([explorer.__file__, list(report.ops.kind), list(report._repr_mimebundle_())]))
@@ -93,10 +93,10 @@ def test_it_does_the_main_job_without_node(route, request, scripts, path_without
     (tmp_path / "job.py").write_text(MAIN_JOB)
     module, kinds, mime_types = json.loads(user("python", "job.py").stdout)
     assert Path(module).is_relative_to(scripts.parent)
-    assert kinds == ["value"]
+    assert kinds == ["shape"]
     assert "image/svg+xml" in mime_types
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert "x[:, -1]" in page
+    assert "x[::2]" in page
     assert len(page) > 500_000  # the view and Graphviz are inside
 
     listing = user("jupyter-labextension", "list").stderr

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 import explorer
+from tests import planted
 
 
 def first_row(x):
@@ -39,7 +40,7 @@ def test_importing_it_loads_no_heavy_library():
 
 
 def test_one_run_lists_a_shape_a_value_and_a_convert_fault_on_their_own_lines(faulty_program):
-    report = explorer.explore(*faulty_program)
+    report = explorer.explore(*faulty_program, lowerings=planted.INDEXING)
 
     assert not report.ok
     assert [(f.kind, f.source.expression) for f in report.findings] == [
@@ -61,7 +62,7 @@ def test_one_run_lists_a_shape_a_value_and_a_convert_fault_on_their_own_lines(fa
     ],
 )
 def test_a_lighter_check_says_what_it_left_out(faulty_program, check, kinds):
-    report = explorer.explore(*faulty_program, check=check)
+    report = explorer.explore(*faulty_program, check=check, lowerings=planted.INDEXING)
 
     assert [finding.kind for finding in report.findings] == kinds
     assert f'check="{check}"' in str(report.unchecked[0])
@@ -120,14 +121,14 @@ def test_nothing_is_printed(capfd, faulty_program):
     def branches(x):
         return x[:, -1] if x.sum() > 0 else x
 
-    explorer.explore(*faulty_program)
+    explorer.explore(*faulty_program, lowerings=planted.INDEXING)
     explorer.explore(branches, torch.rand(3, 4))
 
     assert capfd.readouterr() == ("", "")
 
 
 def test_loading_needs_neither_torch_nor_tvm(tmp_path, faulty_program):
-    report = explorer.explore(*faulty_program)
+    report = explorer.explore(*faulty_program, lowerings=planted.INDEXING)
     report.save(tmp_path / "a.irx")
     script = (
         "import sys, explorer; report = explorer.load(sys.argv[1]); repr(report); report.ops;"

@@ -6,6 +6,7 @@ import torch
 from torch.export import Dim
 
 import explorer
+from tests import planted
 
 
 def summary(report):
@@ -18,7 +19,7 @@ def test_a_branch_on_data():
             return x[:, -1]
         return x[0]
 
-    report = explorer.explore(program, torch.rand(3, 4))
+    report = explorer.explore(program, torch.rand(3, 4), lowerings=planted.SELECT)
 
     assert summary(report) == [("capture", "x.sum() > 0"), ("value", "x[:, -1]")]
     assert report.findings[0].line == program.__code__.co_firstlineno + 1
@@ -36,7 +37,9 @@ def test_a_traced_graph_keeps_lines_modules_and_data_dependent_sizes():
             picked = self.linear(x)[mask] if mask.any() else x
             return picked, self.cache[:, -1]
 
-    report = explorer.explore(Cached(), (torch.rand(3, 4), torch.tensor([True, False, True])))
+    report = explorer.explore(
+        Cached(), (torch.rand(3, 4), torch.tensor([True, False, True])), lowerings=planted.INDEXING
+    )
 
     assert summary(report)[1:] == [
         ("convert", "self.linear(x)[mask]"),
@@ -56,7 +59,7 @@ def test_a_failed_decomposition():
             self.state.add_(x)
             return self.state[:, -1]
 
-    report = explorer.explore(Mutating(), torch.rand(3, 4))
+    report = explorer.explore(Mutating(), torch.rand(3, 4), lowerings=planted.SELECT)
 
     assert [finding.kind for finding in report.findings] == ["capture", "value"]
     assert report.findings[0].file == __file__
@@ -70,7 +73,7 @@ def test_an_unregistered_result_type_is_placed_at_the_definition():
     def program(x):
         return Result(x[:, -1])
 
-    capture, value = explorer.explore(program, torch.rand(3, 4)).findings
+    capture, value = explorer.explore(program, torch.rand(3, 4), lowerings=planted.SELECT).findings
 
     assert (capture.kind, capture.line) == ("capture", program.__code__.co_firstlineno)
     assert value.kind == "value"
@@ -78,7 +81,10 @@ def test_an_unregistered_result_type_is_placed_at_the_definition():
 
 def test_a_dimension_that_cannot_be_dynamic():
     report = explorer.explore(
-        lambda x: x.reshape(24)[-1], torch.rand(6, 4), dynamic_shapes=({0: Dim("batch")},)
+        lambda x: x.reshape(24)[-1],
+        torch.rand(6, 4),
+        dynamic_shapes=({0: Dim("batch")},),
+        lowerings=planted.SELECT,
     )
 
     assert [finding.kind for finding in report.findings] == ["capture", "value"]

@@ -10,6 +10,7 @@ from explorer import gallery
 from explorer.capture import fx_graph
 from explorer.capture.program import prepare
 from explorer.capture.script import capture as script
+from tests import planted
 from tests.converters import programs
 
 
@@ -93,7 +94,9 @@ class TestTorchScriptAsAProgram:
         module, args = gallery.build("int_negative")
         torch.jit.trace(module, args).save(tmp_path / "traced.pt")
 
-        (finding,) = explorer.explore(tmp_path / "traced.pt", args).findings
+        (finding,) = explorer.explore(
+            tmp_path / "traced.pt", args, lowerings=planted.SELECT
+        ).findings
 
         assert (finding.op, finding.line) == ("aten.select.int", 2)
         assert finding.cause.rule == "negative-index-not-wrapped"

@@ -7,6 +7,7 @@ import torch
 from torch.export import Dim
 
 import explorer
+from tests import planted
 
 
 class Last(torch.nn.Module):
@@ -28,7 +29,7 @@ def kinds(report):
     ids=["module", "method", "function", "partial", "compiled"],
 )
 def test_callables(program):
-    assert kinds(explorer.explore(program, torch.rand(3, 4))) == ["value"]
+    assert kinds(explorer.explore(program, torch.rand(3, 4), lowerings=planted.SELECT)) == ["value"]
 
 
 def test_a_builtin():
@@ -43,7 +44,7 @@ def test_an_exported_program_and_its_file_use_their_own_example(tmp_path):
     torch.export.save(exported, tmp_path / "last.pt2")
 
     for program in exported, tmp_path / "last.pt2", str(tmp_path / "last.pt2"):
-        (finding,) = explorer.explore(program).findings
+        (finding,) = explorer.explore(program, lowerings=planted.SELECT).findings
         assert (finding.kind, finding.file) == ("value", __file__)
         assert finding.line == Last.forward.__code__.co_firstlineno + 1
         assert finding.source.text == "return x[:, -1]"
@@ -52,7 +53,12 @@ def test_an_exported_program_and_its_file_use_their_own_example(tmp_path):
 def test_an_exported_program_takes_other_inputs_that_fit():
     exported = torch.export.export(Last(), (torch.rand(4, 4),), dynamic_shapes=({0: 2 * Dim("n")},))
 
-    assert explorer.explore(exported, torch.rand(10, 4)).findings[0].values.total == 10
+    assert (
+        explorer.explore(exported, torch.rand(10, 4), lowerings=planted.SELECT)
+        .findings[0]
+        .values.total
+        == 10
+    )
 
 
 @pytest.mark.parametrize(
@@ -73,7 +79,9 @@ def test_nested_keyword_and_non_tensor_arguments(k, expected):
         return {"picked": batch["rows"][1][:, k] * scale, "rest": (batch["other"][1:], None)}
 
     batch = {"rows": [torch.rand(2), torch.rand(3, 4)], "other": torch.rand(5)}
-    report = explorer.explore(program, (batch, k), {"mode": "x", "scale": torch.tensor(2.0)})
+    report = explorer.explore(
+        program, (batch, k), {"mode": "x", "scale": torch.tensor(2.0)}, lowerings=planted.SELECT
+    )
 
     assert [f.node for f in report.findings if f.kind == "convert"] == ["k", "mode"]
     assert kinds(report)[2:] == expected
@@ -112,7 +120,7 @@ def test_tensors_on_another_device_are_checked_on_the_cpu():
             return (x * self.weight + torch.arange(4.0, device="lazy"))[:, -1]
 
     model = Offset().to("lazy")
-    report = explorer.explore(model, torch.rand(3, 4).to("lazy"))
+    report = explorer.explore(model, torch.rand(3, 4).to("lazy"), lowerings=planted.SELECT)
 
     assert kinds(report) == ["value"]
     assert model.weight.device.type == "lazy"
@@ -120,7 +128,9 @@ def test_tensors_on_another_device_are_checked_on_the_cpu():
 
 def test_meta_tensors_get_their_shapes_checked():
     x, index = torch.empty(2, 4, 5, device="meta"), torch.empty(3, dtype=torch.long, device="meta")
-    report = explorer.explore(lambda x, p, q: x[:, p, q], (x, index, index.clone()))
+    report = explorer.explore(
+        lambda x, p, q: x[:, p, q], (x, index, index.clone()), lowerings=planted.INDEX
+    )
 
     assert kinds(report) == ["shape"]
     assert "meta device" in report.unchecked[0].reason

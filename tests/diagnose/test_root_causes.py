@@ -6,6 +6,7 @@ from torch.export import Dim
 from tvm import relax
 
 import explorer
+from tests import planted
 
 
 def blamed(report):
@@ -18,21 +19,29 @@ def statuses(report):
 
 def test_a_fault_downstream_of_another_is_found_too():
     args = torch.rand(2, 4, 5), torch.tensor([0, 3, 1]), torch.tensor([4, 2, 2])
-    report = explorer.explore(lambda x, p, q: (x[:, p, q] * 2)[:, -1] + 1, args)
+    report = explorer.explore(
+        lambda x, p, q: (x[:, p, q] * 2)[:, -1] + 1, args, lowerings=planted.INDEXING
+    )
 
     assert blamed(report) == [("shape", "index"), ("value", "select")]
     assert statuses(report)["mul"] == statuses(report)["add"] == "downstream"
 
 
 def test_a_wrong_op_that_is_no_indexing_op():
-    report = explorer.explore(lambda x, y: torch.add(x, y, alpha=3)[0], (torch.rand(2, 2),) * 2)
+    report = explorer.explore(
+        lambda x, y: torch.add(x, y, alpha=3)[0], (torch.rand(2, 2),) * 2, lowerings=planted.ADD
+    )
 
     assert blamed(report) == [("value", "add")]
     assert statuses(report)["select"] == "downstream"
 
 
 def test_a_wrong_op_beside_an_import_error_is_found_in_the_same_run():
-    report = explorer.explore(lambda x: (x[x > 0.5], torch.add(x, x, alpha=3)), torch.rand(4, 4))
+    report = explorer.explore(
+        lambda x: (x[x > 0.5], torch.add(x, x, alpha=3)),
+        torch.rand(4, 4),
+        lowerings=planted.INDEX | planted.ADD,
+    )
 
     assert [(f.kind, f.op) for f in report.findings] == [
         ("convert", "aten.index.Tensor"),
@@ -57,6 +66,7 @@ def test_the_users_of_a_lowering_without_bindings_are_not_blamed(lowering):
     assert report.unchecked == []
 
 
+@pytest.mark.live_bug
 def test_an_unknown_shape_is_blamed_where_it_arises():
     report = explorer.explore(
         lambda x: ((x[::2] + x[1::2]) * 2)[0],
@@ -79,8 +89,11 @@ def test_a_wrong_read_whose_elements_nothing_uses_is_no_finding():
         return y
 
     args = torch.rand(3, 5), torch.rand(5)
-    assert explorer.explore(overwrite, args).report.summary.state == "ok"
-    assert blamed(explorer.explore(add_to, args))[0] == ("value", "select")
+    assert explorer.explore(overwrite, args, lowerings=planted.SELECT).report.summary.state == "ok"
+    assert blamed(explorer.explore(add_to, args, lowerings=planted.SELECT))[0] == (
+        "value",
+        "select",
+    )
 
 
 def test_a_fault_that_only_shows_within_the_whole_program():
@@ -123,7 +136,7 @@ def test_rounding_that_a_later_op_amplifies_is_no_finding(monkeypatch, memory_bu
 
 def test_a_result_too_large_for_memory_is_never_computed():
     args = torch.rand(2, 1_000_000), torch.zeros(1_000_000, dtype=torch.long)
-    report = explorer.explore(lambda x, p: (x[p][:, 0], x[:, -1]), args)
+    report = explorer.explore(lambda x, p: (x[p][:, 0], x[:, -1]), args, lowerings=planted.SELECT)
 
     assert blamed(report) == [("value", "select_1")]
     assert "4,000.0 GB" in report.unchecked[0].reason
@@ -151,9 +164,11 @@ def test_a_transformer_layer_raises_no_alarm():
 
     assert explorer.explore(model, ids).report.summary.state == "ok"
     # With a fault at the end, every op before it is run alone.
-    assert len(explorer.explore(lambda ids: model(ids)[:, -1], ids).findings) == 1
+    last = explorer.explore(lambda ids: model(ids)[:, -1], ids, lowerings=planted.SELECT)
+    assert len(last.findings) == 1
 
 
+@pytest.mark.live_bug
 def test_unsupported_ops_on_one_lines_sizes_are_one_finding():
     report = explorer.explore(
         lambda x, n: x.narrow(0, n.item(), 2), (torch.rand(5), torch.tensor(1))

@@ -6,6 +6,7 @@ from torch.export import Dim
 from tvm import relax, tirx
 
 import explorer
+from tests import planted
 
 BATCH = ({0: Dim("batch", min=3)},)
 
@@ -44,6 +45,7 @@ def test_symbols_carry_the_users_names():
         lambda x, p, q: x[:, p, q],
         (torch.rand(4, 4, 5), torch.tensor([0, 3, 1]), torch.tensor([4, 2, 2])),
         dynamic_shapes={"x": {0: 2 * Dim("n")}, "p": None, "q": None},
+        lowerings=planted.INDEX,
     )
 
     assert [(str(f.expected), str(f.actual)) for f in report.findings] == [

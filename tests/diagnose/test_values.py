@@ -8,6 +8,7 @@ from tvm import relax
 
 import explorer
 from explorer.diagnose.values import compare
+from tests import planted
 
 NAN, INF = math.nan, math.inf
 
@@ -26,7 +27,7 @@ def scaled_by(factor, name):
 
 def test_a_finding_counts_and_places_the_wrong_elements():
     x = torch.arange(12.0).reshape(3, 4)
-    values = explorer.explore(lambda x: x[:, -1], x).findings[0].values
+    values = explorer.explore(lambda x: x[:, -1], x, lowerings=planted.SELECT).findings[0].values
 
     assert (values.total, values.differing, values.rule) == (3, 3, "exactly")
     assert [(m.position, m.expected, m.actual) for m in values.first] == [
@@ -37,7 +38,7 @@ def test_a_finding_counts_and_places_the_wrong_elements():
 
 
 def test_a_read_outside_the_buffer_is_never_right_by_luck():
-    assert state(lambda x: x[:, -1], torch.zeros(3, 4)) == "findings"
+    assert state(lambda x: x[:, -1], torch.zeros(3, 4), lowerings=planted.SELECT) == "findings"
 
 
 def test_uniform_inputs_are_called_a_weak_check():
@@ -189,7 +190,10 @@ def test_a_long_half_precision_sum_is_not_excused_whatever_it_gives():
     args = torch.randn(3, 4096).half(), torch.randn(4096, 3).half()
 
     assert state(torch.mm, args, lowerings=zeros_for("mm.default")) == "findings"
-    # TVM adds in bfloat16, and stops growing at 256.
+
+
+@pytest.mark.live_bug
+def test_tvm_adds_in_bfloat16_and_stops_growing_at_256():
     assert state(lambda x: x.sum(1), torch.rand(2, 20000).bfloat16()) == "findings"
 
 
@@ -210,6 +214,7 @@ def test_bfloat16_weights_reach_tvm():
     assert state(torch.nn.Embedding(9, 4).bfloat16(), torch.tensor([1, 2, 3])) == "ok"
 
 
+@pytest.mark.live_bug
 def test_an_empty_scatter_index_of_another_rank():
     args = torch.rand(3, 2), torch.zeros(0, dtype=torch.long), torch.rand(3, 2)
 

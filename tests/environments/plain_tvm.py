@@ -14,18 +14,19 @@ from tvm.relax.frontend.torch import from_exported_program
 from explorer import gallery
 
 
-def is_right(name):
+def outcome(name):
     module, args = gallery.build(name)
     try:
         converted = from_exported_program(torch.export.export(module, args))
         machine = relax.VirtualMachine(tvm.compile(converted, "llvm"), tvm.cpu())
         (result,) = machine["main"](*(tvm.runtime.tensor(x.numpy()) for x in args))
     except Exception:
-        return False
+        return "raises"
     actual, expected = torch.from_dlpack(result), module(*args)
     same_type = actual.shape == expected.shape and actual.dtype == expected.dtype
-    return same_type and torch.allclose(actual, expected)
+    return "right" if same_type and torch.allclose(actual, expected) else "wrong"
 
 
 if __name__ == "__main__":
-    print(f"\n{json.dumps({name: is_right(name) for name in sys.argv[1:]})}")
+    verdicts = {name: outcome(name) == "right" for name in sys.argv[1:]}
+    print(f"\n{json.dumps(verdicts)}")

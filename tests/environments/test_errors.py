@@ -162,7 +162,7 @@ for name in "coreml", "coreml-export", "onnx", "tvm-onnx":
     except explorer.ExplorerError as error:
         errors[name] = str(error)
 status = main(["doctor"])
-cells = explorer.survey("int_negative", ["tvm", "onnx"]).iloc[0].to_dict()
+cells = explorer.survey("int", ["tvm", "onnx"]).iloc[0].to_dict()
 print(json.dumps([errors, status, cells]))
 """
 
@@ -185,4 +185,4 @@ def test_without_the_extras_each_gives_its_command_and_the_rest_works(tmp_path):
     assert "Run: pip install coremltools" in doctor
     marks = {line.split()[1]: line[0] for line in doctor if line.startswith(("✓", "–"))}
     assert [marks[name] for name in ("tvm", "tvm-fx", "coreml", "onnx", "opencl")] == [*"✓✓–––"]
-    assert cells == {"tvm": "wrong values", "onnx": "unavailable"}
+    assert cells == {"tvm": "ok", "onnx": "unavailable"}

@@ -11,6 +11,7 @@ import torch
 
 import explorer
 from explorer import gallery
+from tests.sampling import batches
 from tests.test_gallery import CAUSES, FAULTS
 
 HERE = Path(__file__).parent
@@ -29,7 +30,7 @@ MASKED = {
 }
 DIFFERENCES = {"0.26": BEFORE_27, "0.25": BEFORE_27 | MASKED}
 SAMPLE = ["int_negative", "rows", "pair_separated", "mask_1d", "masked_select", "scatter"]
-WHOLE = pytest.param(gallery.names(), marks=pytest.mark.corpus, id="gallery")
+WHOLE = batches(gallery.names())
 
 
 @pytest.fixture(scope="module", params=list(DIFFERENCES))
@@ -52,14 +53,14 @@ def plain_verdicts(python, names):
     return json.loads(subprocess.check_output(command, env=variables).splitlines()[-1])
 
 
-@pytest.mark.corpus
-def test_plain_tvm_gets_wrong_just_the_programs_listed(python, release):
-    verdicts = plain_verdicts(python, gallery.names())
+@pytest.mark.parametrize("names", batches(gallery.names(), 26))
+def test_plain_tvm_gets_wrong_just_the_programs_listed(python, release, names):
+    faults = FAULTS | DIFFERENCES[release]
 
-    assert {name for name in verdicts if not verdicts[name]} == {*FAULTS, *DIFFERENCES[release]}
+    assert plain_verdicts(python, names) == {name: name not in faults for name in names}
 
 
-@pytest.mark.parametrize("names", [pytest.param(SAMPLE, id="sample"), WHOLE])
+@pytest.mark.parametrize("names", [pytest.param(SAMPLE, id="always"), *WHOLE])
 def test_the_findings_are_those_listed(python, release, names):
     reports = {name: explore(name, python) for name in names}
     faults = FAULTS | DIFFERENCES[release]
@@ -100,7 +101,7 @@ def test_version_compares_against_version(python, release):
     assert ops.attrs["b"].startswith("TVM 0.27")
 
 
-@pytest.mark.parametrize("names", [pytest.param(["put_accumulate_repeats"], id="sample"), WHOLE])
+@pytest.mark.parametrize("names", [pytest.param(["put_accumulate_repeats"], id="always"), *WHOLE])
 def test_the_repaired_lowerings_are_right(python, names):
     reports = {name: explore(name, python, lowerings="repaired") for name in names}
 

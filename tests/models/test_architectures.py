@@ -12,8 +12,7 @@ from explorer.report import irx
 from tests.models import architectures
 from tests.models.outcomes import assert_matches, assert_verified, faults, gaps
 
-pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
-corpus = pytest.mark.corpus
+pytestmark = [pytest.mark.corpus, pytest.mark.filterwarnings("ignore::FutureWarning")]
 
 COUNT_OF_BOOLS = "dtype", "(position_diff != 1).cumsum(-1)"
 VIEW_AFTER_ATTENTION = "capture", "x.view(-1, x.size(-1))"
@@ -38,9 +37,8 @@ def converts_in_plain_tvm(model, args, dynamic_shapes=None):
     return True
 
 
-@pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=() if name == "deberta" else corpus) for name in FAULTS]
-)
+@pytest.mark.live_bug
+@pytest.mark.parametrize("name", FAULTS)
 def test_the_verdict_on_stock_tvm_is_plain_tvms(name):
     model, args = architectures.build(name)
 
@@ -51,7 +49,6 @@ def test_the_verdict_on_stock_tvm_is_plain_tvms(name):
     assert explored.ok == (not explored.unchecked) == converts_in_plain_tvm(model, args)
 
 
-@corpus
 @pytest.mark.parametrize(
     "name", [*(name for name in FAULTS if name != "llama-masked"), "mixtral-batched"]
 )
@@ -67,7 +64,7 @@ def test_one_repaired_module_serves_any_batch_and_length(name):
     assert_matches(module, model, args, architectures.inputs(name, batch=3, length=12))
 
 
-@corpus
+@pytest.mark.live_bug
 def test_stock_tvm_loses_berts_dynamic_length():
     model, args = architectures.build("bert")
     dynamic = architectures.dynamic_shapes("bert")
@@ -79,7 +76,7 @@ def test_stock_tvm_loses_berts_dynamic_length():
     assert not converts_in_plain_tvm(model, args, dynamic)
 
 
-@corpus
+@pytest.mark.live_bug
 def test_a_mixture_of_experts_names_each_op_that_tvm_lacks():
     explored = explorer.explore(*architectures.build("mixtral"))
 
@@ -93,7 +90,6 @@ def test_a_mixture_of_experts_names_each_op_that_tvm_lacks():
     assert gaps(explored) == {"empty_permuted"}
 
 
-@corpus
 def test_a_loop_over_the_chosen_experts_is_traced_and_checked():
     model, args = architectures.build("mixtral", experts_implementation="eager")
 
@@ -104,7 +100,7 @@ def test_a_loop_over_the_chosen_experts_is_traced_and_checked():
     assert (explored.unchecked, gaps(explored)) == ([], set())
 
 
-@corpus
+@pytest.mark.live_bug
 def test_a_returned_cache_is_taken_apart():
     model, args = architectures.build("llama-masked", use_cache=True)
 
@@ -119,7 +115,7 @@ def test_a_returned_cache_is_taken_apart():
     assert_matches(explorer.to_relax(model, args), model, args)
 
 
-@corpus
+@pytest.mark.live_bug
 @pytest.mark.parametrize(
     ("name", "ops"),
     [("bert", {"addmm", "bmm", "native_layer_norm"}), ("llama-masked", {"mm", "bmm"})],
@@ -134,7 +130,6 @@ def test_bfloat16(name, ops):
     assert_verified(explorer.explore(model, args, lowerings="repaired"))
 
 
-@corpus
 def test_in_training_mode_only_dropout_goes_unchecked():
     model, args = architectures.build("bert")
 
@@ -147,7 +142,6 @@ def test_in_training_mode_only_dropout_goes_unchecked():
     assert model.training
 
 
-@corpus
 def test_a_notebooks_output_holds_no_weights():
     model, args = architectures.build("bert")
     weights = [weight.detach().flatten().numpy() for weight in model.parameters()]
@@ -160,7 +154,6 @@ def test_a_notebooks_output_holds_no_weights():
     assert not [text for text in texts if len(text) > 8 and text in saved]
 
 
-@corpus
 def test_gpt2s_refused_view_is_the_one_after_attention():
     report = explorer.explore(*architectures.build("gpt2"), check="shapes").report
 

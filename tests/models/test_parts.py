@@ -4,6 +4,7 @@ import pytest
 import torch
 
 import explorer
+from tests import planted
 from tests.models import parts
 from tests.models.outcomes import assert_matches, assert_verified, faults, gaps
 
@@ -25,6 +26,7 @@ FAULTS = {
 }
 
 
+@pytest.mark.live_bug
 @pytest.mark.parametrize(
     "name", [pytest.param(name, marks=corpus if name == "cond" else ()) for name in FAULTS]
 )
@@ -49,6 +51,7 @@ def test_the_repair_is_verified_and_holds_on_other_inputs(name):
     assert_matches(explorer.to_relax(model, args), model, others)
 
 
+@pytest.mark.live_bug
 def test_a_wrong_branch_that_the_inputs_do_not_take_is_not_called_right():
     model, (x,) = parts.build("cond")
 
@@ -98,7 +101,7 @@ def test_a_branch_that_cannot_be_reached_is_listed():
 
 
 def test_dropout_in_training_mode_hides_no_fault_after_it():
-    explored = explorer.explore(*parts.build("dropout"))
+    explored = explorer.explore(*parts.build("dropout"), lowerings=planted.SELECT)
 
     assert faults(explored) == [("value", "self.layer(x)[:, -1]")]
     assert gaps(explored) == {"native_dropout", "getitem"}
@@ -123,7 +126,7 @@ def test_the_tensors_inside_any_returned_object_are_checked():
     def program(x):
         return Cache(x[:, 0], x[:, -1])
 
-    explored = explorer.explore(program, torch.rand(3, 4))
+    explored = explorer.explore(program, torch.rand(3, 4), lowerings=planted.SELECT)
 
     assert faults(explored) == [("capture", "def program(x):"), ("value", "x[:, -1]")]
 
@@ -140,7 +143,7 @@ def test_ops_under_no_grad_and_autocast_keep_their_lines_and_modules():
                 return self.pool(y), y[:, p, p].exp()
 
     args = torch.rand(2, 3, 3), torch.tensor([0, 2])
-    explored = explorer.explore(Inference(), args, check="indexing")
+    explored = explorer.explore(Inference(), args, check="indexing", lowerings=planted.INDEXING)
 
     assert faults(explored) == [("value", "self.layer(x)[:, -1]"), ("shape", "y[:, p, p]")]
     assert all(finding.cause for finding in explored.findings)

@@ -72,6 +72,7 @@ def test_a_slice_loses_its_step(execute):
     assert matches_pytorch(cells["today"])
 
 
+@pytest.mark.live_bug
 def test_a_mask_read_as_integers(execute):
     cells = execute(INTEGERS)
     assert skipped(cells) == ["relay", "uint8"]
@@ -84,6 +85,7 @@ def test_a_mask_read_as_integers(execute):
     assert said(cells["probe"]) == "✓ No latent finding Tried masks of zeros; masks of ones."
 
 
+@pytest.mark.live_bug
 def test_a_mask_of_two_axes(execute):
     cells = execute(TWO_AXES)
     assert skipped(cells) == ["relay", "flat"]
@@ -112,6 +114,7 @@ def test_a_mask_of_two_axes(execute):
     assert str(index.actual[0].shape) == "(?, 1, 3798)"
 
 
+@pytest.mark.live_bug
 def test_a_computed_index(execute):
     cells = execute(COMPUTED)
     assert not skipped(cells)

@@ -147,6 +147,7 @@ def take_course(name, execute):
     return cells
 
 
+@pytest.mark.live_bug
 def test_basic_indexing(execute):
     cells = take_course("02_basic_indexing", execute)
     assert value(cells["view"]) == [[0, 7, 0, 7]] * 2
@@ -156,6 +157,7 @@ def test_basic_indexing(execute):
     assert explorer.explore(lambda x: x[:, 2], torch.arange(24.0).reshape(2, 3, 4)).ok
 
 
+@pytest.mark.live_bug
 def test_integer_tensors(execute):
     cells = take_course("03_integer_tensors", execute)
     assert shown(cells["numpy"]).numpy.shape == (2, 3)
@@ -164,6 +166,7 @@ def test_integer_tensors(execute):
     assert finding.cause.rule.startswith("outer-product")
 
 
+@pytest.mark.live_bug
 def test_masks(execute):
     cells = take_course("04_masks", execute)
     assert value(cells["coordinates"]) == ([0, 0, 1], [0, 2, 1], True)
@@ -172,6 +175,7 @@ def test_masks(execute):
     assert (finding.expected, finding.actual) == (("?", 4), ("?", 2, 3, 4))
 
 
+@pytest.mark.live_bug
 def test_writes(execute):
     cells = take_course("05_writes", execute)
     assert shown(cells["collision"]).picture.collisions == [1]

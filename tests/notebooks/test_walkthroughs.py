@@ -8,6 +8,8 @@ import pytest
 from explorer.report import irx
 from tests.notebooks.cells import faults, printed, shown, value
 
+pytestmark = pytest.mark.live_bug  # each notebook follows a fault of the installed TVM
+
 
 @pytest.mark.usefixtures("fresh_view")
 def test_the_tour(execute, tmp_path):

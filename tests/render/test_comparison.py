@@ -10,7 +10,6 @@ from markdown_it import MarkdownIt
 import explorer
 from explorer.apps.notebook import repair
 from explorer.render.comparison import markdown, svg, text
-from explorer.report.model import LoweringsInfo
 from explorer.tools.comparing.rows import changes
 
 
@@ -18,7 +17,7 @@ from explorer.tools.comparing.rows import changes
 def test_each_view_has_both_verdicts_and_every_row(view, faulty_report, repaired_report):
     shown = view.render(changes(repaired_report, faulty_report))
 
-    assert "repaired → stock: 3 broken, 1 same" in shown
+    assert "repaired → custom: 3 broken, 1 same" in shown
     assert faulty_report.summary.headline in shown
     assert repaired_report.summary.headline in shown
     assert "✗ wrong shape (2, 3, 3)" in shown
@@ -84,8 +83,6 @@ def test_the_lines_to_paste_give_a_right_module(program, more, call):
     assert machine["main"](tvm.runtime.tensor(x.numpy()))[0].numpy().tolist() == x[:, -1].tolist()
 
 
-def test_it_says_that_the_users_own_lowerings_were_left_out(faulty_report):
-    own = dataclasses.replace(faulty_report, lowerings=LoweringsInfo("custom"))
-
-    assert repair.script(faulty_report).notes == []
-    assert "yours | explorer.convert_map()" in repair.script(own).notes[0]
+def test_it_says_that_the_users_own_lowerings_were_left_out(clean_report, faulty_report):
+    assert repair.script(clean_report).notes == []
+    assert "yours | explorer.convert_map()" in repair.script(faulty_report).notes[0]

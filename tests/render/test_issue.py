@@ -11,6 +11,7 @@ import explorer
 from explorer.apps.cli import main
 from explorer.render import issue
 from explorer.report.privacy import without_paths
+from tests import planted
 
 MODEL = """
 import torch
@@ -32,7 +33,7 @@ def secret(tmp_path_factory):
     spec = importlib.util.spec_from_file_location("secret", path)
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
-    return explorer.explore(module.Secret(), torch.ones(8))
+    return explorer.explore(module.Secret(), torch.ones(8), lowerings=planted.SELECT)
 
 
 @pytest.fixture(scope="module")

@@ -7,6 +7,7 @@ import torch
 
 import explorer
 from explorer.render import svg
+from tests import planted
 
 NS = "{http://www.w3.org/2000/svg}"
 
@@ -41,7 +42,9 @@ def test_boxes_do_not_overlap(name, request):
 
 
 def test_a_stand_in_does_not_pass_for_the_converters_work():
-    report = explorer.explore(lambda x, m: x[m], (torch.ones(2, 3), torch.tensor([True, False])))
+    report = explorer.explore(
+        lambda x, m: x[m], (torch.ones(2, 3), torch.tensor([True, False])), lowerings=planted.INDEX
+    )
     left, right = graphs(draw(report.report))
     assert ["✗ index", "x[m]", "(?, 3) float32"] in map(texts, left)
     assert ["✗ index", "not converted"] in map(texts, right)

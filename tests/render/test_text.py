@@ -46,5 +46,7 @@ def test_user_text_cannot_steer_the_terminal(with_user_text):
 def test_only_stock_indexing_findings_point_to_the_repair(
     faulty_report, clean_report, replay_report
 ):
-    assert 'lowerings="repaired"' in text.render(faulty_report)
-    assert "repaired" not in text.render(clean_report) + text.render(replay_report)
+    as_if_stock = dataclasses.replace(faulty_report, lowerings=clean_report.lowerings)
+    assert 'lowerings="repaired"' in text.render(as_if_stock)
+    for report in faulty_report, clean_report, replay_report:
+        assert "repaired" not in text.render(report)

@@ -14,10 +14,17 @@ import torch
 from tvm import relax
 
 import explorer
+from tests import planted
 
 
 def program(x):
     return x.flip(0)[:, -1]
+
+
+def explore(lowerings=None, **options):
+    """With a fault in the last op, which shows that it was still checked."""
+    lowerings = planted.SELECT | (lowerings or {})
+    return explorer.explore(program, torch.rand(3, 4), lowerings=lowerings, **options)
 
 
 def blamed(report):
@@ -54,7 +61,7 @@ def segfault(*_):
     ids=["converting", "running"],
 )
 def test_a_segfault_is_a_finding_and_the_rest_is_checked(lowerings, words):
-    report = explorer.explore(program, torch.rand(3, 4), lowerings=lowerings)
+    report = explore(lowerings)
 
     assert blamed(report) == [("crash", "flip"), ("value", "select")]
     assert words in report.findings[0].message
@@ -63,7 +70,7 @@ def test_a_segfault_is_a_finding_and_the_rest_is_checked(lowerings, words):
 
 def test_a_hang_while_converting_is_a_finding():
     lowerings = {"flip.default": lambda node, importer: time.sleep(600)}
-    report = explorer.explore(program, torch.rand(3, 4), lowerings=lowerings, timeout=4)
+    report = explore(lowerings, timeout=4)
 
     assert blamed(report) == [("crash", "flip"), ("value", "select")]
 
@@ -82,7 +89,7 @@ def test_a_kernel_that_takes_too_long_is_unchecked():
 
 
 def test_an_error_in_a_kernel_is_a_run_finding():
-    report = explorer.explore(program, torch.rand(3, 4), lowerings=at_run_time(lambda: 1 / 0))
+    report = explore(at_run_time(lambda: 1 / 0))
 
     assert blamed(report) == [("run", "flip"), ("value", "select")]
 
@@ -94,15 +101,15 @@ def test_a_crash_that_does_not_repeat_is_no_finding(tmp_path):
             segfault()
         return importer.create_convert_map()["flip.default"](node)
 
-    report = explorer.explore(program, torch.rand(3, 4), lowerings={"flip.default": crashes_once})
+    report = explore({"flip.default": crashes_once})
 
     assert blamed(report) == [("value", "select")]
 
 
 def test_the_worker_is_reused():
-    explorer.explore(program, torch.rand(3, 4))
+    explore()
     before = workers()
-    explorer.explore(program, torch.rand(3, 4))
+    explore()
 
     assert workers() == before != []
 
@@ -116,13 +123,13 @@ def test_an_interrupt_stops_the_worker_and_the_next_call_works(tmp_path):
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
-            explorer.explore(program, torch.rand(3, 4), lowerings={"flip.default": interrupts})
+            explore({"flip.default": interrupts})
     finally:
         signal.signal(signal.SIGINT, previous)
 
     (worker,) = tmp_path.iterdir()
     assert not psutil.pid_exists(int(worker.name))
-    assert blamed(explorer.explore(program, torch.rand(3, 4))) == [("value", "select")]
+    assert blamed(explore()) == [("value", "select")]
 
 
 STUCK = """
@@ -152,7 +159,7 @@ def test_another_interpreter(tmp_path):
 
     with pytest.raises(explorer.ExplorerError, match=r"No module named '(torch|numpy)'"):
         explorer.explore(program, torch.rand(3, 4), python=tmp_path / "bare/bin/python")
-    report = explorer.explore(program, torch.rand(3, 4), python=sys.executable)
+    report = explore(python=sys.executable)
     assert blamed(report) == [("value", "select")]
 
 

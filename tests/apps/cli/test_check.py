@@ -15,10 +15,9 @@ COMMAND = [sys.executable, "-m", "explorer", "check"]
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory, faulty_program, faulty_report, incomplete_report):
+def folder(tmp_path_factory, faulty_report, incomplete_report):
     folder = tmp_path_factory.mktemp("check")
-    for name, program in ("faulty", faulty_program), ("clean", gallery.build("slice_step")):
-        torch.export.save(torch.export.export(*program), folder / f"{name}.pt2")
+    torch.export.save(torch.export.export(*gallery.build("slice_step")), folder / "clean.pt2")
     save(faulty_report, folder / "faulty.irx")
     save(incomplete_report, folder / "incomplete.irx")
     explorer.explain("x[0]", x=(2, 3)).save(folder / "lesson.irx")
@@ -50,20 +49,22 @@ def test_the_converter_and_its_environment_can_be_chosen(check):
     assert (status, "/no/such/python" in error) == (2, True)
 
 
-def test_findings_exit_with_1_and_print_as_json(folder, faulty_report):
-    result = subprocess.run([*COMMAND, folder / "faulty.pt2", "--json"], capture_output=True)
+def test_findings_exit_with_1_and_print_as_json(folder):
+    replay = "replay:stride-dropped"
+    command = [*COMMAND, folder / "clean.pt2", "--lowerings", replay, "--json"]
+    result = subprocess.run(command, capture_output=True)
     data = json.loads(result.stdout)
     assert (result.returncode, result.stderr, data["ok"]) == (1, b"", False)
-    assert [finding["kind"] for finding in data["findings"]] == ["shape", "value", "convert"]
-    first = faulty_report.findings[0]
+    first, _ = explorer.explore(folder / "clean.pt2", lowerings=replay).findings
+    assert [finding["kind"] for finding in data["findings"]] == ["shape", "shape"]
     assert data["findings"][0] == {
         "kind": "shape",
-        "node": "index",
-        "op": "aten.index.Tensor",
-        "file": first.file,
-        "line": first.line,
-        "expected": "(2, 3)",
-        "actual": "(2, 3, 3)",
+        "node": "slice_1",
+        "op": "aten.slice.Tensor",
+        "file": "gallery/slice_step.py",
+        "line": 2,
+        "expected": str(first.expected),
+        "actual": str(first.actual),
         "message": first.message,
         "cause": {key: getattr(first.cause, key) for key in ("rule", "title", "text", "evidence")},
     }
@@ -96,7 +97,7 @@ def test_options_reach_the_check_and_out_saves_it(check, tmp_path):
         ("clean.pt2 --converter nope", "nope"),
         ("clean.pt2 --lowerings nope", "nope"),
         ("clean.pt2 --timeout -1", "timeout"),
-        ("faulty.pt2 --out a.pdf", "a.pdf"),
+        ("clean.pt2 --out a.pdf", "a.pdf"),
         ("faulty.irx --check shapes", "finished report"),
     ],
 )

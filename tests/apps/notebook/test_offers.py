@@ -50,6 +50,7 @@ def test_picking_switches_between_two_versions(old_python):
     assert shown == [("0.27", "ok"), ("0.26", "findings")]
 
 
+@pytest.mark.live_bug
 @pytest.mark.corpus
 def test_picking_reaches_every_converter(old_python):
     widget = view("rows_negative", converter="relay", python=old_python("relay-0.19"))

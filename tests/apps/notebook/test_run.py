@@ -11,6 +11,7 @@ import pytest
 from explorer.render.run import html, text
 from explorer.report import irx
 from explorer.report.run import Kernel, Stage
+from tests import planted
 from tests.apps.notebook.test_widget import widget_of
 from tests.browser import programs
 
@@ -25,7 +26,7 @@ def explored():
 
 @pytest.fixture(scope="module")
 def wrong(explored):
-    return explored.run("select", "cpu")
+    return explored.run("select", "cpu", lowerings=planted.SELECT)
 
 
 class Parsed(HTMLParser):

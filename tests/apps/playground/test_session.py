@@ -114,10 +114,10 @@ def test_a_fault_of_ours_is_answered(client, monkeypatch):
 
 
 def test_real_verdicts_point_at_the_typed_text_and_outlive_a_crash(client, capfd):
-    client.ask(1, "é[1:][:, -1]")
+    client.ask(1, "é[1:][:, ::2]", lowerings="replay:stride-dropped")
     (finding,) = irx.from_json(client.next()["report"]).findings
-    assert (finding.kind, finding.source.text) == ("value", "é[1:][:, -1]")
-    assert finding.source.columns == (0, 12)
+    assert (finding.kind, finding.source.text) == ("shape", "é[1:][:, ::2]")
+    assert finding.source.columns == (0, 13)
 
     client.ask(2, "x[1:][::2]", x="(3, 4)", lowerings="replay:stride-dropped")
     assert irx.from_json(client.next()["report"]).findings[0].source.expression == "x[1:][::2]"

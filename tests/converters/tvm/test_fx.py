@@ -7,8 +7,9 @@ from torch import nn
 import explorer
 from explorer import gallery
 from tests.converters import plain, programs
+from tests.sampling import batches
 
-# Each finding's kind, op and cause. CI takes these, and `make test-corpus` the rest.
+# Each finding's kind, op and cause.
 SAMPLE = {
     "int": [("shape", "getitem", "index-ignored")],
     "int_all_axes": [("shape", "getitem", "integer-axis-kept")],
@@ -30,7 +31,6 @@ SAMPLE = {
     "best_two": [],
     "branch_on_rank": [],
 }
-REST = [name for name in (*gallery.names(), *programs.MORE) if name not in SAMPLE]
 
 
 def explore(*args, **kwargs):
@@ -41,19 +41,22 @@ def lowered(report, node):
     return [binding.op for binding in report.report.bindings if binding.node == node]
 
 
-@pytest.mark.parametrize(
-    "names", [SAMPLE, pytest.param(REST, marks=pytest.mark.corpus)], ids=["sample", "rest"]
-)
+@pytest.mark.live_bug
+@pytest.mark.parametrize("name", SAMPLE)
+def test_the_findings_are_those_listed(name):
+    report = explore(*programs.build(name))
+
+    assert [(f.kind, f.op, f.cause and f.cause.rule) for f in report.findings] == SAMPLE[name]
+    assert report.report.summary.state == ("findings" if SAMPLE[name] else "ok")
+
+
+@pytest.mark.parametrize("names", batches([*gallery.names(), *programs.MORE]))
 def test_verdicts_agree_with_plain_from_fx(names):
-    reports = {name: explore(*programs.build(name)) for name in names}
+    states = {name: explore(*programs.build(name)).report.summary.state for name in names}
 
     truth = plain.outcomes("tvm-fx", names)
 
-    states = {name: report.report.summary.state for name, report in reports.items()}
     assert states == {name: "ok" if truth[name] == "ok" else "findings" for name in names}
-    for name in SAMPLE.keys() & reports.keys():
-        found = [(f.kind, f.op, f.cause and f.cause.rule) for f in reports[name].findings]
-        assert found == SAMPLE[name], name
 
 
 def test_the_programs_of_tvm_15884():
@@ -68,6 +71,7 @@ def test_the_programs_of_tvm_15884():
     assert list(by_argmax.ops["actual"]) == [(1, 1, 1280)]
 
 
+@pytest.mark.live_bug
 def test_two_index_tensors_are_refused():
     p = torch.tensor([0, 2])
 
@@ -77,6 +81,7 @@ def test_two_index_tensors_are_refused():
     assert "2 index tensors" in finding.cause.text
 
 
+@pytest.mark.live_bug
 def test_dynamo_takes_over_and_still_knows_the_expression():
     def inner(y):
         y[1:] = 0
@@ -88,18 +93,21 @@ def test_dynamo_takes_over_and_still_knows_the_expression():
     assert [f.source.expression for f in report.findings] == ["y[1:] = …", "y[0]"]
 
 
+@pytest.mark.live_bug
 def test_axes_are_numbered_past_an_ellipsis():
     (finding,) = explore(lambda x: x[..., None, 1], torch.rand(2, 3, 4, 5)).findings
 
     assert "the integer `1` removes axis 3" in finding.cause.text
 
 
+@pytest.mark.live_bug
 def test_an_op_in_a_message_is_only_named():
     (finding,) = explore(*gallery.build("rows_0d_index")).findings
 
     assert "In relax.strided_slice, the input axis 1 is out of range" in finding.message
 
 
+@pytest.mark.live_bug
 def test_dynamic_sizes():
     shapes = {"x": {0: torch.export.Dim("batch")}}
 
@@ -121,6 +129,7 @@ def test_dynamo_keeps_a_size_dynamic():
     assert not any("7" in node.call for node in report.nodes)
 
 
+@pytest.mark.live_bug
 def test_random_numbers_are_not_frozen():
     report = explore(lambda x: x[torch.randperm(4)], torch.rand(4))
 
@@ -132,13 +141,15 @@ def test_a_write_into_an_input_is_still_run():
         cache.index_put_((p,), v)
         return v * 2
 
-    report = explore(update, (torch.rand(4, 3), torch.tensor([1]), torch.rand(1, 3))).report
+    report = explore(update, (torch.zeros(3), torch.tensor([1]), torch.tensor([7.0]))).report
 
     (write,) = [node for node in report.nodes if node.indexing]
-    assert write.values or write.status == "finding"
+    assert (write.status, write.values.total, write.values.differing) == ("ok", 3, 0)
+    assert write.values.window.actual == [["0.0", "7.0", "0.0"]]
     assert any("writes into cache" in note for note in report.notes)
 
 
+@pytest.mark.live_bug
 def test_training_mode_is_pointed_out():
     report = explore(nn.Sequential(nn.BatchNorm1d(3)), torch.rand(2, 3), check="shapes").report
 
@@ -187,6 +198,7 @@ def test_a_result_that_the_importer_would_not_take():
     assert "flattened to a tuple of tensors" in report.notes[0]
 
 
+@pytest.mark.live_bug
 def test_a_fault_in_a_discarded_op_is_a_note(tmp_path):
     explore(*programs.build("discarded_read")).save(tmp_path / "a.irx")
 
@@ -197,6 +209,7 @@ def test_a_fault_in_a_discarded_op_is_a_note(tmp_path):
     assert "Its shape is wrong, but the program does not use its result." in discarded.notes
 
 
+@pytest.mark.live_bug
 def test_a_kernel_shows_the_same_fault():
     right, wrong = (explore(*gallery.build(name)) for name in ("rows", "rows_negative"))
 

@@ -8,6 +8,7 @@ from tvm.relax.frontend.torch import from_exported_program
 
 import explorer
 from explorer import gallery
+from tests import planted
 
 
 def bindings_by_node(report):
@@ -68,14 +69,23 @@ def test_an_indexing_op_carries_its_tir(faulty_report):
 
 
 def test_ops_after_a_missing_converter_are_still_checked():
-    report = explorer.explore(lambda m: m.nonzero()[:, -1], torch.rand(3, 4) > 0.3)
+    @torch.library.custom_op("explorer_tests::unheard_of", mutates_args=())
+    def unheard_of(x: torch.Tensor) -> torch.Tensor:
+        return x * 2
+
+    unheard_of.register_fake(torch.empty_like)
+
+    report = explorer.explore(
+        lambda x: unheard_of(x)[:, -1], torch.rand(3, 4), lowerings=planted.SELECT
+    )
 
     assert [(f.kind, f.node) for f in report.findings] == [
-        ("convert", "nonzero"),
+        ("convert", "unheard_of"),
         ("value", "select"),
     ]
 
 
+@pytest.mark.live_bug
 def test_a_dtype_that_tvm_lacks_is_one_finding_on_the_input():
     report = explorer.explore(lambda x: x[1].abs(), torch.rand(4, 3, dtype=torch.complex64))
 
@@ -83,12 +93,14 @@ def test_a_dtype_that_tvm_lacks_is_one_finding_on_the_input():
     assert "select" in [entry.node for entry in report.unchecked]
 
 
+@pytest.mark.live_bug
 def test_a_result_that_tvm_cannot_return():
     report = explorer.explore(lambda x: (x[0], 3), torch.rand(3, 3))
 
     assert [(f.kind, f.node) for f in report.findings] == [("convert", "output")]
 
 
+@pytest.mark.live_bug
 @pytest.mark.parametrize(("column", "nodes"), [(1, []), (-1, ["cond"])])
 def test_indexing_inside_a_branch(column, nodes):
     def program(x):

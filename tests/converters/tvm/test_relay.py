@@ -8,8 +8,9 @@ import torch
 import explorer
 from explorer import gallery
 from tests.converters import plain, programs
+from tests.sampling import batches
 
-# Each finding's kind and node. CI takes these, and `make test-corpus` the rest.
+# Each finding's kind and node.
 SAMPLE = {
     "int_negative": [],
     "slice_step": [],
@@ -21,7 +22,6 @@ SAMPLE = {
     "put_through_view": [("value", "fill")],
     "write_seen_by_an_alias": [("value", "add")],
 }
-REST = [name for name in (*gallery.names(), *programs.MORE) if name not in SAMPLE]
 
 
 @pytest.fixture(scope="module")
@@ -38,17 +38,21 @@ def report_on(python):
     return explore
 
 
-@pytest.mark.parametrize(
-    "names", [SAMPLE, pytest.param(REST, marks=pytest.mark.corpus)], ids=["sample", "rest"]
-)
+@pytest.mark.parametrize("name", SAMPLE)
+def test_the_findings_are_those_listed(name, report_on):
+    report = report_on(name)
+
+    assert [(f.kind, f.node) for f in report.findings] == SAMPLE[name]
+    assert report.report.summary.state == ("findings" if SAMPLE[name] else "ok")
+
+
+@pytest.mark.parametrize("names", batches([*gallery.names(), *programs.MORE]))
 def test_verdicts_agree_with_plain_relay(names, report_on, python):
     states = {name: report_on(name).report.summary.state for name in names}
 
     truth = plain.outcomes("relay", names, python)
 
     assert states == {name: "ok" if truth[name] == "ok" else "findings" for name in names}
-    for name in SAMPLE.keys() & states.keys():
-        assert [(f.kind, f.node) for f in report_on(name).findings] == SAMPLE[name], name
 
 
 def test_a_2d_mask_is_blamed_on_the_indexing_op(report_on):

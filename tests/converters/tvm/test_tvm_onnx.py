@@ -47,6 +47,7 @@ def step(finding):
     return "TVM" if finding.message.endswith("the ONNX that it was given is right.") else "unsure"
 
 
+@pytest.mark.live_bug
 @pytest.mark.parametrize("name", gallery_cases(SAMPLE))
 def test_verdict_agrees_with_the_two_plain_steps(name):
     module, args = gallery.build(name)
@@ -80,6 +81,7 @@ def two_faults(arguments):
     return explore(one_fault_in_each_step, arguments)
 
 
+@pytest.mark.live_bug
 def test_each_finding_names_the_step_that_broke_it(two_faults):
     assert [(step(f), f.kind, f.op) for f in two_faults.findings] == [
         ("export", "value", "aten.scatter_reduce.two"),
@@ -97,6 +99,7 @@ def test_an_op_shows_its_onnx_its_relax_and_its_tir(two_faults):
     assert "gather_nd" in index.low_level_ir
 
 
+@pytest.mark.live_bug
 def test_an_op_and_the_whole_program_run_as_kernels(two_faults, arguments):
     x, p, _ = arguments
 
@@ -124,6 +127,7 @@ def test_a_constant_that_only_the_explorer_keeps_is_no_finding():
     assert explore(lambda x: x[0].max(0)[1] + x, torch.rand(3)).findings == []
 
 
+@pytest.mark.live_bug
 def test_no_step_is_blamed_for_onnx_that_was_not_run():
     (finding,) = explore(*gallery.build("slice_empty"), check="shapes").findings
 

@@ -5,6 +5,8 @@ import torch
 from tvm import relax
 
 import explorer
+from explorer.converters.tvm.lowerings import replays
+from tests import planted
 
 op = relax.op
 
@@ -84,6 +86,7 @@ def test_writes(program, lower, rule):
     assert cause_under("index_put.default", lower, program, *args).rule == rule
 
 
+@pytest.mark.live_bug
 def test_stock_tvm_does_not_broadcast_the_value():
     def program(x, p, q, v):
         return x.index_put((p[:, None], q), v)
@@ -123,7 +126,9 @@ def test_arithmetic_is_not_drawn_as_a_read():
 
 
 def test_a_wrong_read_shows_both_sets_of_source_cells():
-    report = explorer.explore(lambda x: x[:, -1], torch.zeros(30, 40)).report
+    report = explorer.explore(
+        lambda x: x[:, -1], torch.zeros(30, 40), lowerings=planted.SELECT
+    ).report
     picture = report.lessons[report.nodes[1].lesson].picture
     first, second, *_ = report.findings[0].cause.reads
 
@@ -132,6 +137,7 @@ def test_a_wrong_read_shows_both_sets_of_source_cells():
     assert picture.source.cells[picture.links[1].source] == "79"
 
 
+@pytest.mark.live_bug
 def test_a_refusal_names_the_form_of_index():
     args = distinct(4, 3), torch.tensor([0, 2]), distinct(2, 3)
     cause = explorer.explore(write, args).findings[0].cause
@@ -139,6 +145,7 @@ def test_a_refusal_names_the_form_of_index():
     assert "a write through 1 index tensor, with no index for the last axis" in cause.text
 
 
+@pytest.mark.live_bug
 @pytest.mark.parametrize(
     ("program", "mask", "words"),
     [
@@ -163,6 +170,7 @@ def test_a_refusal_says_what_sets_a_mask_apart(program, mask, words):
     assert words in report.findings[0].cause.text
 
 
+@pytest.mark.live_bug
 @pytest.mark.parametrize(
     ("program", "words"),
     [
@@ -180,7 +188,9 @@ def test_a_refusal_counts_the_axes_that_each_term_covers(program, words):
 
 def test_shapes_alone_give_lessons_and_causes():
     args = distinct(2, 4, 5), torch.tensor([0, 3, 1])
-    report = explorer.explore(lambda x, p: x[:, p, p + 1], args, check="shapes").report
+    report = explorer.explore(
+        lambda x, p: x[:, p, p + 1], args, check="shapes", lowerings=planted.INDEX
+    ).report
 
     assert report.findings[0].cause.rule == "outer-product"
     assert [grid.made_up for grid in report.lessons[0].picture.indices] == [False, True]
@@ -224,11 +234,11 @@ def test_causes_under_dynamic_and_data_dependent_sizes():
     report = explorer.explore(
         lambda x, m: (x[::2], x[m][:, ::2]),
         (distinct(6, 4), distinct(6) > 2),
-        lowerings="replay:stride-dropped",
+        lowerings=replays.STRIDE_DROPPED | planted.INDEX,
         dynamic_shapes=({0: torch.export.Dim.AUTO}, {0: torch.export.Dim.AUTO}),
     )
 
-    assert [f.cause.rule for f in report.findings] == ["step-ignored", "refused", "step-ignored"]
+    assert [f.cause.rule for f in report.findings] == ["step-ignored", "unknown", "step-ignored"]
 
 
 def test_a_lesson_uses_the_names_on_the_users_line():
@@ -236,7 +246,7 @@ def test_a_lesson_uses_the_names_on_the_users_line():
         scores, keep = x * 2, y > 2
         return scores[:, keep], scores[1, -1]
 
-    report = explorer.explore(program, (distinct(3, 4), distinct(4)))
+    report = explorer.explore(program, (distinct(3, 4), distinct(4)), lowerings=planted.INDEXING)
 
     assert [lesson.expression for lesson in report.report.lessons] == [
         "scores[:, keep]",

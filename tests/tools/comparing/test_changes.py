@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 import torch
@@ -9,6 +10,7 @@ import torch
 import explorer
 from explorer import Exploration
 from explorer.diagnose import watched
+from tests import planted
 
 
 def select_wrapping(node, importer):
@@ -31,8 +33,11 @@ WRAPPING = {"select.int": select_wrapping}
 X = torch.arange(1.0, 13.0).reshape(3, 4)
 
 
-def compared(program, args=X, a=None, b=None):
-    sides = (explorer.explore(program, args, **options) for options in (a or {}, b or {}))
+def with_select_mended(program):
+    sides = (
+        explorer.explore(program, X, lowerings=each | planted.ADD)
+        for each in (planted.SELECT, WRAPPING)
+    )
     return explorer.compare(*sides)
 
 
@@ -49,7 +54,7 @@ def test_each_op_has_its_line_shapes_and_change(faulty_report, repaired_report):
     first = ops.iloc[0]
     assert (first.expected, first.actual_a, first.actual_b) == ((2, 3), (2, 3, 3), (2, 3))
     assert (first.expression, first.status_a, first.status_b) == ("x[:, p, q]", "finding", "ok")
-    assert ops.attrs == {"a": "stock", "b": "repaired"}
+    assert ops.attrs == {"a": "custom", "b": "repaired"}
 
 
 def test_the_other_way_round_is_broken(faulty_report, repaired_report):
@@ -72,7 +77,7 @@ def test_an_op_that_is_downstream_on_either_side_is_not_known():
     def program(x):
         return torch.add(x, x, alpha=2)[:, -1], x[:, -1][1:]
 
-    assert changes(compared(program, b={"lowerings": WRAPPING})) == [
+    assert changes(with_select_mended(program)) == [
         ("torch.add(x, x, alpha=2)", "still wrong"),
         ("torch.add(x, x, alpha=2)[:, -1]", "not known"),
         ("x[:, -1]", "fixed"),
@@ -85,34 +90,40 @@ def test_a_fault_that_a_later_op_hides_is_fixed_only_by_another_lowering(monkeyp
         return x[:, -1], torch.add(x, x, alpha=2).sign()
 
     monkeypatch.setattr(watched, "_MOST_BYTES", 0)  # or the fault would be seen in the run
-    stock = explorer.explore(program, X)
-    hidden = explorer.explore(program, X, lowerings=WRAPPING)
+    wrong = explorer.explore(program, X, lowerings=planted.SELECT | planted.ADD)
+    hidden = explorer.explore(program, X, lowerings=WRAPPING | planted.ADD)
     mended = explorer.explore(program, X, lowerings=WRAPPING | {"add.Tensor": add_scaled})
 
     assert hidden.ok
-    assert list(explorer.compare(stock, hidden).ops.change) == ["fixed", "not known"]
-    assert list(explorer.compare(hidden, stock).ops.change) == ["broken", "not known"]
-    assert list(explorer.compare(stock, mended).ops.change) == ["fixed", "fixed"]
+    assert list(explorer.compare(wrong, hidden).ops.change) == ["fixed", "not known"]
+    assert list(explorer.compare(hidden, wrong).ops.change) == ["broken", "not known"]
+    assert list(explorer.compare(wrong, mended).ops.change) == ["fixed", "fixed"]
 
 
-def test_easier_indices_fix_nothing():
+def test_easier_indices_fix_nothing(clean_report):
     def program(x, p):
         return x[p]
 
-    wrong, easy = (explorer.explore(program, (X, torch.tensor(p))) for p in ([-1, 0], [2, 0]))
+    wrong, easy = (
+        explorer.explore(program, (X, torch.tensor(p)), lowerings=planted.INDEX)
+        for p in ([-1, 0], [2, 0])
+    )
     comparison = explorer.compare(wrong, easy)
 
     assert (wrong.ok, easy.ok) == (False, True)
     assert changes(comparison) == [("x[p]", "not known")]
     assert "different indices" in comparison.ops.note[0]
-    assert "may come from other example inputs" in " ".join(repr(comparison).split())
+    # The user's own lowerings may differ unseen, but stock ones leave only the inputs to blame.
+    stock = (replace(side.report, lowerings=clean_report.lowerings) for side in (wrong, easy))
+    shown = repr(explorer.compare(*map(Exploration, stock)))
+    assert "may come from other example inputs" in " ".join(shown.split())
 
 
 def test_a_capture_failure_has_a_row_of_its_own():
     def program(x):
         return x[:, -1] if x.sum() > 0 else x
 
-    comparison = compared(program, b={"lowerings": WRAPPING})
+    comparison = with_select_mended(program)
 
     assert changes(comparison) == [("x.sum() > 0", "still wrong"), ("x[:, -1]", "fixed")]
     assert comparison.ops.kind_b[0] == "capture"
@@ -122,7 +133,7 @@ def test_a_graph_that_is_not_the_program_vouches_for_nothing():
     def program(x):
         return x[:, -1] if torch.compiler.is_exporting() else x[:, 0]
 
-    comparison = compared(program, b={"lowerings": WRAPPING})
+    comparison = with_select_mended(program)
 
     assert list(comparison.ops.change) == ["still wrong", "not known"]
     assert "matches PyTorch" not in " ".join(repr(comparison).split())

@@ -8,6 +8,8 @@ import torch
 import explorer
 from explorer import gallery
 from explorer.report import irx
+from explorer.worker import pool
+from tests import planted
 
 X = torch.arange(12.0).reshape(3, 4)
 
@@ -30,6 +32,7 @@ def sides():
     return fx, explored(several, *args, converter="tvm", lowerings="repaired", **options)
 
 
+@pytest.mark.live_bug
 def test_there_is_one_row_for_each_expression_however_many_ops_it_is(sides):
     comparison = explorer.compare(*sides)
     ops = comparison.ops.set_index("expression")
@@ -43,6 +46,7 @@ def test_there_is_one_row_for_each_expression_however_many_ops_it_is(sides):
     assert "unpaired" not in {*ops.status_a, *ops.status_b}
 
 
+@pytest.mark.live_bug
 def test_an_expression_is_fixed_only_if_each_of_its_ops_is_right_and_was_run():
     program = gallery.build("int_all_axes")
     fx = explorer.explore(*program, converter="tvm-fx")
@@ -53,6 +57,7 @@ def test_an_expression_is_fixed_only_if_each_of_its_ops_is_right_and_was_run():
     assert list(explorer.compare(fx, unrun).ops.change) == ["not known"]
 
 
+@pytest.mark.live_bug
 def test_a_side_that_ran_nothing_still_shows_that_a_refusal_is_gone():
     def headline(a, b):
         return explorer.compare(a, b)._changes.headline
@@ -83,7 +88,8 @@ def two_reads(x):
 
 
 def test_torchscript_knows_only_lines_and_still_gives_each_subscript_its_row():
-    traced, exported = (explored(two_reads, X, converter=name) for name in ("coreml", "tvm"))
+    traced = explored(two_reads, X, converter="coreml")
+    exported = explored(two_reads, X, converter="tvm", lowerings=planted.SELECT)
 
     ops = explorer.compare(traced, exported).ops
 
@@ -114,7 +120,8 @@ def test_another_program_is_still_refused(program, x, message):
 
 @pytest.mark.corpus
 @pytest.mark.parametrize("name", gallery.names())
-def test_any_two_converters_compare_and_lose_no_finding(name):
+def test_any_two_converters_compare_and_lose_no_finding(name, monkeypatch):
+    monkeypatch.setattr(pool, "MOST_IDLE", 8)  # or each case would start every worker anew
     survey = explorer.survey(name)
     reports = [survey.report(name, column) for column in survey.columns]
 

@@ -12,6 +12,7 @@ from explorer.apps.cli import main
 from explorer.capture.export import capture
 from explorer.capture.program import prepare
 from explorer.tools.probing.variants import Variants
+from tests import planted
 
 X, P = torch.rand(5, 3), torch.tensor([3, 1])
 
@@ -30,14 +31,17 @@ def variants(program, *args, **options):
 
 
 def test_a_negative_index_is_found_with_the_input_that_shows_it():
-    report = explorer.explore(rows, (X, P))
+    report = explorer.explore(rows, (X, P), lowerings=planted.INDEX)
 
     probe = report.probe()
 
     (finding,) = probe
     assert report.ok
     assert (finding.latent, finding.cause.rule) == (True, "negative-index-not-wrapped")
-    assert [f.latent for f in explorer.explore(rows, (X, finding.inputs["p"])).findings] == [False]
+    assert [
+        f.latent
+        for f in explorer.explore(rows, (X, finding.inputs["p"]), lowerings=planted.INDEX).findings
+    ] == [False]
     assert finding.report.findings[0].message == finding.message
     assert "✗ 1 latent finding" in repr(probe)
     assert "With negative indices: p = [-2, -4]" in repr(probe)
@@ -51,7 +55,9 @@ def test_the_repaired_lowerings_have_none():
 
 
 def test_what_the_example_shows_is_not_latent():
-    report = explorer.explore(rows, (X, torch.tensor([-1, 1])), check="shapes")
+    report = explorer.explore(
+        rows, (X, torch.tensor([-1, 1])), check="shapes", lowerings=planted.INDEX
+    )
 
     assert report.probe() == []
 
@@ -114,6 +120,7 @@ def test_a_loaded_report_cannot_be_probed(clean_report):
         explorer.Exploration(clean_report).probe()
 
 
+@pytest.mark.live_bug
 def test_the_command(tmp_path, capfd):
     module, args = gallery.build("rows")
     torch.export.save(torch.export.export(module, args), tmp_path / "rows.pt2")
@@ -127,6 +134,6 @@ def test_the_command(tmp_path, capfd):
 
 def test_assert_converts_fails_with_the_report():
     with pytest.raises(AssertionError, match=r"(?s)does not convert.*x\[:, -1\].*Negative index"):
-        explorer.assert_converts(lambda x: x[:, -1], X)
+        explorer.assert_converts(lambda x: x[:, -1], X, lowerings=planted.SELECT)
     with pytest.raises(AssertionError, match=r"(?s)rows is wrong on other inputs.*p = \[-2, -4\]"):
-        explorer.assert_converts(rows, (X, P), probe=True)
+        explorer.assert_converts(rows, (X, P), probe=True, lowerings=planted.INDEX)

@@ -12,11 +12,12 @@ from explorer.tools.reproduce import fills, reporter
 from explorer.tools.reproduce.fault import Fault
 from explorer.tools.reproduce.fills import Style
 from explorer.tools.reproduce.sketch import Operand
+from tests import planted
 
 
 @pytest.fixture(scope="module")
 def faulty(faulty_program):
-    return explorer.explore(*faulty_program, check="indexing")
+    return explorer.explore(*faulty_program, check="indexing", lowerings=planted.INDEXING)
 
 
 def lines(small):
@@ -24,7 +25,7 @@ def lines(small):
 
 
 def test_a_fault_among_200_ops_on_large_tensors_shrinks_to_one_small_op():
-    report = explorer.explore(Planted(), example(), check="indexing")
+    report = explorer.explore(Planted(), example(), check="indexing", lowerings=planted.SELECT)
 
     small = report.reduce()
 
@@ -77,7 +78,7 @@ def test_two_errors_of_one_op_are_two_faults():
 
 
 def test_when_time_runs_out_the_program_comes_back_and_says_so(faulty_program):
-    report = explorer.explore(*faulty_program, check="indexing")
+    report = explorer.explore(*faulty_program, check="indexing", lowerings=planted.INDEXING)
 
     hasty = report.reduce(seconds=1e-4)
 
@@ -91,7 +92,7 @@ def test_a_stopped_search_gives_its_best_so_far():
         return x.relu()[:, p, q] * 2
 
     args = torch.rand(6, 7, 8, 9), torch.arange(5), torch.arange(5)
-    live = explorer.explore(twice, args, check="shapes")._live
+    live = explorer.explore(twice, args, check="shapes", lowerings=planted.INDEX)._live
 
     def progress(text, *_):
         if text.endswith("check 2"):
@@ -135,7 +136,9 @@ def test_the_users_weights_stay_as_they_were():
 
     model = Normed()
     before = model.table.weight.clone()
-    report = explorer.explore(model, torch.tensor([1, 2]), check="indexing")
+    report = explorer.explore(
+        model, torch.tensor([1, 2]), check="indexing", lowerings=planted.SELECT
+    )
 
     small = report.reduce("select")
 
@@ -177,7 +180,7 @@ def test_an_axis_stays_dynamic_only_if_the_fault_needs_that():
         lambda x: (x.flip(0), x[:, -1]),
         torch.rand(6, 5),
         dynamic_shapes=({0: Dim("batch")},),
-        lowerings={"flip.default": frozen},
+        lowerings=planted.SELECT | {"flip.default": frozen},
     )
 
     shapes = [str(report.reduce(f).report.nodes[0].expected[0]) for f in report.findings]
@@ -190,14 +193,18 @@ def test_an_exported_program_is_written_as_a_subscript_again():
         def forward(self, x):
             return x.sin()[:, -1]
 
-    small = explorer.explore(torch.export.export(Last(), (torch.rand(8, 9),))).reduce()
+    small = explorer.explore(
+        torch.export.export(Last(), (torch.rand(8, 9),)), lowerings=planted.SELECT
+    ).reduce()
 
     (line,) = lines(small)
     assert line.endswith("-1]")
 
 
 def test_a_latent_finding_shrinks_on_the_input_that_shows_it():
-    report = explorer.explore(lambda x, p: x[p], (torch.rand(50, 3), torch.tensor([3, 1])))
+    report = explorer.explore(
+        lambda x, p: x[p], (torch.rand(50, 3), torch.tensor([3, 1])), lowerings=planted.INDEX
+    )
 
     small = report.reduce(report.probe()[0])
 

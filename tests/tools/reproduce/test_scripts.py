@@ -55,6 +55,7 @@ def run_repaired(script, monkeypatch):
     exec(script, {"__name__": "reproducer"})
 
 
+@pytest.mark.live_bug
 @pytest.mark.parametrize("name", gallery_cases({"pair_after_slice"}))
 def test_a_script_fails_while_tvm_has_the_bug_and_passes_once_it_is_fixed(
     name, endings, monkeypatch
@@ -77,6 +78,7 @@ def sample(converter, *names):
     return [(converter, name) for name in names]
 
 
+@pytest.mark.live_bug
 @pytest.mark.corpus
 @pytest.mark.parametrize(
     ("converter", "name"),
@@ -149,6 +151,7 @@ def untried(monkeypatch):
     monkeypatch.setattr(trial, "ending_of", lambda *_: trial.Ending("AssertionError", 1))
 
 
+@pytest.mark.live_bug
 def test_a_random_op_passes_once_it_is_converted(untried, monkeypatch):
     def zeros(node, importer):
         return importer.block_builder.emit(relax.op.zeros_like(importer.env[node.args[0]]))

@@ -5,10 +5,11 @@ import pytest
 import explorer
 from explorer.diagnose.task import Task
 from explorer.tools.scripts import exploring, reading, running
+from tests import planted
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 
-# TVM gets a negative entry of `p` wrong.
+# `planted.INDEX` gets a negative entry of `p` wrong.
 HEAD = """\
 import numpy as np, pytest, torch, tvm, unittest
 from tvm.relax.frontend.torch import from_exported_program
@@ -81,7 +82,7 @@ def test_every_set_of_inputs_is_kept(form):
     ids=["conversions", "inputs"],
 )
 def test_the_case_with_a_finding_is_the_report(text):
-    report = explore(text)
+    report = explore(text, lowerings=planted.INDEX)
 
     assert [(finding.kind, finding.line) for finding in report.findings] == [("value", 5)]
     assert any("found nothing in 1 other case, on line" in note for note in report.notes)
@@ -99,7 +100,9 @@ def test_a_model_sees_the_globals_of_its_own_pass():
         "for at in 0, -1, 1:\n    from_exported_program(torch.export.export(Column(), (x,)))"
     )
 
-    assert [finding.source.expression for finding in explore(text).findings] == ["x[:, at]"]
+    assert [
+        finding.source.expression for finding in explore(text, lowerings=planted.SELECT).findings
+    ] == ["x[:, at]"]
 
 
 def test_a_conversion_that_is_never_reached_is_no_match():

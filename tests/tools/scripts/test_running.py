@@ -21,6 +21,8 @@ class Last(torch.nn.Module):
         return x[:, -1] + x[p, 0]
 model, x, p = Last().eval(), torch.randn(3, 4), torch.tensor([2, 0, 1])
 """
+STEPPING = MODEL.replace("x[:, -1]", "x[:, ::4].sum(1)")  # wrong under the replay
+REPLAY = "--lowerings=replay:stride-dropped"
 RELAY = """\
 from tvm import relay
 traced = torch.jit.trace(model, (x, p)).eval()
@@ -254,15 +256,15 @@ def test_its_own_lowerings_run_in_the_worker():
 
 
 def test_check_on_a_relay_issue(tmp_path, capfd):
-    script = MODEL.replace("randn(3, 4)", "randn(3, 4).cuda()") + "print('hello')\n" + RELAY
+    script = STEPPING.replace("randn(3, 4)", "randn(3, 4).cuda()") + "print('hello')\n" + RELAY
     (tmp_path / "issue.md").write_text(f"It is wrong.\n\n```python\n{script}```\n")
 
-    status = main(["check", "issue.md", "--json"])
+    status = main(["check", "issue.md", REPLAY, "--json"])
 
     report = json.loads(capfd.readouterr().out)
     assert (status, report["converter"]) == (1, "tvm")
     assert [(f["file"], f["line"], f["kind"]) for f in report["findings"]] == [
-        ("issue.md", 7, "value")
+        ("issue.md", 7, "shape")
     ]
     assert report["notes"][-1].startswith(
         "Script: used `tvm`, since the installed TVM has no Relay"
@@ -270,6 +272,7 @@ def test_check_on_a_relay_issue(tmp_path, capfd):
     assert len(report["notes"]) == 6
 
 
+@pytest.mark.live_bug
 def test_dynamo_finds_the_scripts_globals():
     text = "import torch\nROW = 1\nclass Put(torch.nn.Module):\n    def forward(self, x):\n"
     text += "        x[ROW] = torch.ones(2)\n        return x\nPut()(torch.rand(2, 2))"
@@ -291,13 +294,15 @@ def test_the_magic(monkeypatch, tmp_path):
     shell = InteractiveShell.instance()
     try:
         shell.run_cell("%load_ext explorer", store_history=True)
-        shell.run_cell(f"%%explore report --check indexing\n{MODEL}{EXPORTED}", store_history=True)
+        shell.run_cell(
+            f"%%explore report --check indexing {REPLAY}\n{STEPPING}{EXPORTED}", store_history=True
+        )
         refused = shell.run_cell(f"%%explore --convertor tvm\n{MODEL}").error_in_exec
         (finding,) = shell.user_ns["report"].findings
     finally:
         InteractiveShell.clear_instance()
 
     assert (finding.source.label, finding.line) == ("Cell In[2]", 5)
-    assert finding.source.expression == "x[:, -1]"
+    assert finding.source.expression == "x[:, ::4]"
     assert "model" not in shell.user_ns
     assert "unrecognized arguments: --convertor" in str(refused)

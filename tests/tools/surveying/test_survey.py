@@ -22,6 +22,7 @@ from explorer.converters.recipe import Recipe
 from explorer.render import outputs as widget
 from explorer.report import irx
 from explorer.tools.surveying import columns, programs, sweep
+from tests import planted
 
 X = torch.arange(12.0).reshape(3, 4)
 
@@ -34,7 +35,11 @@ def out_of_range(x):
 def survey():
     return explorer.survey(
         ["int", (out_of_range, X), "int_negative", "mask_1d"],
-        ["tvm", "tvm+repaired", {"converter": "tvm", "python": "/no/such/bin/python"}],
+        [
+            {"lowerings": planted.INDEXING},
+            "tvm+repaired",
+            {"converter": "tvm", "python": "/no/such/bin/python"},
+        ],
     )
 
 
@@ -42,34 +47,34 @@ def test_it_is_a_dataframe_of_verdicts_and_an_error_costs_one_cell(survey):
     assert isinstance(survey, pd.DataFrame)
     assert list(survey.index) == ["int", "out_of_range", "int_negative", "mask_1d"]
     assert survey.to_dict("list") == {
-        "tvm": ["ok", "error", "wrong values", "not converted"],
+        "tvm+custom": ["ok", "error", "wrong values", "not converted"],
         "tvm+repaired": ["ok", "error", "ok", "ok"],
         "tvm@such": ["unavailable"] * 4,
     }
-    assert "tvm, out_of_range: out_of_range raises in PyTorch itself" in repr(survey)
+    assert "tvm+custom, out_of_range: out_of_range raises in PyTorch itself" in repr(survey)
     assert "tvm@such, 4 programs: " in repr(survey)
 
 
 def test_a_cell_gives_a_live_report_or_says_why_it_has_none(survey):
-    report = survey.report("int_negative", "tvm")
+    report = survey.report("int_negative", "tvm+custom")
 
     assert report.findings[0].source.expression == "x[:, -1]"
     assert report.run(target="cpu").matches is False
     for cell, message in [
-        (("out_of_range", "tvm"), "has no report under tvm. .*PyTorch itself"),
-        (("rows", "tvm"), "no program 'rows'"),
-        (("int",), "Choose from: 'tvm', 'tvm\\+repaired'"),
+        (("out_of_range", "tvm+custom"), "has no report under tvm.custom. .*PyTorch itself"),
+        (("rows", "tvm+custom"), "no program 'rows'"),
+        (("int",), "Choose from: 'tvm\\+custom', 'tvm\\+repaired'"),
     ]:
         with pytest.raises(explorer.ExplorerError, match=message):
             survey.report(*cell)
 
 
 def test_what_pandas_derives_or_edits_is_never_shown_as_the_matrix(survey):
-    assert type(survey[survey.tvm != "ok"]) is pd.DataFrame
+    assert type(survey[survey["tvm+custom"] != "ok"]) is pd.DataFrame
     edited = pickle.loads(pickle.dumps(survey))
     assert widget.REPORT_MIME in edited._repr_mimebundle_()
 
-    edited.loc["int", "tvm"] = "edited"
+    edited.loc["int", "tvm+custom"] = "edited"
 
     assert edited._repr_mimebundle_() is None
     assert "edited" in repr(edited)
@@ -169,7 +174,10 @@ def test_a_saved_survey_opens_with_its_reports_and_a_forged_one_does_not(survey,
     survey.save(path)
     loaded = explorer.load(path)
     assert loaded.equals(survey)
-    assert loaded.report("mask_1d", "tvm").report == survey.report("mask_1d", "tvm").report
+    assert (
+        loaded.report("mask_1d", "tvm+custom").report
+        == survey.report("mask_1d", "tvm+custom").report
+    )
 
     data = json.loads(path.read_bytes())
     data["programs"][0]["reports"] = "AAAA"
@@ -177,7 +185,7 @@ def test_a_saved_survey_opens_with_its_reports_and_a_forged_one_does_not(survey,
     path.write_text(json.dumps(data))
     for program, message in ("int", "cannot be unpacked"), ("mask_1d", "contradicts its cell"):
         with pytest.raises(explorer.ExplorerError, match=message):
-            explorer.load(path).report(program, "tvm")
+            explorer.load(path).report(program, "tvm+custom")
     data["programs"][2]["cells"][0]["words"] = "ok"
     with pytest.raises(explorer.ExplorerError, match="a cell contradicts itself"):
         irx.from_json(data)
@@ -206,16 +214,17 @@ def test_names_stay_text(tmp_path):
 
 def test_the_command_prints_each_form_and_reads_its_own_file(tmp_path, capfd):
     saved, page = str(tmp_path / "a.irx"), tmp_path / "a.html"
-    arguments = ["int", "rows", "int_negative", "--converter", "tvm,new=tvm+repaired"]
+    both = "old=tvm+replay:stride-dropped,new=tvm+repaired"
+    arguments = ["int", "rows", "slice_step", "--converter", both]
 
     assert main(["survey", *arguments, "--json", "--out", saved, "--out", str(page)]) == 1
 
     cells = json.loads(capfd.readouterr().out)["cells"]
     found = [(c["program"], c["converter"], c["kinds"]) for c in cells if c["state"] != "ok"]
-    assert (len(cells), found) == (6, [("int_negative", "tvm", ["value"])])
+    assert (len(cells), found) == (6, [("slice_step", "old", ["shape"])])
     assert '"kind":"survey"' in page.read_text()
     main(["survey", saved, "--markdown"])
-    assert "| int, rows | ✓ | ✓ |\n| int_negative | ✗ value | ✓ |" in capfd.readouterr().out
+    assert "| int, rows | ✓ | ✓ |\n| slice_step | ✗ shape | ✓ |" in capfd.readouterr().out
     main(["survey", saved, "--csv"])
     assert list(pd.read_csv(io.StringIO(capfd.readouterr().out)).new) == ["ok"] * 3
     assert main(["check", saved]) == 2

@@ -9,6 +9,7 @@ from tvm import relax
 
 import explorer
 from explorer.converters.tvm.kernels import nvrtc
+from tests import planted
 from tests.converters.tvm.kernels import faults
 from tests.converters.tvm.kernels.elsewhere import check_export
 
@@ -69,7 +70,9 @@ def test_a_wrong_shape_fails(copy):
 
 
 def test_a_wrong_kernel_fails(explored, tmp_path):
-    status, printed = export_and_check(explored.run("select_1", "cpu", lowerings="stock"), tmp_path)
+    status, printed = export_and_check(
+        explored.run("select_1", "cpu", lowerings=planted.SELECT), tmp_path
+    )
 
     assert (status, "6 of 6 elements differ" in printed) == (1, True)
 
@@ -147,7 +150,7 @@ def test_what_cannot_be_exported(explored, flip, run, tmp_path):
     unique = faults.lowering(lambda _, x: relax.op.unique(x))
     refusals = [
         (explored.run("select_1", "opencl"), "An opencl run cannot be exported"),
-        (explored.run("index", "cpu", lowerings="stock"), "There is nothing to export"),
+        (explored.run("index", "cpu", lowerings=planted.INDEX), "There is nothing to export"),
         (flip.run(target="cpu", lowerings=unique), "written in Python"),
     ]
 

@@ -8,6 +8,7 @@ import torch
 import explorer
 from explorer import gallery
 from explorer.apps.cli import main
+from tests import planted
 from tests.converters.tvm.kernels import faults
 from tests.converters.tvm.kernels.elsewhere import check_export, rpc_server
 from tests.converters.tvm.lowerings.converted import Converted, on_target
@@ -103,10 +104,12 @@ def test_a_model_that_lives_on_the_gpu_stays_as_it_is():
 
     model, x = Counting(4, 3).cuda(), torch.rand(5, 4, device="cuda")
     before = x.clone()
-    stock, repaired = (explorer.explore(model, x, lowerings=name) for name in ("stock", "repaired"))
+    wrong, repaired = (
+        explorer.explore(model, x, lowerings=each) for each in (planted.SELECT, "repaired")
+    )
     run = repaired.run(target="cuda")
 
-    assert (stock.ok, repaired.ok, run.matches) == (False, True, True), run.reason
+    assert (wrong.ok, repaired.ok, run.matches) == (False, True, True), run.reason
     assert torch.equal(x, before)
     assert model.weight.is_cuda
     torch.testing.assert_close(run.outputs[-1], model(x).detach().cpu())
@@ -187,8 +190,8 @@ def test_an_export_runs(explored, tmp_path):
     assert (status, "Device: " in printed) == (0, True), printed
 
 
-def test_an_export_of_a_stock_fault_differs(explored, tmp_path):
-    explored.run("select_1", "cuda", lowerings="stock").export(tmp_path)
+def test_an_export_of_a_fault_differs(explored, tmp_path):
+    explored.run("select_1", "cuda", lowerings=planted.SELECT).export(tmp_path)
     status, printed = check_export(tmp_path)
 
     assert (status, "6 of 6 elements differ" in printed) == (1, True), printed

@@ -6,6 +6,7 @@ import pytest
 import torch
 
 import explorer
+from tests import planted
 from tests.converters.tvm.kernels import faults
 from tests.converters.tvm.kernels.elsewhere import rpc_server
 
@@ -30,7 +31,7 @@ def test_the_whole_program(explored, expected, server):
 
 def test_one_op_that_is_right_and_one_that_is_wrong(explored, expected, server):
     right = explored.run("index", remote=server)
-    wrong = explored.run("select_1", "cpu", remote=server, lowerings="stock")
+    wrong = explored.run("select_1", "cpu", remote=server, lowerings=planted.SELECT)
 
     assert (right.matches, right.record.target) == (True, "cpu")
     assert torch.equal(right.outputs[0], expected["index"])

@@ -8,6 +8,7 @@ import tvm
 from torch.export import Dim
 
 import explorer
+from tests import planted
 from tests.converters.tvm.kernels import faults
 
 CUDA = pytest.param("cuda", marks=pytest.mark.gpu)
@@ -71,8 +72,8 @@ def test_a_stock_model_with_weights(target):
 
 
 @on_each_device
-def test_a_stock_negative_index_reads_outside_its_buffer(explored, inputs, target):
-    run = explored.run("select_1", target, lowerings="stock")
+def test_a_read_outside_the_buffer_shows(explored, inputs, target):
+    run = explored.run("select_1", target, lowerings=planted.SELECT)
 
     assert (run.matches, run.record.outcome) == (False, "differs")
     assert (run.record.finding.kind, run.record.finding.node) == ("value", "select_1")
@@ -89,7 +90,9 @@ def test_a_wrong_op_makes_the_whole_program_wrong(flip, target):
 
 
 def test_a_finding_names_the_op_to_run(inputs):
-    report = explorer.explore(lambda x: x[1:, -1], inputs[0], check="indexing")
+    report = explorer.explore(
+        lambda x: x[1:, -1], inputs[0], check="indexing", lowerings=planted.SELECT
+    )
     (finding,) = report.findings
 
     assert report.run(finding, "cpu").matches is False
@@ -104,7 +107,7 @@ def test_equal_values_of_another_dtype_do_not_match(flip):
 
 def test_an_op_that_does_not_convert_is_a_finding(explored):
     for node in "index", None:
-        run = explored.run(node, "cpu", lowerings="stock")
+        run = explored.run(node, "cpu", lowerings=planted.INDEX)
         assert (run.matches, run.record.outcome, run.outputs) == (False, "convert", [])
         assert run.record.finding.node == "index"
 
@@ -117,6 +120,7 @@ def test_a_graph_that_is_not_the_program_proves_nothing():
     assert "does not compute what the program does" in run.reason
 
 
+@pytest.mark.live_bug
 @pytest.mark.parametrize("target", ["opencl", "cuda"])
 def test_stock_index_put_has_no_kernel(explored, target):
     run = explored.run("index_put", target, lowerings="stock")
@@ -203,7 +207,7 @@ def test_what_is_timed(explored, expected, target):
 
 def test_the_last_run_is_saved(explored, tmp_path):
     explored.run("index", "cpu")
-    last = explored.run("select_1", "cpu", lowerings="stock")
+    last = explored.run("select_1", "cpu", lowerings=planted.SELECT)
     explored.save(tmp_path / "report.irx")
     loaded = explorer.load(tmp_path / "report.irx")
 

@@ -23,7 +23,7 @@ on_each_device = pytest.mark.parametrize(
 )
 
 
-@pytest.mark.parametrize("name", gallery_cases(gallery.names()[2::9]))
+@pytest.mark.parametrize("name", gallery_cases({"put_mask_and_int"}))
 def test_the_gallery_matches_on_cpu_and_opencl_and_compiles_to_cubins(name):
     program, args = gallery.build(name)
     module, expected = explorer.to_relax(program, args), converted.in_pytorch(program, args)
@@ -106,7 +106,7 @@ def test_a_check_that_no_kernel_takes_survives_the_gpu_passes():
     ("target", "first"),
     [
         pytest.param("cpu", 100, marks=pytest.mark.corpus),
-        ("opencl", 200),
+        pytest.param("opencl", 200, marks=pytest.mark.corpus),
         pytest.param("cuda", 300, marks=pytest.mark.gpu),
     ],
 )

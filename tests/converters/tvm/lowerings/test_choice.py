@@ -8,6 +8,7 @@ import torch
 from tvm import relax
 
 import explorer
+from tests import planted
 
 
 def last(x):
@@ -29,7 +30,9 @@ def test_a_lowering_repairs_the_fault_and_its_prints_are_kept(key):
 
 
 def test_a_misspelt_key_is_pointed_out():
-    report = explorer.explore(last, torch.rand(3, 4), lowerings={"selekt.int": wrapping_select})
+    lowerings = planted.SELECT | {"selekt.int": wrapping_select}
+
+    report = explorer.explore(last, torch.rand(3, 4), lowerings=lowerings)
 
     assert not report.ok
     assert "lowerings for selekt.int were not used" in report.report.notes[0]

@@ -20,12 +20,12 @@ def assert_right(module, name):
     converted.assert_same(converted.build(module)(*args), expected, exactly=False)
 
 
-@pytest.mark.parametrize("name", gallery_cases(gallery.names()[::6]))
+@pytest.mark.parametrize("name", gallery_cases())
 def test_to_relax_and_plain_tvm_match_pytorch(name):
     assert_right(explorer.to_relax(*gallery.build(name)), name)
 
 
-@pytest.mark.parametrize("name", gallery_cases([*gallery.names()[1::6], NOT_EXPORTABLE]))
+@pytest.mark.parametrize("name", gallery_cases([*gallery.names()[1::12], NOT_EXPORTABLE]))
 def test_the_explorer_finds_nothing_and_every_shape_is_as_precise_as_pytorchs(name):
     report = explorer.explore(*gallery.build(name), lowerings="repaired")
 

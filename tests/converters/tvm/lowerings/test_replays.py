@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import pytest
 import torch
 
 import explorer
@@ -23,6 +24,7 @@ def statuses(report):
     return {node.name: node.status for node in report.report.nodes}
 
 
+@pytest.mark.corpus
 def test_mask_squeeze_at_its_reported_size(tmp_path):
     printed = subprocess.check_output([sys.executable, "-c", FULL_SIZE], cwd=tmp_path)
     report = explorer.load(tmp_path / "full.irx")

@@ -94,6 +94,7 @@ def test_a_dimension_that_cannot_be_dynamic_is_refused():
         explorer.to_relax(lambda x: x.reshape(12)[-1], X, ({0: Dim("n")},))
 
 
+@pytest.mark.live_bug
 def test_an_op_that_tvm_lacks_is_named():
     with pytest.raises(explorer.ExplorerError, match=r"TVM cannot convert .*lgamma"):
         explorer.to_relax(lambda x: x[0].lgamma(), X)

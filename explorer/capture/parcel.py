@@ -112,7 +112,8 @@ def _home(value: Any) -> types.ModuleType | None:
     root, file = value.__name__.partition(".")[0], vars(value).get("__file__") or ""
     # A converter that was built from source is not installed either, but has a version.
     is_library = root == "explorer" or "__version__" in vars(sys.modules.get(root, value))
-    is_own = file.endswith(".py") and not is_installed(file) and not is_library
+    is_source = file and not file.endswith((".so", ".pyd"))  # a script's may be an issue.md
+    is_own = is_source and not is_installed(file) and not is_library
     return value if is_own or root == "__main__" else None
 
 

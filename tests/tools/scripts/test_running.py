@@ -242,8 +242,8 @@ def test_an_export_that_raises_is_the_bug():
     assert [(f.kind, f.line) for f in explore(text, check="shapes").findings] == [("capture", 4)]
 
 
-def test_its_own_lowerings_run_in_the_worker():
-    fixed = explore(
+def test_its_own_lowerings_run_in_the_worker(tmp_path):
+    script = (
         MODEL + "from tvm import relax\n"
         "def select(node, importer):\n"
         "    x, axis, index = importer.retrieve_args(node)\n"
@@ -251,8 +251,11 @@ def test_its_own_lowerings_run_in_the_worker():
         "    return importer.block_builder.emit(taken)\n"
         + EXPORTED.replace("keep_params_as_input=True", "custom_convert_map={'select.int': select}")
     )
+    (tmp_path / "issue.md").write_text(f"```python\n{script}```\n")
 
-    assert (fixed.report.lowerings.name, fixed.report.summary.state) == ("custom", "ok")
+    assert main(["check", "issue.md", "--out", "a.irx"]) == 0
+    fixed = explorer.load("a.irx").report
+    assert (fixed.lowerings.name, fixed.summary.state) == ("custom", "ok")
 
 
 def test_check_on_a_relay_issue(tmp_path, capfd):

@@ -53,6 +53,7 @@ def test_debugging_a_conversion(execute):
     assert wrong_before("lowering") == [(pairing[1], "still wrong"), ("hidden[:, -1]", "fixed")]
 
 
+@pytest.mark.corpus
 def test_a_real_model(execute):
     cells = execute("12_a_real_model")
     before = shown(cells["find"])

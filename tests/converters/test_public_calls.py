@@ -7,6 +7,8 @@ from tvm.relax.frontend.torch import from_exported_program
 
 import explorer
 
+pytestmark = pytest.mark.live_bug
+
 PLAIN = {
     "tvm": from_exported_program,
     "coreml-export": lambda exported: ct.convert(exported.run_decompositions({})),

@@ -8,6 +8,8 @@ import pytest
 from explorer.report import irx
 from tests.notebooks.cells import faults, printed, shown, value
 
+pytestmark = pytest.mark.live_bug  # each notebook follows a fault of the installed TVM
+
 
 @pytest.mark.usefixtures("fresh_view")
 def test_the_tour(execute, tmp_path):
@@ -51,6 +53,7 @@ def test_debugging_a_conversion(execute):
     assert wrong_before("lowering") == [(pairing[1], "still wrong"), ("hidden[:, -1]", "fixed")]
 
 
+@pytest.mark.corpus
 def test_a_real_model(execute):
     cells = execute("12_a_real_model")
     before = shown(cells["find"])

@@ -21,6 +21,8 @@ class Last(torch.nn.Module):
         return x[:, -1] + x[p, 0]
 model, x, p = Last().eval(), torch.randn(3, 4), torch.tensor([2, 0, 1])
 """
+STEPPING = MODEL.replace("x[:, -1]", "x[:, ::4].sum(1)")  # wrong under the replay
+REPLAY = "--lowerings=replay:stride-dropped"
 RELAY = """\
 from tvm import relay
 traced = torch.jit.trace(model, (x, p)).eval()
@@ -240,8 +242,8 @@ def test_an_export_that_raises_is_the_bug():
     assert [(f.kind, f.line) for f in explore(text, check="shapes").findings] == [("capture", 4)]
 
 
-def test_its_own_lowerings_run_in_the_worker():
-    fixed = explore(
+def test_its_own_lowerings_run_in_the_worker(tmp_path):
+    script = (
         MODEL + "from tvm import relax\n"
         "def select(node, importer):\n"
         "    x, axis, index = importer.retrieve_args(node)\n"
@@ -249,20 +251,23 @@ def test_its_own_lowerings_run_in_the_worker():
         "    return importer.block_builder.emit(taken)\n"
         + EXPORTED.replace("keep_params_as_input=True", "custom_convert_map={'select.int': select}")
     )
+    (tmp_path / "issue.md").write_text(f"```python\n{script}```\n")
 
-    assert (fixed.report.lowerings.name, fixed.report.summary.state) == ("custom", "ok")
+    assert main(["check", "issue.md", "--out", "a.irx"]) == 0
+    fixed = explorer.load("a.irx").report
+    assert (fixed.lowerings.name, fixed.summary.state) == ("custom", "ok")
 
 
 def test_check_on_a_relay_issue(tmp_path, capfd):
-    script = MODEL.replace("randn(3, 4)", "randn(3, 4).cuda()") + "print('hello')\n" + RELAY
+    script = STEPPING.replace("randn(3, 4)", "randn(3, 4).cuda()") + "print('hello')\n" + RELAY
     (tmp_path / "issue.md").write_text(f"It is wrong.\n\n```python\n{script}```\n")
 
-    status = main(["check", "issue.md", "--json"])
+    status = main(["check", "issue.md", REPLAY, "--json"])
 
     report = json.loads(capfd.readouterr().out)
     assert (status, report["converter"]) == (1, "tvm")
     assert [(f["file"], f["line"], f["kind"]) for f in report["findings"]] == [
-        ("issue.md", 7, "value")
+        ("issue.md", 7, "shape")
     ]
     assert report["notes"][-1].startswith(
         "Script: used `tvm`, since the installed TVM has no Relay"
@@ -270,6 +275,7 @@ def test_check_on_a_relay_issue(tmp_path, capfd):
     assert len(report["notes"]) == 6
 
 
+@pytest.mark.live_bug
 def test_dynamo_finds_the_scripts_globals():
     text = "import torch\nROW = 1\nclass Put(torch.nn.Module):\n    def forward(self, x):\n"
     text += "        x[ROW] = torch.ones(2)\n        return x\nPut()(torch.rand(2, 2))"
@@ -291,13 +297,15 @@ def test_the_magic(monkeypatch, tmp_path):
     shell = InteractiveShell.instance()
     try:
         shell.run_cell("%load_ext explorer", store_history=True)
-        shell.run_cell(f"%%explore report --check indexing\n{MODEL}{EXPORTED}", store_history=True)
+        shell.run_cell(
+            f"%%explore report --check indexing {REPLAY}\n{STEPPING}{EXPORTED}", store_history=True
+        )
         refused = shell.run_cell(f"%%explore --convertor tvm\n{MODEL}").error_in_exec
         (finding,) = shell.user_ns["report"].findings
     finally:
         InteractiveShell.clear_instance()
 
     assert (finding.source.label, finding.line) == ("Cell In[2]", 5)
-    assert finding.source.expression == "x[:, -1]"
+    assert finding.source.expression == "x[:, ::4]"
     assert "model" not in shell.user_ns
     assert "unrecognized arguments: --convertor" in str(refused)

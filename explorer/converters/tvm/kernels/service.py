@@ -1,6 +1,7 @@
 """The worker's end of a run, for any converter whose IR is Relax."""
 
 import dataclasses
+import gc
 import re
 import time
 from collections.abc import Callable
@@ -65,6 +66,7 @@ class _Steps:
     def __init__(self, source: RelaxSource, announce: Callable[[str], None]) -> None:
         self._source = source
         self._announce = announce
+        self._is_remote = False
         self._builds: Recent[cache.Key, tuple[Build, Compiled]] = Recent(_CACHED_BUILDS)
         self._program: Program | None = None
 
@@ -73,7 +75,7 @@ class _Steps:
 
     def choose(self, where: Destination, threads: int, timeout: float) -> Chosen:
         self._unload()
-        self._threads = timing.use_threads(threads)
+        self._threads, self._is_remote = timing.use_threads(threads), bool(where.remote)
         # A session holds the checking runs, and two rounds of timing.
         target = self._target = targets.choose(where.target, where.arch, where.remote, 3 * timeout)
         return Chosen(target.name, target.arch, target.device, target.notes)
@@ -187,6 +189,8 @@ class _Steps:
         self._unload()
         for name in "_job", "_call", "_seen":
             vars(self).pop(name, None)
+        if self._is_remote:
+            gc.collect()  # an error's frames hold the session, in a reference cycle
         if torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
             torch.cuda.empty_cache()
 

@@ -55,6 +55,7 @@ class Program:
     script: torch.jit.ScriptModule | None = None  # when the user has traced it already
     notes: list[str] = dataclasses.field(default_factory=list)  # on how it was obtained
     unchecked: list[Unchecked] = dataclasses.field(default_factory=list)  # what that left out
+    is_reduced: bool = False  # made by us, from the user's
     weights_as_inputs: bool = False  # as in `Report`
 
     @property

@@ -1,5 +1,6 @@
 """Calls a converter's two functions, in the worker, with nothing in their way."""
 
+import contextlib
 import copy
 import inspect
 import sys
@@ -17,6 +18,7 @@ from explorer.capture.transport import PackedGraph, unpack
 from explorer.converters.failures import failure
 from explorer.converters.functions import Converter, takes
 from explorer.converters.protocol import Failure
+from explorer.converters.scratch import Scratch
 from explorer.errors import ExplorerError, first_line
 
 _LISTING_LIMIT = 2_000_000  # characters
@@ -26,8 +28,11 @@ _LISTING_LIMIT = 2_000_000  # characters
 class Errand:
     sent: Parcel  # see `Recipe`
     runs: bool
+    folder: str  # the working directory
+    writes_there: bool  # only for the user's own program
     lists: bool = False
     without: tuple[str, ...] = ()  # options
+    caveat: Callable[[Any, dict[str, Any]], str | None] | None = None  # see `ConverterEntry`
 
 
 @dataclass(frozen=True)
@@ -36,11 +41,13 @@ class Called:
     eager: list[Any] | None = None  # the tensors that PyTorch gives here
     listing: str = ""
     versions: dict[str, str] = field(default_factory=dict)
+    caveat: str | None = None
 
 
 class Caller:
     def __init__(self, announce: Callable[[str], None]) -> None:
         self._announce = announce
+        self._scratch = Scratch()
 
     def whole(self, errand: Errand, parcel: Parcel) -> Called:
         try:
@@ -78,19 +85,22 @@ class Caller:
         if shapes is not None and takes(converter.convert, "dynamic_shapes"):
             options = {"dynamic_shapes": shapes} | options
         fresh = copy.deepcopy(args)  # a tracer runs the program, which may write into them
+        enter: Any = contextlib.chdir if errand.writes_there else self._scratch.in_place_of
         stage: Any = "convert"
         listing, outcome = "", []
         try:
-            self._announce(stage)
-            converted = converter.convert(module, args, **options)
-            listing = _listing(converter, converted) if errand.lists else ""
-            if errand.runs:
-                self._announce(stage := "run")
-                outcome = converter.run(converted, fresh, **runtime)
+            with enter(errand.folder):
+                self._announce(stage)
+                converted = converter.convert(module, args, **options)
+                listing = _listing(converter, converted) if errand.lists else ""
+                caveat = errand.caveat and errand.caveat(converted, options)
+                if errand.runs:
+                    self._announce(stage := "run")
+                    outcome = converter.run(converted, fresh, **runtime)
         except (Exception, SystemExit) as error:
             _refuse_unknown_keyword(error, options if stage == "convert" else runtime)
             return Called(failure(stage, _origin(error)), None, listing, _versions(converter))
-        return Called(_as_tensors(outcome), None, listing, _versions(converter))
+        return Called(_as_tensors(outcome), None, listing, _versions(converter), caveat)
 
 
 def _opened(sent: Parcel) -> tuple[Converter, dict[str, Any], dict[str, Any]]:
@@ -176,7 +186,9 @@ def _versions(converter: Converter) -> dict[str, str]:
             value = function.__globals__.get(name)
             home = value.__name__ if inspect.ismodule(value) else getattr(value, "__module__", name)
             packages.add(str(home).partition(".")[0])
-    modules = ((name, sys.modules.get(name)) for name in sorted(packages - {"explorer", "torch"}))
+    modules = (
+        (name, sys.modules.get(name)) for name in sorted(packages - {"explorer", "numpy", "torch"})
+    )
     return {
         name: str(vars(m)["__version__"])
         for name, m in modules

@@ -49,6 +49,8 @@ class ConverterEntry:
     narrows: Mapping[str, str] = field(default_factory=dict)  # dtypes, as it documents
     functions: Converter | None = None  # its public calls, which take options
     per_program: tuple[str, ...] = ()  # options that name inputs or results, and so fit no part
+    # From what `convert` gave and the options to how that is not what they ask for, if so.
+    caveat: Callable[[Any, dict[str, Any]], str | None] | None = None
     harness: Callable[[Job], Harness] | None = None
     # The rest is about the implementation.
     graph: Graph = CORE_ATEN

@@ -54,12 +54,7 @@ class Recipe:
                 f"converter={entry.info.name!r} takes no options or runtime. To examine your own "
                 "call, pass converter=explorer.Converter(convert, run)."
             )
-        symbolics = []
-        if "torch.onnx" in sys.modules and (options or runtime or not entry.implementation):
-            from explorer.capture.internals import custom_symbolics
-
-            symbolics = custom_symbolics()
-        sent = _parcel((entry.functions, options, runtime, symbolics)) if entry.functions else None
+        sent = _parcel(entry, options, runtime) if entry.functions else None
         place = interpreter.locate(python)  # now, since the working directory may change
         recipe = cls(entry, options, runtime, STOCK, check, place, timeout, sent)
         return recipe.with_lowerings(lowerings)
@@ -107,6 +102,15 @@ class Recipe:
         named = self.converter.lowerings if self.intercepts else ()
         return list(dict.fromkeys(["stock", *named, self.lowerings.info.name]))
 
+    def require_unchanged(self) -> None:
+        """For whatever reads the functions or the options themselves, and not `sent`."""
+        now = _parcel(self.converter, self.options, self.runtime)
+        if self.sent and now.pickled != self.sent.pickled:
+            raise ExplorerError(
+                "The converter's functions or options, or something that they use, have changed "
+                "since this report was made. Run the cell that explores the program again."
+            )
+
     def without_hooks(self) -> "Recipe":
         return replace(self, converter=replace(self.converter, implementation=None))
 
@@ -125,9 +129,16 @@ def _keywords(name: str, given: Any) -> dict[str, Any]:
     return dict(given or {})
 
 
-def _parcel(contents: Any) -> Parcel:
+def _parcel(
+    entry: ConverterEntry, options: Mapping[str, Any], runtime: Mapping[str, Any]
+) -> Parcel:
+    symbolics = []
+    if "torch.onnx" in sys.modules and (options or runtime or not entry.implementation):
+        from explorer.capture.internals import custom_symbolics
+
+        symbolics = custom_symbolics()
     try:
-        return Parcel.of(contents)
+        return Parcel.of((entry.functions, options, runtime, symbolics))
     except Exception as error:
         raise ExplorerError(
             "The converter's functions or options cannot be sent to the worker process "

@@ -41,6 +41,8 @@ def find(name: object) -> ConverterEntry:
         return ConverterEntry.of(name)
     if isinstance(name, str) and name in CONVERTERS:
         return CONVERTERS[name]
+    if callable(name):
+        raise ExplorerError("A function is no converter. Pass explorer.Converter(convert, run).")
     if not isinstance(name, str) or name not in names():
         known = ", ".join(map(repr, names()))
         hints = (hint for sign, hint in _HINTS.items() if isinstance(name, str) and sign in name)

@@ -15,6 +15,7 @@ from explorer.diagnose.inside import WHOLE_PROGRAM, look_inside, unexplained
 from explorer.diagnose.ops import OpChecker, record_failed_run
 from explorer.diagnose.public import Outcome
 from explorer.diagnose.results import Difference, differences, together
+from explorer.indexing.rules.story import count
 from explorer.report.model import Unchecked, Values
 from explorer.worker.process import WorkerLostError
 
@@ -74,7 +75,7 @@ def check_program(case: Case, checker: OpChecker, reference: Reference) -> None:
         return
 
     if len(outcome) != len(case.graph.results):
-        counts = f"{len(outcome)} results where PyTorch gives {len(case.graph.results)}"
+        counts = f"{count(len(outcome), 'result')} where PyTorch gives {len(case.graph.results)}"
         ledger.find("shape", output.name, f"{case.converter} gives {counts}.")
         check_other_ops()
         return

@@ -3,6 +3,7 @@
 import functools
 from concurrent.futures import Future
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -36,7 +37,14 @@ class PublicCall:
     def __init__(self, lease: Lease, program: Program, recipe: Recipe) -> None:
         assert recipe.sent is not None
         self._lease, self._program, self._recipe = lease, program, recipe
-        self._errand = Errand(recipe.sent, recipe.check != "shapes", lists=not recipe.intercepts)
+        self._errand = Errand(
+            recipe.sent,
+            runs=recipe.check != "shapes",
+            folder=str(Path.cwd()),
+            writes_there=not program.is_reduced,
+            lists=not recipe.intercepts,
+            caveat=recipe.converter.caveat,
+        )
         self._begun: Future[Called] | None = None
         self.conversions = 0
         self.listing = ""
@@ -65,6 +73,8 @@ class PublicCall:
         if called.eager is not None and self.captured.eager and not self._is_the_same(called.eager):
             return self._stays("there it gives other results")
         self.listing = called.listing
+        if called.caveat:
+            self.gap = Unchecked("what the options ask for", called.caveat)
         if isinstance(called.outcome, Failure) or not self._errand.runs:
             return called.outcome
         return self.aligned(called.outcome)
@@ -83,7 +93,7 @@ class PublicCall:
     def of_part(self, part: Part, *, as_whole: bool = False) -> Outcome:
         """`as_whole` says that it takes and gives what the program does."""
         without = () if as_whole else self._recipe.converter.per_program
-        errand = replace(self._errand, without=without, lists=as_whole)
+        errand = replace(self._errand, without=without, lists=as_whole, writes_there=False)
         called = self._call("part", errand, part.graph, part.args, part.dynamic)
         if isinstance(called, WorkerLostError):
             return called

@@ -2,6 +2,7 @@
 
 import dataclasses
 import threading
+from pathlib import Path
 
 import pytest
 import torch
@@ -312,3 +313,34 @@ def test_weights_stay_out_of_a_bug_report(tmp_path):
 
     assert "0.4321" in str(report)
     assert "0.4321" not in issue.render(report.report, None, redact=True)
+
+
+def test_no_part_ends_up_in_a_file_that_convert_writes(tmp_path, monkeypatch):
+    def convert(module, args):
+        Path("out/model.txt").write_text(type(module).__name__)
+        return module, float(Path("gain.txt").read_text())
+
+    monkeypatch.chdir(tmp_path)
+    Path("gain.txt").write_text("1")
+    Path("out").mkdir()
+    converter = explorer.Converter(convert, lambda made, args: made[0](*args))
+
+    report = explorer.explore(lambda x: x.erf().argmax(), X, converter=converter)
+
+    assert report.report.summary.state == "ok"
+    assert Path("out/model.txt").read_text() == "Program"
+
+
+def test_a_wrong_convert_that_ignores_its_module_blames_no_op():
+    converter = explorer.Converter(lambda m, a: None, lambda made, args: program(*ARGS) + 1)
+
+    assert found(explorer.explore(program, ARGS, converter=converter)) == [("value", "output")]
+
+
+def test_no_reproducer_holds_functions_that_have_changed():
+    rules = {"aten.flip.default": faults.unflipped}
+    report = explorer.explore(lambda x: x.flip(0), torch.rand(2), converter=planted(rules))
+    rules.clear()
+
+    with pytest.raises(explorer.ExplorerError, match=r"functions or options.* have changed"):
+        report.reproducer()

@@ -25,6 +25,7 @@ ONNX = ConverterEntry(
     needs=Needs(extra="onnx"),
     functions=Converter(plain.convert, plain.run, listing=plain.listing),
     per_program=("input_names", "output_names", "dynamic_axes", "dynamic_shapes"),
+    caveat=plain.caveat,
     harness=harness,
     graph=Graph(
         "explorer.converters.onnx.capture:capture",

@@ -47,3 +47,12 @@ def listing(converted: Any) -> str:
     model = onnx.load_from_string(converted[0]) if is_file else converted.model_proto
     del model.graph.initializer[:]
     return str(onnx.printer.to_text(model.graph))
+
+
+def caveat(converted: Any, options: dict[str, Any]) -> str | None:
+    """The exporter only logs that it cannot reach an opset."""
+    asked = options.get("opset_version")
+    if asked and not isinstance(converted, tuple) and converted.model.opset_imports[""] != asked:
+        made = converted.model.opset_imports[""]
+        return f"torch.onnx.export could not convert the model to opset {asked}, and kept {made}"
+    return None

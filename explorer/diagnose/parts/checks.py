@@ -25,6 +25,7 @@ from explorer.diagnose.public import Outcome, PublicCall
 from explorer.diagnose.results import Difference, differences
 from explorer.diagnose.shapes import ShapeMatcher
 from explorer.diagnose.structure import Comparison
+from explorer.indexing.rules.story import count
 from explorer.report.model import Unchecked
 from explorer.worker.pool import Lease
 
@@ -124,7 +125,7 @@ def _judge_whole_alone(
         source = next((failure.source for failure in captured.failures), None)
         record_failure(ledger, label, name, whole, WHOLE_PROGRAM, source=source)
     elif eager is not None and len(whole) != len(eager):
-        counts = f"{len(whole)} results where PyTorch gives {len(eager)}"
+        counts = f"{count(len(whole), 'result')} where PyTorch gives {len(eager)}"
         ledger.find("shape", name, f"{label} gives {counts}.")
     elif eager is not None:
         narrows = recipe.converter.narrows

@@ -12,6 +12,7 @@ from explorer.converters.protocol import Conversion, Failure, Lowered
 from explorer.converters.recipe import Recipe
 from explorer.diagnose import liveness
 from explorer.diagnose.public import Outcome, PublicCall
+from explorer.diagnose.results import agrees, compare
 from explorer.diagnose.session import Session
 from explorer.worker.pool import Lease
 
@@ -60,6 +61,8 @@ class PartSession(Session):
             return self.whole
         nodes = [self._named[name] for name in results]
         outcome = self.calls.of_part(parts.leading_to(self._graph, inputs, nodes))
+        if not set(nodes) <= set(self._graph.results) and _is_copy(outcome, self.whole):
+            return Failure("isolate", "`convert` ignores its module")
         self.saw_inside |= isinstance(outcome, list)
         return outcome
 
@@ -70,6 +73,13 @@ class PartSession(Session):
 
 def _read(node: fx.Node) -> list[fx.Node]:
     return [*liveness.read_arguments(node)] if node.op == "call_function" else []
+
+
+def _is_copy(outcome: Outcome, whole: Outcome) -> bool:
+    if not isinstance(outcome, list) or not isinstance(whole, list) or len(outcome) != len(whole):
+        return False
+    pairs = zip(whole, outcome, strict=True)
+    return all(a is not None and agrees(compare(a, b, lambda _: None, {})) for a, b in pairs)
 
 
 def _gist(outcome: Outcome) -> object:

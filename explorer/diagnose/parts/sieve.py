@@ -86,7 +86,9 @@ class Sieve(OpChecker):
             elif isinstance(attempt(*group), list):
                 continue
             elif self.control is not None:
-                self._skip(group, f"{self._case.converter} takes no parts of the program")
+                how = getattr(self.control, "message", "it gives other results")
+                reason = f"{self._case.converter} fails even on a module of x + x and x + y ({how})"
+                self._skip(group, f"{reason}. Its functions must take any module and any inputs")
             else:
                 rest: list[_Due] = []
                 while len(group) > 1:

@@ -32,7 +32,9 @@ def build(sketch: Sketch, title: str) -> Program:
     shapes = declared and eval(declared, {"Dim": torch.export.Dim})
     reveals = any(operand.private and not operand.held for operand in sketch.operands.values())
     notes = ["Its inputs hold numbers from the model's weights."] * reveals
-    return Program(title, model, args, {}, shapes, notes=notes, weights_as_inputs=reveals)
+    return Program(
+        title, model, args, {}, shapes, notes=notes, is_reduced=True, weights_as_inputs=reveals
+    )
 
 
 def dynamic_shapes(sketch: Sketch) -> str | None:

@@ -91,6 +91,7 @@ def _of_functions(recipe: Recipe, job: Job, inliner: Inliner) -> Harness:
     """The converter's two functions themselves, with the recipe's keywords."""
     functions = recipe.converter.functions
     assert functions is not None
+    recipe.require_unchanged()
     inliner.bind("convert", functions.convert)
     inliner.bind("run", functions.run)
     options = {k: v for k, v in recipe.options.items() if k not in recipe.converter.per_program}

@@ -88,7 +88,12 @@ def _run(
     try:
         with log.open("wb") as errors:
             process = subprocess.Popen(
-                command, stdin=nowhere, stdout=nowhere, stderr=errors, env=variables
+                command,
+                stdin=nowhere,
+                stdout=nowhere,
+                stderr=errors,
+                env=variables,
+                cwd=file.parent,
             )
     except OSError as error:
         raise interpreter.cannot_start(command[0], error) from None

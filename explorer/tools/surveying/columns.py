@@ -39,8 +39,10 @@ def recipes(converters: Any, check: Check, python: Any, timeout: float) -> dict[
         recipe = Recipe.of(**fields, check=check, python=own or python, timeout=timeout)
         label = _label(recipe, has_python=bool(own)) if label is None else str(label)
         if label in columns:
+            is_own = isinstance(fields.get("converter"), Converter)
+            named = "Converter(..., name='old')" if is_own else f"'old={label}'"
             raise ExplorerError(
-                f"Two columns are called {label!r}. Give each a name, as in 'old={label}'."
+                f"Two columns are called {label!r}. Give each a name, as in {named}."
             )
         columns[label] = recipe
     return columns

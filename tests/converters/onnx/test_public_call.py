@@ -89,3 +89,11 @@ def test_a_symbolic_function_that_was_registered_here_counts():
         torch.onnx.unregister_custom_op_symbolic("aten::relu", 17)
 
     assert [(finding.kind, finding.node) for finding in report.findings] == [("value", "relu")]
+
+
+def test_an_opset_that_the_exporter_cannot_reach_is_not_called_right():
+    options = {"opset_version": 99}
+
+    report = explorer.explore(torch.relu, torch.ones(2), converter="onnx", options=options)
+
+    assert "could not convert the model to opset 99" in report.unchecked[0].reason

@@ -23,7 +23,7 @@ class Descent:
         self._outcomes: dict[fx.Node, Outcome] = {}
 
     def blame(self, results: list[Any]) -> bool | None:
-        """Say whether an op got a finding. None if the graph does not go wrong at all."""
+        """Say whether an op got a finding. None if no op could be judged."""
         culprit = next(
             filter(self._is_bad, self._ops(r for r in results if isinstance(r, fx.Node))), None
         )
@@ -41,7 +41,8 @@ class Descent:
             return True
         found = len(self._case.ledger.findings)
         if isinstance(outcome := self._outcome(culprit), list):
-            self._compare(producer(culprit))
+            if not self._compare(producer(culprit)):
+                return None
         else:
             record_failed_run(self._case, producer(culprit), outcome, "this op where it stands")
         return len(self._case.ledger.findings) > found
@@ -71,20 +72,21 @@ class Descent:
         compared = differences([node], [expected], outcome, "", narrows=self._case.entry.narrows)
         return isinstance(next(compared), Difference)
 
-    def _compare(self, op: fx.Node) -> None:
-        """On the inputs that the converter gave it, so that rounding before it does not count."""
+    def _compare(self, op: fx.Node) -> bool:
+        """On the inputs that the converter gave it, if those are to be had."""
         ran = {
             node: self._outcome(node)
             for node in self._ops([*op.all_input_nodes, *result_nodes(op)])
         }
         given = {node: each[0] for node, each in ran.items() if isinstance(each, list)}
         if given.keys() != ran.keys() or not given.keys() >= {*result_nodes(op)}:
-            return
+            return False
         outputs = [given.pop(result) for result in result_nodes(op)]
         reference = self._reference(op, given)
         freedom = self._judge.freedom(op, reference)
         if not isinstance(reference.values[op.name], Missing) and (not freedom or freedom.allows):
             self._judge.compare(op, reference, outputs, freedom, IN_CONTEXT)
+        return True
 
     def _reference(self, last: fx.Node, given: dict[fx.Node, Any]) -> Reference:
         reference = self._judge.reference([last])

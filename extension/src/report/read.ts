@@ -23,7 +23,6 @@ function ofKnownVersion(data: unknown, name: string): Record<string, unknown> {
         "Upgrade ir-explorer to open it.",
     );
   }
-  checkLimits(data, name);
   return fields;
 }
 
@@ -54,6 +53,7 @@ function checkLimits(data: unknown, name: string, depth = 1): void {
 
 export function fromJson(data: unknown, name = "The data"): Document {
   const fields = ofKnownVersion(data, name);
+  checkLimits(data, name);
   const kind = KINDS.find((known) => known === fields.kind);
   if (!kind) {
     throw new Error(`${name} holds no report, lesson, comparison or survey. Upgrade ir-explorer.`);
@@ -71,6 +71,7 @@ export function readAs<K extends Kind>(kind: K, data: unknown, name = "The data"
 /** For data that may be packed, as a large output is. */
 export async function read(data: unknown, name = "The data"): Promise<Document> {
   const { kind, data: packed, run = null } = ofKnownVersion(data, name);
+  await new Promise((resolve) => setTimeout(resolve)); // parsing has held the page long enough
   return fromJson(kind === "packed" ? { ...(await unpack(packed, name)), run } : data, name);
 }
 

@@ -15,7 +15,7 @@ from explorer.capture.parcel import Parcel
 from explorer.capture.program import Call, Program
 from explorer.capture.state import global_names
 from explorer.capture.transport import PackedGraph, unpack
-from explorer.converters.failures import failure
+from explorer.converters.failures import failure, root_cause
 from explorer.converters.functions import Converter, takes
 from explorer.converters.protocol import Failure
 from explorer.converters.scratch import Scratch
@@ -99,7 +99,7 @@ class Caller:
                     outcome = converter.run(converted, fresh, **runtime)
         except (Exception, SystemExit) as error:
             _refuse_unknown_keyword(error, options if stage == "convert" else runtime)
-            return Called(failure(stage, _origin(error)), None, listing, _versions(converter))
+            return Called(failure(stage, root_cause(error)), None, listing, _versions(converter))
         return Called(_as_tensors(outcome), None, listing, _versions(converter), caveat)
 
 
@@ -153,11 +153,6 @@ def _refuse_unknown_keyword(error: BaseException, keywords: dict[str, Any]) -> N
         for key in keywords:
             if f"unexpected keyword argument '{key}'" in str(error):
                 raise ExplorerError(f"The converter does not take {key!r} ({first_line(error)}).")
-
-
-def _origin(error: BaseException) -> BaseException:
-    """Exporters wrap an error in others, which only name the step."""
-    return _origin(error.__cause__) if error.__cause__ else error
 
 
 def _as_tensors(returned: Any) -> list[Any]:

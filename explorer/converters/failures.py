@@ -27,3 +27,10 @@ def failure(stage: Literal["convert", "build", "run", "isolate"], error: BaseExc
     detail = f"{type(error).__name__}: {text[:_SHOWN]}"
     detail += f"\n\nRaised through:{trail}" if trail else ""
     return Failure(stage, first_line(error, text=re.sub(r":\s*\n\s*", ": ", text, count=1)), detail)
+
+
+def root_cause(error: BaseException) -> BaseException:
+    """Exporters wrap an error in others, which name the step or quote the whole call."""
+    while error.__cause__ is not None:
+        error = error.__cause__
+    return error

@@ -23,7 +23,7 @@ from torch.onnx._internal.exporter import _core, _decomp, _errors, _registration
 from explorer.capture.graph import TorchGraph, dtype_name, is_fixed
 from explorer.capture.internals import OpOverload
 from explorer.converters.exported import Presented
-from explorer.converters.failures import failure
+from explorer.converters.failures import failure, root_cause
 from explorer.converters.protocol import Failure
 
 OPSET = _constants.ONNX_DEFAULT_OPSET
@@ -130,11 +130,7 @@ def as_results(graph: TorchGraph, outputs: list[Any]) -> list[Any]:
 
 
 def export_failure(error: BaseException) -> Failure:
-    """The exporter wraps each error in others, which quote the whole call."""
-    cause = error
-    while cause.__cause__ is not None:
-        cause = cause.__cause__
-    found = failure("convert", cause)
+    found = failure("convert", root_cause(error))
     if isinstance(error, _OptimizerError):
         message = f"its optimizer, which optimize=False turns off, raised {found.message}"
         return dataclasses.replace(found, message=message)

@@ -28,7 +28,7 @@ def explore(
     program: Any,
     args: Any = None,
     kwargs: dict[str, Any] | None = None,
-    converter: str | Converter = "tvm",
+    converter: str | Converter | None = None,
     lowerings: str | Mapping[Any, Callable[..., Any]] = "stock",
     dynamic_shapes: Any = None,
     check: Check = "all",
@@ -37,6 +37,7 @@ def explore(
     *,
     options: Mapping[str, Any] | None = None,
     runtime: Mapping[str, Any] | None = None,
+    artifact: str | os.PathLike[str] | None = None,
 ) -> Exploration:
     """Convert a PyTorch program, and find each op where the result parts ways with PyTorch.
 
@@ -46,7 +47,8 @@ def explore(
         args: Example inputs, as a tuple or one tensor. An exported program has its own.
         kwargs: Example keyword inputs.
         converter: `"tvm"`, `"tvm-fx"`, `"tvm-onnx"`, `"relay"`, `"coreml"`, `"coreml-export"`,
-            `"onnx"`, one that another package registers, or a `Converter` of your own.
+            `"onnx"`, one that another package registers, or a `Converter` of your own. By
+            default the one that `artifact` is for, or else `"tvm"`.
         lowerings: For `"tvm"`: `"stock"`, `"repaired"`, `"replay:<name>"`, or
             `{op name: function(node, importer)}` as in TVM's `custom_convert_map`.
         dynamic_shapes: As in `torch.export.export`.
@@ -56,6 +58,8 @@ def explore(
         timeout: Seconds for one step in the worker: converting an op, a build or a run.
         options: Keywords of the converter's own call, such as `torch.onnx.export`.
         runtime: Keywords of what builds and runs its result, such as `InferenceSession`.
+        artifact: A file to examine against the program, in place of converting it: `.onnx`,
+            `.mlpackage`, or a Relax module as `.json`.
 
     Raises:
         ExplorerError: The arguments are wrong, or the program raises in PyTorch itself.
@@ -64,6 +68,7 @@ def explore(
         converter,
         options=options,
         runtime=runtime,
+        artifact=artifact,
         lowerings=lowerings,
         check=check,
         python=python,

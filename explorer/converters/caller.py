@@ -80,7 +80,7 @@ class Caller:
         return self._call(errand, module.eval(), args, shapes if any(shapes) else None)
 
     def _call(self, errand: Errand, module: Any, args: tuple[Any, ...], shapes: Any) -> Called:
-        converter, options, runtime = _opened(errand.sent)
+        converter, options, runtime = opened(errand.sent)
         options = {key: value for key, value in options.items() if key not in errand.without}
         if shapes is not None and takes(converter.convert, "dynamic_shapes"):
             options = {"dynamic_shapes": shapes} | options
@@ -103,7 +103,7 @@ class Caller:
         return Called(_as_tensors(outcome), None, listing, _versions(converter), caveat)
 
 
-def _opened(sent: Parcel) -> tuple[Converter, dict[str, Any], dict[str, Any]]:
+def opened(sent: Parcel) -> tuple[Converter, dict[str, Any], dict[str, Any]]:
     try:
         converter, options, runtime, symbolics = sent.open()
         for symbolic in symbolics:

@@ -51,11 +51,15 @@ class ConverterEntry:
     per_program: tuple[str, ...] = ()  # options that name inputs or results, and so fit no part
     # From what `convert` gave and the options to how that is not what they ask for, if so.
     caveat: Callable[[Any, dict[str, Any]], str | None] | None = None
+    suffixes: tuple[str, ...] = ()  # of the files that `functions.load` takes
     harness: Callable[[Job], Harness] | None = None
     # The rest is about the implementation.
     graph: Graph = CORE_ATEN
     importer: str = ""  # the subject of "... raised at this op", if not "<label>'s importer"
     reenacts: bool = False  # its `run_program` is not the public call, so `functions` decide
+    configurable: bool = False  # it is `protocol.Configurable` too, and so follows any options
+    # Otherwise: whether what it shows holds for these options and runtime, as for the defaults.
+    follows: Callable[[Mapping[str, Any], Mapping[str, Any]], bool] = lambda _options, _run: False
     runs_kernels: bool = False  # it is a `protocol.RelaxSource` too
     watches: bool = False  # it is `protocol.Watching` too
     first_step: "ConverterEntry | None" = None  # the converter whose output it imports

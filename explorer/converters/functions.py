@@ -1,11 +1,17 @@
 """A converter that is two functions."""
 
+import functools
 import inspect
-from collections.abc import Callable, Mapping
+import pkgutil
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from explorer.errors import ExplorerError
+
+
+class CannotRunError(Exception):
+    """For `run` to raise if the machine lacks something. It leaves the values unchecked."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,7 +22,10 @@ class Converter:
         convert: `(module, args, **options)` to anything.
         run: `(that, args, **runtime)` to a tensor or an array, or a sequence of them.
         name: What reports call it.
-        listing: From what `convert` gave to its text, which the report shows.
+        listing: From what `convert` gave to its text, or to a `plugin.Listing`, which is drawn.
+        inside: As `run`, to a list of results for each value of the `Listing`, by name. It gives
+            those that it can, such as all before the one at which a run fails.
+        load: From a file's path to what `convert` would give, for `artifact=`.
         narrows: The dtypes that it is meant to change, such as `{"int64": "int32"}`.
     """
 
@@ -24,11 +33,16 @@ class Converter:
     run: Callable[..., Any]
     name: str = "custom"
     _: KW_ONLY
-    listing: Callable[[Any], str] | None = None
+    listing: Callable[[Any], Any] | None = None
+    inside: Callable[..., Mapping[str, Sequence[Any]]] | None = None
+    load: Callable[[str], Any] | None = None
     narrows: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        for part in "convert", "run", *["listing"] * (self.listing is not None):
+        optional = [
+            part for part in ("listing", "inside", "load") if getattr(self, part) is not None
+        ]
+        for part in "convert", "run", *optional:
             if not callable(given := getattr(self, part)):
                 raise ExplorerError(f"{part} must be a function, not {type(given).__name__}.")
         if not isinstance(self.name, str) or not self.name.strip():
@@ -41,3 +55,12 @@ def takes(function: Callable[..., Any], keyword: str) -> bool:
     except (TypeError, ValueError):
         return False
     return True
+
+
+def deferred(name: str) -> Callable[..., Any]:
+    """The function "module:name", which only the worker imports."""
+    return functools.partial(_call, name)
+
+
+def _call(name: str, /, *args: Any, **keywords: Any) -> Any:
+    return pkgutil.resolve_name(name)(*args, **keywords)

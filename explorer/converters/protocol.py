@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from explorer.capture.graph import SymbolicType, TorchGraph
+from explorer.capture.parcel import Parcel
 from explorer.converters.lowerings import Lowerings
 from explorer.converters.sightings import Sightings, Watch
 from explorer.report.lesson import Cause
@@ -123,6 +124,13 @@ class Interceptor(Protocol):
 
     def run_program(self, inputs: dict[str, Any], results: list[str] | None) -> list[Any] | Failure:
         """Convert, build and run with nothing recorded; `results` names other nodes to return."""
+
+
+class Configurable(Protocol):
+    """A converter whose entry says `configurable`."""
+
+    def configure(self, sent: Parcel) -> None:
+        """Before each `open`. `caller.opened` gives the options and the runtime."""
 
 
 class Watching(Protocol):

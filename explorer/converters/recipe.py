@@ -6,10 +6,11 @@ import sys
 import typing
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from explorer.capture.parcel import Parcel
-from explorer.converters import registry
+from explorer.converters import artifacts
 from explorer.converters.entry import FUNCTIONAL, ConverterEntry, Graph
 from explorer.converters.lowerings import STOCK, Lowerings
 from explorer.errors import ExplorerError, first_line, shortened
@@ -24,6 +25,7 @@ class Recipe:
     converter: ConverterEntry
     options: Mapping[str, Any]
     runtime: Mapping[str, Any]
+    artifact: str | None  # a file to examine, in place of a conversion
     lowerings: Lowerings
     check: Check
     python: str | None
@@ -34,29 +36,33 @@ class Recipe:
     @classmethod
     def of(
         cls,
-        converter: object = "tvm",
+        converter: object = None,
         *,
         options: Any = None,
         runtime: Any = None,
+        artifact: str | os.PathLike[str] | None = None,
         lowerings: object = "stock",
         check: Any = "all",
         python: str | os.PathLike[str] | None = None,
         timeout: float = 120,
     ) -> "Recipe":
-        entry = registry.find(converter)
+        file = None if artifact is None else artifacts.locate(artifact)
+        entry = artifacts.converter_for(converter, file)
         if check not in typing.get_args(Check):
             raise ExplorerError(f"Unknown check {check!r}. Choose 'shapes', 'indexing' or 'all'.")
         if not isinstance(timeout, numbers.Real) or not timeout > 0:
             raise ExplorerError(f"timeout must be a positive number of seconds, not {timeout!r}.")
         options, runtime = _keywords("options", options), _keywords("runtime", runtime)
-        if (options or runtime) and not entry.functions:
+        if file and options and not entry.first_step:
+            raise ExplorerError("With artifact= nothing is converted, so leave options out.")
+        if (options or runtime) and not (entry.functions or entry.configurable):
             raise ExplorerError(
                 f"converter={entry.info.name!r} takes no options or runtime. To examine your own "
                 "call, pass converter=explorer.Converter(convert, run)."
             )
-        sent = _parcel(entry, options, runtime) if entry.functions else None
+        sent = _parcel(entry, options, runtime) if entry.functions or options or runtime else None
         place = interpreter.locate(python)  # now, since the working directory may change
-        recipe = cls(entry, options, runtime, STOCK, check, place, timeout, sent)
+        recipe = cls(entry, options, runtime, file, STOCK, check, place, timeout, sent)
         return recipe.with_lowerings(lowerings)
 
     def with_lowerings(self, given: object) -> "Recipe":
@@ -89,8 +95,21 @@ class Recipe:
 
     @property
     def intercepts(self) -> bool:
-        """Whether the converter is watched from within. That follows its default call only."""
-        return bool(self.converter.implementation) and not self.options and not self.runtime
+        """Whether the converter is watched from within."""
+        entry = self.converter
+        if self.artifact or not entry.implementation:
+            return False
+        return entry.configurable or self.is_default or entry.follows(self.options, self.runtime)
+
+    @property
+    def is_default(self) -> bool:
+        return not (self.options or self.runtime)
+
+    @property
+    def calls_publicly(self) -> bool:
+        """Whether the two functions give the verdict, since the hooks do not make the same call."""
+        entry = self.converter
+        return not self.intercepts or entry.reenacts or not (self.is_default or entry.configurable)
 
     @property
     def graph(self) -> Graph:
@@ -120,6 +139,7 @@ class Recipe:
             {key: shortened(repr(value)) for key, value in self.runtime.items()},
             None if dynamic_shapes is None else shortened(repr(dynamic_shapes)),
             self.python and interpreter.environment_name(self.python),
+            self.artifact and Path(self.artifact).name,
         )
 
 

@@ -60,7 +60,7 @@ def again(examined: Examination, recipe: Recipe, task: Task | None = None) -> Ex
     task = task or Task()
     with task.turn():
         only_lowerings = replace(recipe, lowerings=examined.recipe.lowerings) == examined.recipe
-        if only_lowerings and not recipe.converter.reenacts:
+        if only_lowerings and not recipe.calls_publicly:
             return _examine(examined.graph().program, recipe, task, examined)
         return _examine(examined.program(), recipe, task, None)
 
@@ -70,7 +70,7 @@ def _examine(program: Program, recipe: Recipe, task: Task, was: Examination | No
         # Leased first, so that a new worker starts up while PyTorch exports.
         with task.worker(recipe) as lease:
             public = None
-            if recipe.converter.reenacts or not recipe.intercepts:
+            if recipe.calls_publicly:
                 public = PublicCall(lease, program, recipe)
                 if recipe.check == "all":
                     public.begin()

@@ -24,6 +24,7 @@ class Session:
         self._nodes = {node.name for node in captured.graph.nodes}
         self._lowerings, self._timeout = recipe.lowerings, recipe.timeout
         self.watches = recipe.intercepts and recipe.converter.watches
+        self._keywords = recipe.sent if recipe.converter.configurable else None
         self.public = public
         self._prefix = ""  # the attribute of the converter that takes the calls
         self._holder: Worker | None = None  # the worker in which the graph is open
@@ -93,6 +94,8 @@ class Session:
         self._lease.renew()
         if self._holder is not self._lease.worker:
             self._holder, self._is_converted = None, False
+            if self._keywords:
+                self._lease.call("configure", self._keywords, timeout=_SETUP_SECONDS)
             given = self._captured.given or pack(self._graph, self._captured.symbols.example)
             self.versions = self._lease.call("open", given, self._lowerings, timeout=_SETUP_SECONDS)
             self._holder = self._lease.worker

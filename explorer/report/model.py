@@ -98,6 +98,7 @@ class RecipeInfo:
     runtime: dict[str, str] = field(default_factory=dict)  # keywords of what builds and runs it
     dynamic_shapes: str | None = None
     environment: str | None = None  # the name of the one that `python=` chose
+    artifact: str | None = None  # the name of the file that was examined
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,35 @@
+"""A finished conversion as a graph, whose values are yet to be matched to torch nodes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from explorer.capture.graph import SymbolicType
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What an exporter's metadata says of the torch node whose result a value is."""
+
+    op: str = ""  # "aten.index.Tensor"
+    node: str = ""  # its name in the exporter's own graph
+    code: str = ""  # the user's line, unindented
+
+
+@dataclass(frozen=True)
+class Value:
+    """One input, weight or op. For the first two, `op` is "input" or "weight"."""
+
+    name: str
+    op: str
+    inputs: list[str]  # the names of earlier values
+    types: list[SymbolicType]  # as the converter infers them, for each result
+    line: int | None = None  # in `Listing.text`, from 1
+    origin: Origin | None = None
+
+
+@dataclass(frozen=True)
+class Listing:
+    text: str  # with no element of a weight
+    values: list[Value] = field(default_factory=list)  # each after those that it uses
+    results: list[str] = field(default_factory=list)  # the value that holds each

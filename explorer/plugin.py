@@ -13,9 +13,10 @@ from explorer.converters.entry import (
 )
 from explorer.converters.exported import Presented
 from explorer.converters.failures import failure
-from explorer.converters.functions import Converter
+from explorer.converters.functions import CannotRunError, Converter, deferred
 from explorer.converters.harness import Harness, Job
 from explorer.converters.intercepting import Plan, Step, build_and_run
+from explorer.converters.listing import Listing, Origin, Value
 from explorer.converters.protocol import Conversion, Failure, Interceptor, IrBinding, Lowered
 from explorer.report.model import ConverterInfo
 
@@ -24,6 +25,7 @@ __all__ = [
     "FUNCTIONAL",
     "FX",
     "TORCHSCRIPT",
+    "CannotRunError",
     "Conversion",
     "Converter",
     "ConverterEntry",
@@ -34,13 +36,17 @@ __all__ = [
     "Interceptor",
     "IrBinding",
     "Job",
+    "Listing",
     "Lowered",
     "Needs",
+    "Origin",
     "Plan",
     "Presented",
     "Step",
     "SymbolicType",
+    "Value",
     "build_and_run",
+    "deferred",
     "failure",
     "node_type",
     "unpack",

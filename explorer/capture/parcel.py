@@ -34,6 +34,11 @@ class Parcel:
         tensors = _dump(contents, file, reducer, lenient=False)
         return cls(file.getvalue(), [tensor.detach().cpu() for tensor in tensors])
 
+    @property
+    def has_code(self) -> bool:
+        """Whether a function or a class travels by value."""
+        return b"cloudpickle" in self.pickled
+
     def open(self) -> Any:
         unpickler = _Unpickler(self)
         contents = unpickler.load()

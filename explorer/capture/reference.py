@@ -51,7 +51,7 @@ class Reference:
         for name, user in last_user.items():
             expiring.setdefault(user, []).append(name)
         for node in nodes:
-            self.set(node, self._compute(node))
+            self.set(node, self.compute(node))
             yield node
             if node.op != "output":
                 for name in expiring.get(node, ()):
@@ -82,7 +82,7 @@ class Reference:
         )
         return args, kwargs
 
-    def _compute(self, node: fx.Node) -> Any:
+    def compute(self, node: fx.Node) -> Any:
         if node.op == "placeholder":
             value = self._inputs[node.name]
             return value.detach() if isinstance(value, torch.Tensor) else value

@@ -2,9 +2,10 @@
 
 import contextlib
 import copy
+import functools
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -16,7 +17,8 @@ from explorer.capture.program import Call, Program
 from explorer.capture.state import global_names
 from explorer.capture.transport import PackedGraph, unpack
 from explorer.converters.failures import failure, root_cause
-from explorer.converters.functions import Converter, takes
+from explorer.converters.functions import CannotRunError, Caveat, Converter, takes
+from explorer.converters.listing import Listing
 from explorer.converters.protocol import Failure
 from explorer.converters.scratch import Scratch
 from explorer.errors import ExplorerError, first_line
@@ -32,14 +34,16 @@ class Errand:
     writes_there: bool  # only for the user's own program
     lists: bool = False
     without: tuple[str, ...] = ()  # options
-    caveat: Callable[[Any, dict[str, Any]], str | None] | None = None  # see `ConverterEntry`
+    caveat: Caveat | None = None  # these are as in `ConverterEntry`
+    run_failure: Callable[[BaseException], Failure] | None = None
+    packages: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Called:
     outcome: list[Any] | Failure  # at the stage "isolate", the program does not work in the worker
     eager: list[Any] | None = None  # the tensors that PyTorch gives here
-    listing: str = ""
+    listing: Listing | None = None
     versions: dict[str, str] = field(default_factory=dict)
     caveat: str | None = None
 
@@ -48,6 +52,7 @@ class Caller:
     def __init__(self, announce: Callable[[str], None]) -> None:
         self._announce = announce
         self._scratch = Scratch()
+        self._listed: Callable[[], Mapping[str, Any]] | None = None
 
     def whole(self, errand: Errand, parcel: Parcel) -> Called:
         try:
@@ -79,28 +84,77 @@ class Caller:
         shapes = tuple(dict.fromkeys(each, torch.export.Dim.AUTO) or None for each in axes)
         return self._call(errand, module.eval(), args, shapes if any(shapes) else None)
 
+    def file(
+        self, errand: Errand, path: str, inputs: dict[str, Any], weights: dict[str, Any]
+    ) -> Called:
+        converter, _, runtime = opened(errand.sent)
+        assert converter.load is not None
+        offered = {"inputs": inputs, "weights": weights}
+        wanted = {key: value for key, value in offered.items() if takes(converter.load, key)}
+        load = functools.partial(converter.load, path, **wanted)
+        return self._make_and_run(errand, converter, load, (*inputs.values(),), {}, runtime)
+
+    def inside(self, errand: Errand) -> dict[str, list[Any]]:
+        """Of the last conversion that was listed, which is then let go."""
+        look, self._listed = self._listed, None
+        if look is None:
+            return {}
+        self._announce("run")
+        with contextlib.suppress(Exception), self._scratch.in_place_of(errand.folder):
+            return {name: _as_tensors(values) for name, values in look().items()}
+        return {}  # which costs the matching, and not the verdict
+
     def _call(self, errand: Errand, module: Any, args: tuple[Any, ...], shapes: Any) -> Called:
         converter, options, runtime = opened(errand.sent)
         options = {key: value for key, value in options.items() if key not in errand.without}
         if shapes is not None and takes(converter.convert, "dynamic_shapes"):
             options = {"dynamic_shapes": shapes} | options
-        fresh = copy.deepcopy(args)  # a tracer runs the program, which may write into them
+        convert = functools.partial(converter.convert, module, args, **options)
+        return self._make_and_run(errand, converter, convert, args, options, runtime)
+
+    def _make_and_run(
+        self,
+        errand: Errand,
+        converter: Converter,
+        make: Callable[[], Any],
+        args: tuple[Any, ...],
+        options: dict[str, Any],
+        runtime: dict[str, Any],
+    ) -> Called:
+        args = copy.deepcopy(args)  # a tracer runs the program, which may write into them
         enter: Any = contextlib.chdir if errand.writes_there else self._scratch.in_place_of
         stage: Any = "convert"
-        listing, outcome = "", []
+        listing = caveat = None
         try:
             with enter(errand.folder):
                 self._announce(stage)
-                converted = converter.convert(module, args, **options)
-                listing = _listing(converter, converted) if errand.lists else ""
-                caveat = errand.caveat and errand.caveat(converted, options)
+                converted = make()
+                if errand.lists:
+                    listing, look = _listing(converter, converted), converter.inside
+                    self._listed = look and functools.partial(look, converted, args, **runtime)
+                caveat = errand.caveat and errand.caveat(converted, options, runtime)
+                returned = []
                 if errand.runs:
                     self._announce(stage := "run")
-                    outcome = converter.run(converted, fresh, **runtime)
+                    returned = converter.run(converted, copy.deepcopy(args), **runtime)
+        except ExplorerError:
+            raise
         except (Exception, SystemExit) as error:
             _refuse_unknown_keyword(error, options if stage == "convert" else runtime)
-            return Called(failure(stage, root_cause(error)), None, listing, _versions(converter))
-        return Called(_as_tensors(outcome), None, listing, _versions(converter), caveat)
+            outcome: list[Any] | Failure = _failure(errand, stage, error)
+        else:
+            outcome = _as_tensors(returned)
+        return Called(
+            outcome, None, listing, _versions(errand.packages or _named_by(converter)), caveat
+        )
+
+
+def _failure(errand: Errand, stage: Any, error: BaseException) -> Failure:
+    if isinstance(error, CannotRunError):
+        return Failure("unavailable", str(error))
+    if stage == "run" and errand.run_failure:
+        return errand.run_failure(error)
+    return failure(stage, root_cause(error))
 
 
 def opened(sent: Parcel) -> tuple[Converter, dict[str, Any], dict[str, Any]]:
@@ -109,6 +163,8 @@ def opened(sent: Parcel) -> tuple[Converter, dict[str, Any], dict[str, Any]]:
         for symbolic in symbolics:
             torch.onnx.register_custom_op_symbolic(*symbolic)  # type: ignore[attr-defined]
         return converter, options, runtime
+    except ExplorerError:
+        raise
     except Exception as error:
         raise ExplorerError(
             f"The worker cannot load the converter's functions or options ({first_line(error)}). "
@@ -141,11 +197,14 @@ def _positional(call: Call) -> Call:
     return Call(module, (*call.args, *call.kwargs.values()), {})
 
 
-def _listing(converter: Converter, converted: Any) -> str:
+def _listing(converter: Converter, converted: Any) -> Listing | None:
+    if converter.listing is None:
+        return None
     try:
-        return str(converter.listing(converted))[:_LISTING_LIMIT] if converter.listing else ""
+        listed = converter.listing(converted)
     except Exception as error:
-        return f"There is no listing: {first_line(error)}"
+        return Listing(f"There is no listing: {first_line(error)}")
+    return listed if isinstance(listed, Listing) else Listing(str(listed)[:_LISTING_LIMIT])
 
 
 def _refuse_unknown_keyword(error: BaseException, keywords: dict[str, Any]) -> None:
@@ -173,19 +232,22 @@ def _as_tensors(returned: Any) -> list[Any]:
     return [leaf.cpu() if torch.is_tensor(leaf) else leaf for leaf in map(tensor, leaves)]
 
 
-def _versions(converter: Converter) -> dict[str, str]:
-    """Of the packages that the functions name."""
+def _named_by(converter: Converter) -> dict[str, str]:
+    """The packages that the functions name."""
     packages = set()
     for function in filter(inspect.isfunction, (converter.convert, converter.run)):
         for name in global_names(function.__code__):
             value = function.__globals__.get(name)
             home = value.__name__ if inspect.ismodule(value) else getattr(value, "__module__", name)
             packages.add(str(home).partition(".")[0])
-    modules = (
-        (name, sys.modules.get(name)) for name in sorted(packages - {"explorer", "numpy", "torch"})
-    )
+    others = packages - {"explorer", "numpy", "torch"} - sys.stdlib_module_names
+    return {name: name for name in sorted(others)}
+
+
+def _versions(packages: Mapping[str, str]) -> dict[str, str]:
+    loaded = {
+        label: vars(sys.modules[name]) for label, name in packages.items() if name in sys.modules
+    }
     return {
-        name: str(vars(m)["__version__"])
-        for name, m in modules
-        if m and "__version__" in vars(m) and name not in sys.stdlib_module_names
+        label: str(each["__version__"]) for label, each in loaded.items() if "__version__" in each
     }

@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
-from explorer.converters.functions import Converter
+from explorer.capture.parcel import Reducer
+from explorer.converters.functions import Caveat, Converter
 from explorer.converters.harness import Harness, Job
 from explorer.converters.lowerings import Lowerings
 from explorer.report.model import ConverterInfo
@@ -49,8 +50,14 @@ class ConverterEntry:
     narrows: Mapping[str, str] = field(default_factory=dict)  # dtypes, as it documents
     functions: Converter | None = None  # its public calls, which take options
     per_program: tuple[str, ...] = ()  # options that name inputs or results, and so fit no part
-    # From what `convert` gave and the options to how that is not what they ask for, if so.
-    caveat: Callable[[Any, dict[str, Any]], str | None] | None = None
+    caveat: Caveat | None = None
+    run_failure: Callable[..., Any] | None = None  # from an error of `run` to its `Failure`
+    takes_parts: bool = True  # `convert` takes a module of ATen ops
+    # From the options and the names of the inputs to the dynamic axes that they declare for each.
+    declared_axes: Callable[[Mapping[str, Any], list[str]], list[Any]] | None = None
+    aliases: Mapping[str, str] = field(default_factory=dict)  # modules, as options name them
+    spell: Callable[[Any], str | None] | None = None  # its own objects, as Python text
+    reducer: Reducer | None = None  # pickles its own objects
     suffixes: tuple[str, ...] = ()  # of the files that `functions.load` takes
     harness: Callable[[Job], Harness] | None = None
     # The rest is about the implementation.
@@ -70,6 +77,13 @@ class ConverterEntry:
     def of(cls, functions: Converter) -> "ConverterEntry":
         info = ConverterInfo(functions.name, functions.name, "IR", "")
         return cls(info, functions=functions, narrows=functions.narrows)
+
+    @property
+    def packages(self) -> dict[str, str]:
+        """Those of its `modules`, each under the name that reports give it."""
+        labels = {e.info.label.lower(): e.info.label for e in (self, self.first_step) if e}
+        roots = (module.partition(".")[0] for module in self.modules)
+        return {labels.get(root, root): root for root in roots}
 
     @property
     def takes_lowerings(self) -> bool:

@@ -9,6 +9,9 @@ from typing import Any
 
 from explorer.errors import ExplorerError
 
+Caveat = Callable[[Any, dict[str, Any], dict[str, Any]], str | None]
+"""From what `convert` gave, the options and the runtime, to how it is not what they ask for."""
+
 
 class CannotRunError(Exception):
     """For `run` to raise if the machine lacks something. It leaves the values unchecked."""
@@ -25,7 +28,8 @@ class Converter:
         listing: From what `convert` gave to its text, or to a `plugin.Listing`, which is drawn.
         inside: As `run`, to a list of results for each value of the `Listing`, by name. It gives
             those that it can, such as all before the one at which a run fails.
-        load: From a file's path to what `convert` would give, for `artifact=`.
+        load: From a file's path to what `convert` would give, for `artifact=`. If it takes them, it
+            gets the program's `inputs` and `weights`, each by name.
         narrows: The dtypes that it is meant to change, such as `{"int64": "int32"}`.
     """
 
@@ -35,7 +39,7 @@ class Converter:
     _: KW_ONLY
     listing: Callable[[Any], Any] | None = None
     inside: Callable[..., Mapping[str, Sequence[Any]]] | None = None
-    load: Callable[[str], Any] | None = None
+    load: Callable[..., Any] | None = None
     narrows: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -51,10 +55,16 @@ class Converter:
 
 def takes(function: Callable[..., Any], keyword: str) -> bool:
     try:
-        inspect.signature(function).bind_partial(**{keyword: None})
+        inspect.signature(resolved(function)).bind_partial(**{keyword: None})
     except (TypeError, ValueError):
         return False
     return True
+
+
+def resolved(function: Callable[..., Any]) -> Any:
+    """Itself, unless it is `deferred`."""
+    is_deferred = isinstance(function, functools.partial) and function.func is _call
+    return pkgutil.resolve_name(function.args[0]) if is_deferred else function  # type: ignore[attr-defined]
 
 
 def deferred(name: str) -> Callable[..., Any]:

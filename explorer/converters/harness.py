@@ -1,5 +1,6 @@
 """A converter's share of a reproducer: the lines that convert `model` and run it on `args`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from explorer.report.model import Finding
@@ -14,15 +15,26 @@ class Job:
     by_dynamo: bool  # symbolic tracing cannot capture it
     dynamic: bool  # the script has `dynamic_shapes`
     custom: bool  # and `lowerings`
+    options: Mapping[str, str] = field(default_factory=dict)  # as Python text
+    runtime: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def shapes(self) -> str:
         return ", dynamic_shapes=dynamic_shapes" * self.dynamic
 
     @property
+    def subject(self) -> str:
+        """The first two arguments of a call that runs the model."""
+        return "*copy.deepcopy((model, args))" if self.writes else "model, args"
+
+    @property
     def traced(self) -> str:
-        given = "*copy.deepcopy((model, args))" if self.writes else "model, args"
-        return f"traced = torch.jit.trace({given}, check_trace=False)"
+        return f"traced = torch.jit.trace({self.subject}, check_trace=False)"
+
+
+def as_keywords(texts: Mapping[str, str]) -> str:
+    """As further arguments of a call."""
+    return "".join(f", {key}={text}" for key, text in texts.items())
 
 
 @dataclass(frozen=True)

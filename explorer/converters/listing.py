@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from explorer.capture.graph import SymbolicType
 
@@ -13,7 +15,7 @@ class Origin:
 
     op: str = ""  # "aten.index.Tensor"
     node: str = ""  # its name in the exporter's own graph
-    code: str = ""  # the user's line, unindented
+    code: str = ""  # the lines of its stack trace, unindented
 
 
 @dataclass(frozen=True)
@@ -33,3 +35,16 @@ class Listing:
     text: str  # with no element of a weight
     values: list[Value] = field(default_factory=list)  # each after those that it uses
     results: list[str] = field(default_factory=list)  # the value that holds each
+
+
+def longest_start(count: int, run: Callable[[int], dict[str, Any]]) -> dict[str, Any]:
+    """For `inside`: what `run` gives for the most of `count` ops, from the first, that it can."""
+    values: dict[str, Any] = {}
+    low, high, trying = 0, count, count
+    while low < high:
+        try:
+            values, low = run(trying), trying
+        except Exception:
+            high = trying - 1
+        trying = (low + high + 1) // 2
+    return values

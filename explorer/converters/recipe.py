@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from explorer.capture.parcel import Parcel
-from explorer.converters import artifacts
+from explorer.converters import artifacts, keywords, registry
 from explorer.converters.entry import FUNCTIONAL, ConverterEntry, Graph
 from explorer.converters.lowerings import STOCK, Lowerings
 from explorer.errors import ExplorerError, first_line, shortened
@@ -53,7 +53,7 @@ class Recipe:
         if not isinstance(timeout, numbers.Real) or not timeout > 0:
             raise ExplorerError(f"timeout must be a positive number of seconds, not {timeout!r}.")
         options, runtime = _keywords("options", options), _keywords("runtime", runtime)
-        if file and options and not entry.first_step:
+        if file and options:
             raise ExplorerError("With artifact= nothing is converted, so leave options out.")
         if (options or runtime) and not (entry.functions or entry.configurable):
             raise ExplorerError(
@@ -77,9 +77,11 @@ class Recipe:
                 f"converter={entry.info.name!r} takes no lowerings but its own: others "
                 "are written for from_exported_program. Leave lowerings out, or use 'tvm'."
             )
+        if self.artifact:
+            raise ExplorerError("With artifact= nothing is converted, so leave lowerings out.")
         if not self.intercepts:
             raise ExplorerError(
-                "lowerings cannot be combined with options or runtime. Pass them as "
+                "lowerings cannot be combined with these options or runtime. Pass them as "
                 "options={'custom_convert_map': ...}."
             )
         if isinstance(given, Mapping):
@@ -109,7 +111,17 @@ class Recipe:
     def calls_publicly(self) -> bool:
         """Whether the two functions give the verdict, since the hooks do not make the same call."""
         entry = self.converter
-        return not self.intercepts or entry.reenacts or not (self.is_default or entry.configurable)
+        if not self.intercepts or entry.reenacts:
+            return True
+        return not (self.is_default or entry.configurable) and self.lowerings is STOCK
+
+    @property
+    def brings_code(self) -> bool:
+        """Whether a worker gets functions of the user's, which may leave patches there."""
+        if not self.sent or (self.intercepts and self.is_default):
+            return False
+        is_ours = self.converter.info.name in registry.CONVERTERS
+        return not is_ours or self.sent.has_code
 
     @property
     def graph(self) -> Graph:
@@ -135,8 +147,14 @@ class Recipe:
 
     def info(self, dynamic_shapes: Any) -> RecipeInfo:
         return RecipeInfo(
-            {key: shortened(repr(value)) for key, value in self.options.items()},
-            {key: shortened(repr(value)) for key, value in self.runtime.items()},
+            {
+                key: shortened(keywords.spell(value, self.converter))
+                for key, value in self.options.items()
+            },
+            {
+                key: shortened(keywords.spell(value, self.converter))
+                for key, value in self.runtime.items()
+            },
             None if dynamic_shapes is None else shortened(repr(dynamic_shapes)),
             self.python and interpreter.environment_name(self.python),
             self.artifact and Path(self.artifact).name,
@@ -158,7 +176,9 @@ def _parcel(
 
         symbolics = custom_symbolics()
     try:
-        return Parcel.of((entry.functions, options, runtime, symbolics))
+        return Parcel.of((entry.functions, options, runtime, symbolics), entry.reducer)
+    except ExplorerError:
+        raise
     except Exception as error:
         raise ExplorerError(
             "The converter's functions or options cannot be sent to the worker process "

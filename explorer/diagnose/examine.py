@@ -10,6 +10,7 @@ from explorer.capture.captured import Captured
 from explorer.capture.program import Program
 from explorer.capture.seal import Seal
 from explorer.converters.recipe import Recipe
+from explorer.diagnose import declared
 from explorer.diagnose.pipeline import HooksMisledError, diagnose
 from explorer.diagnose.public import PublicCall
 from explorer.diagnose.task import Task
@@ -78,7 +79,11 @@ def _examine(program: Program, recipe: Recipe, task: Task, was: Examination | No
                 captured = was.captured
             else:
                 capture = pkgutil.resolve_name(recipe.graph.capture)
-                captured = capture(program, task.step, *[lease] * recipe.graph.asks_worker)
+                shapes = declared.declared(program, recipe)
+                exported = declared.for_export(program, shapes, recipe)
+                captured = capture(exported, task.step, *[lease] * recipe.graph.asks_worker)
+                captured.program = program
+                declared.name_sizes(captured, shapes)
             report, doubt = diagnose(captured, recipe, lease, public, task.step, task.follow)
             seal = was.seal if was else Seal.of(program)
     except HooksMisledError as misled:

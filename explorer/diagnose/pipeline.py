@@ -58,8 +58,9 @@ def diagnose(
             if isinstance(eager, Missing):
                 lease.worker.kill()  # in which the program may be running
         if public and not recipe.intercepts:
-            checks.check(public, recipe, lease, ledger, eager, progress)
-            text, versions = public.listing, public.versions | environment.versions(lease)
+            bindings = checks.check(public, recipe, lease, ledger, eager, progress)
+            text = public.listing.text if public.listing else ""
+            versions = public.versions | environment.versions(lease)
         else:
             for failure in captured.failures:
                 ledger.find_capture_failure(failure, suspects(captured, failure))

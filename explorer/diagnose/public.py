@@ -1,6 +1,7 @@
 """The converter's public call, which the worker makes on the user's program or on a part of it."""
 
 import functools
+import re
 from concurrent.futures import Future
 from dataclasses import replace
 from pathlib import Path
@@ -9,12 +10,15 @@ from typing import Any
 import torch
 from torch import fx
 
+from explorer.capture import parts
 from explorer.capture.captured import Captured
+from explorer.capture.internals import pytree
 from explorer.capture.parcel import Parcel
 from explorer.capture.parts import Part
 from explorer.capture.program import Program
 from explorer.converters import environment
 from explorer.converters.caller import Called, Caller, Errand
+from explorer.converters.listing import Listing
 from explorer.converters.protocol import Failure
 from explorer.converters.recipe import Recipe
 from explorer.diagnose.results import Difference, differences
@@ -24,6 +28,7 @@ from explorer.worker.pool import Lease
 from explorer.worker.process import WorkerLostError
 
 CALLER = f"{Caller.__module__}:{Caller.__name__}"
+_PARTICULARS = re.compile(r"""\d+|'[^']*'|"[^"]*"|[\W_]""")
 _WHAT = "the converter's call on the program itself"
 
 Outcome = list[Any] | Failure | WorkerLostError
@@ -43,22 +48,27 @@ class PublicCall:
             folder=str(Path.cwd()),
             writes_there=not program.is_reduced,
             lists=not recipe.intercepts,
+            without=recipe.converter.per_program if program.is_reduced else (),
             caveat=recipe.converter.caveat,
+            run_failure=recipe.converter.run_failure,
+            packages=recipe.converter.packages,
         )
         self._begun: Future[Called] | None = None
         self.conversions = 0
-        self.listing = ""
+        self.listing: Listing | None = None
         self.versions: dict[str, str] = {}
         self.gap: Unchecked | None = None
 
     def begin(self) -> None:
-        if self._parcel:
+        if not self._recipe.artifact and self._parcel:
             arguments = f"{CALLER}/whole", self._errand, self._parcel
             self._begun = self._lease.begin(*arguments, timeout=self._recipe.timeout)
 
     @functools.cached_property
     def whole(self) -> Outcome | None:
         """In line with the graph's results, if there is one. None if only that graph can go."""
+        if self._recipe.artifact:
+            return self._of_file(self._recipe.artifact)
         if not self._parcel:
             return None
         called = self._call("whole", self._errand, self._parcel)
@@ -72,12 +82,53 @@ class PublicCall:
             return self._stays(called.outcome.message)
         if called.eager is not None and self.captured.eager and not self._is_the_same(called.eager):
             return self._stays("there it gives other results")
-        self.listing = called.listing
-        if called.caveat:
-            self.gap = Unchecked("what the options ask for", called.caveat)
+        self._note(called)
         if isinstance(called.outcome, Failure) or not self._errand.runs:
             return called.outcome
         return self.aligned(called.outcome)
+
+    def inside(self) -> dict[str, list[Any]]:
+        """The values of the listing. Ask before any part is converted, which may crash."""
+        try:
+            return self._lease.call(f"{CALLER}/inside", self._errand, timeout=self._recipe.timeout)  # type: ignore[no-any-return]
+        except WorkerLostError:
+            return {}
+
+    def _of_file(self, path: str) -> Outcome:
+        captured, call = self.captured, self._program.copy(share_weights=True)
+        leaves = pytree.tree_leaves((call.args, call.kwargs))
+        names = [node.name for node in captured.graph.inputs()] if captured.graph else []
+        names = names if len(names) == len(leaves) else [f"#{n}" for n in range(len(leaves))]
+        inputs = dict(zip(names, leaves, strict=True))
+        called = self._call("file", self._errand, path, inputs, dict(call.module.state_dict()))
+        outcome = called.outcome if isinstance(called, Called) else called
+        step = getattr(outcome, "stage", None) or getattr(outcome, "step", None)
+        if step == "convert" and not self._recipe.converter.first_step:
+            why = outcome.message if isinstance(outcome, Failure) else f"it {called.how}"  # type: ignore[union-attr]
+            label = self._recipe.converter.info.label
+            raise ExplorerError(f"{label} cannot load {Path(path).name} ({why}).")
+        if isinstance(called, Called):
+            self._note(called)
+        return self.aligned(outcome) if isinstance(outcome, list) and self._errand.runs else outcome
+
+    def _note(self, called: Called) -> None:
+        self.listing = called.listing
+        if called.caveat:
+            self.gap = Unchecked("what the options ask for", called.caveat)
+        if isinstance(failure := called.outcome, Failure) and not self._recipe.artifact:
+            self._require_usable_keywords(failure)
+
+    def _require_usable_keywords(self, failure: Failure) -> None:
+        """With keywords that no program gets past, the failure is not this program's."""
+        if self._recipe.is_default or failure.stage not in ("convert", "run"):
+            return
+        outcomes = map(self.of_part, parts.controls(dynamic=False))
+        if all(gist(outcome) == gist(failure) for outcome in outcomes):
+            given = [*self._recipe.options, *self._recipe.runtime]
+            raise ExplorerError(
+                f"{self._recipe.converter.info.label} refuses these keywords "
+                f"({', '.join(given)}) even for x + y: {failure.message}"
+            )
 
     @functools.cached_property
     def _parcel(self) -> Parcel | None:
@@ -92,12 +143,13 @@ class PublicCall:
 
     def of_part(self, part: Part, *, as_whole: bool = False) -> Outcome:
         """`as_whole` says that it takes and gives what the program does."""
-        without = () if as_whole else self._recipe.converter.per_program
+        without = self._errand.without if as_whole else self._recipe.converter.per_program
         errand = replace(self._errand, without=without, lists=as_whole, writes_there=False)
         called = self._call("part", errand, part.graph, part.args, part.dynamic)
         if isinstance(called, WorkerLostError):
             return called
-        self.listing = self.listing or called.listing
+        if as_whole:
+            self._note(called)
         if isinstance(called.outcome, Failure) or not errand.runs:
             return called.outcome
         outputs = _aligned(part.examples, called.outcome)
@@ -139,6 +191,13 @@ class PublicCall:
             return lost if is_new or lost.timed_out else self._call(method, *args)
         self.versions |= called.versions
         return called
+
+
+def gist(outcome: Outcome) -> object:
+    """Equal for failures that differ only in names and numbers."""
+    if isinstance(outcome, Failure):
+        return outcome.stage, _PARTICULARS.sub("", outcome.message)[:60]
+    return None if isinstance(outcome, list) else (outcome.step, outcome.timed_out)
 
 
 def _stage(called: Called) -> str | None:

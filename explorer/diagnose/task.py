@@ -69,7 +69,7 @@ class Task:
         if recipe.lowerings.pickled and recipe.lowerings.ops:
             environment.require_same_python(python, "Your own lowerings")
         guest = None
-        if recipe.sent and not (recipe.intercepts and recipe.is_default):
+        if recipe.sent and recipe.brings_code:
             guest = hash(recipe.sent.pickled)
             environment.require_same_python(python, "Your program and options")
         with (

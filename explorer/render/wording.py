@@ -38,6 +38,7 @@ def recipe(report: Report) -> str | None:
     """What the conversion was given besides the converter and the lowerings, if anything."""
     info = report.recipe or RecipeInfo()
     parts = {
+        "artifact": info.artifact,
         "options": ", ".join(map("=".join, info.options.items())),
         "runtime": ", ".join(map("=".join, info.runtime.items())),
         "dynamic shapes": info.dynamic_shapes,

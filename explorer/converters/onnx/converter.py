@@ -1,6 +1,5 @@
 """The `onnx` converter: `torch.onnx.export`, ONNX's shape inference and onnxruntime."""
 
-import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -55,7 +54,7 @@ class OnnxConverter:
         piece = self._pieces[node]
         program = ONNXProgram(ir.serde.deserialize_model(piece.model(self._model)), None)
         arguments = [exporter.as_argument(inputs[n.name]) for n in piece.inputs.values()]
-        return self._run(program, arguments)
+        return runtime.run(program, arguments, self._announce)
 
     def run_program(self, inputs: dict[str, Any], results: list[str] | None) -> list[Any] | Failure:
         graph = self.translator.graph.returning(results)
@@ -64,18 +63,5 @@ class OnnxConverter:
             program, arguments = exporter.export(graph, inputs)
         except Exception as error:
             return exporter.export_failure(error)
-        outputs = self._run(program, arguments)
+        outputs = runtime.run(program, arguments, self._announce)
         return outputs if isinstance(outputs, Failure) else exporter.as_results(graph, outputs)
-
-    def _run(self, program: ONNXProgram, arguments: list[Any]) -> list[Any] | Failure:
-        return runtime.run(program, arguments, self._announce)
-
-
-class FirstStep(OnnxConverter):
-    """For a converter that imports the model, and so needs no kernel of onnxruntime's."""
-
-    def _run(self, program: ONNXProgram, arguments: list[Any]) -> list[Any] | Failure:
-        outcome = super()._run(program, arguments)
-        if isinstance(outcome, Failure) and runtime.lacks_kernel(outcome):
-            return dataclasses.replace(outcome, stage="unavailable")
-        return outcome

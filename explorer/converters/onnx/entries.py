@@ -1,20 +1,11 @@
 """The `onnx` converter."""
 
 from explorer.converters.entry import ConverterEntry, Graph, Needs
-from explorer.converters.functions import Converter
-from explorer.converters.harness import Harness, Job
-from explorer.converters.onnx import plain
+from explorer.converters.functions import Converter, deferred
+from explorer.converters.onnx import options, plain, reproducer
 from explorer.report.model import ConverterInfo
 
 _MODULES = "onnx", "onnxscript", "onnxruntime"
-
-
-def harness(job: Job) -> Harness:
-    return Harness(
-        [],
-        [f"program = torch.onnx.export(model, args{job.shapes}, dynamo=True)"],
-        [f"actual = program(*args){'[0]' * job.is_single}  # in onnxruntime"],
-    )
 
 
 ONNX = ConverterEntry(
@@ -23,10 +14,23 @@ ONNX = ConverterEntry(
     modules=_MODULES,
     install=f"pip install {' '.join(_MODULES)}",
     needs=Needs(extra="onnx"),
-    functions=Converter(plain.convert, plain.run, listing=plain.listing),
-    per_program=("input_names", "output_names", "dynamic_axes", "dynamic_shapes"),
-    caveat=plain.caveat,
-    harness=harness,
+    functions=Converter(
+        plain.convert,
+        plain.run,
+        listing=deferred("explorer.converters.onnx.finished:listing"),
+        inside=deferred("explorer.converters.onnx.finished:inside"),
+        load=deferred("explorer.converters.onnx.files:load"),
+    ),
+    suffixes=(".onnx",),
+    per_program=options.PER_PROGRAM,
+    caveat=options.caveat,
+    run_failure=deferred("explorer.converters.onnx.runtime:failure"),
+    follows=options.follows,
+    declared_axes=options.declared_axes,
+    aliases={"ort": "onnxruntime", "onnxruntime": "onnxruntime"},
+    spell=options.spell,
+    reducer=options.reduce,
+    harness=reproducer.harness,
     graph=Graph(
         "explorer.converters.onnx.capture:capture",
         "torch.export, decomposed for ONNX",

@@ -20,15 +20,13 @@ from torch.onnx import ONNXProgram, _constants
 from torch.onnx._internal._lazy_import import onnxscript_apis  # type: ignore[attr-defined]
 from torch.onnx._internal.exporter import _core, _decomp, _errors, _registration, _tensors
 
-from explorer.capture.graph import TorchGraph, dtype_name, is_fixed
+from explorer.capture.graph import TorchGraph, is_fixed
 from explorer.capture.internals import OpOverload
 from explorer.converters.exported import Presented
 from explorer.converters.failures import failure, root_cause
 from explorer.converters.protocol import Failure
 
 OPSET = _constants.ONNX_DEFAULT_OPSET
-DTYPES = {int(code): dtype_name(dtype) for dtype, code in _core._TORCH_DTYPE_TO_ONNX.items()}
-
 NoConverterError = _errors.DispatchError
 SymbolicTensor = _tensors.SymbolicTensor
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import onnx
 import onnx_ir as ir
-import sympy
 from torch import fx
 
 from explorer.capture.graph import SymbolicDim, SymbolicType, node_type
 from explorer.capture.symbols import data_dependent
 from explorer.converters.onnx import exporter
 from explorer.converters.onnx.pieces import Piece
+from explorer.converters.onnx.protos import read_type
 
 
 def infer(piece: Piece, like: onnx.ModelProto, results: list[fx.Node]) -> dict[str, SymbolicType]:
@@ -33,16 +33,12 @@ def infer(piece: Piece, like: onnx.ModelProto, results: list[fx.Node]) -> dict[s
             is_new = size is not None and size.is_Symbol and size not in sizes.values()
             if dim.dim_param and is_new and data_dependent(size):
                 sizes.setdefault(dim.dim_param, size)
-    return {name: _read(each, sizes) for name, each in types.items()}
+    return {name: read_type(each, sizes) for name, each in types.items()}
 
 
 def declared_type(node: fx.Node) -> SymbolicType:
     """What the model's signature says of an input."""
-    return _read(_stamp(node), _sizes_of([node]))
-
-
-def constant_type(tensor: onnx.TensorProto) -> SymbolicType:
-    return _read(onnx.helper.make_tensor_type_proto(tensor.data_type, tensor.dims), {})
+    return read_type(_stamp(node), _sizes_of([node]))
 
 
 def _stamp(node: fx.Node) -> Any:
@@ -59,16 +55,3 @@ def _sizes_of(nodes: Iterable[fx.Node]) -> dict[str, SymbolicDim]:
         )
         if dim.dim_param
     }
-
-
-def _read(type_: onnx.TypeProto, sizes: dict[str, SymbolicDim]) -> SymbolicType:
-    if type_.HasField("sequence_type"):
-        return SymbolicType(None, "sequence", is_tensor=False)
-    tensor = type_.tensor_type
-    dims = tuple(
-        sympy.Integer(dim.dim_value) if dim.HasField("dim_value") else sizes.get(dim.dim_param)
-        for dim in tensor.shape.dim
-    )
-    return SymbolicType(
-        dims if tensor.HasField("shape") else None, exporter.DTYPES.get(tensor.elem_type)
-    )

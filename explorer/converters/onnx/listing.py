@@ -6,7 +6,8 @@ from torch import fx
 from explorer.capture.graph import FOLDED, SymbolicType, TorchGraph, result_nodes
 from explorer.converters.exported import lasting_writes
 from explorer.converters.onnx import inference
-from explorer.converters.onnx.pieces import Piece, names_used
+from explorer.converters.onnx.pieces import Piece
+from explorer.converters.onnx.protos import constant_type, names_used
 from explorer.converters.onnx.recorder import MADE_BY
 from explorer.converters.onnx.text import Names, Text
 from explorer.converters.onnx.translation import Translation
@@ -75,7 +76,7 @@ class Lister:
                 )
         for name in piece.results:
             if name not in self._bound:
-                constant = {name: inference.constant_type(self._constants[name])}
+                constant = {name: constant_type(self._constants[name])}
                 self._bind(constant, "const", self._text.operand(name), [], node.name)
         lowered.result = list(dict.fromkeys(self._bound[name] for name in piece.results))
         if lowered.failure:

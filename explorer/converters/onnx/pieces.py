@@ -3,7 +3,6 @@
 What is inferred, run or imported alone is therefore the very ONNX that the report shows.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import onnx
@@ -12,6 +11,7 @@ from torch import fx
 
 from explorer.capture.graph import FOLDED, TorchGraph, producer, result_nodes
 from explorer.converters.onnx import exporter
+from explorer.converters.onnx.protos import names_used
 from explorer.converters.onnx.recorder import Recording
 
 
@@ -88,13 +88,3 @@ class _Cutter:
                 pending += names_used(self._nodes[self._makers[name]])
         piece.nodes = [self._nodes[position] for position in sorted(positions)]
         return piece
-
-
-def names_used(node: onnx.NodeProto) -> Iterator[str]:
-    """Its inputs, and all that its branches name, whether their own or not."""
-    yield from node.input
-    for attribute in node.attribute:
-        if attribute.HasField("g"):
-            yield from (output.name for output in attribute.g.output)
-            for inner in attribute.g.node:
-                yield from names_used(inner)

@@ -1,6 +1,8 @@
-"""`torch.onnx.export` and onnxruntime, called as a user would. Reproducers copy these functions."""
+"""`torch.onnx.export` and onnxruntime, called as a user would."""
 
-import io
+from __future__ import annotations
+
+import tempfile
 from typing import Any
 
 
@@ -12,23 +14,38 @@ def convert(module: Any, args: Any, **options: Any) -> Any:
     # This exporter drops the inputs that go unused, so the others are found by name.
     names = list(options.pop("input_names", None) or ())
     names += [f"input_{n}" for n in range(len(names), len(tensors_in(args)))]
-    file: Any = io.BytesIO()
-    torch.onnx.export(module, args, file, input_names=names, **options)
-    return file.getvalue(), names
+    if (shapes := options.pop("dynamic_shapes", None)) and "dynamic_axes" not in options:
+        options["dynamic_axes"] = dict(zip(names, axes_in(module, args, shapes), strict=False))
+    if args and isinstance(args[-1], dict):
+        args = (*args, {})  # or it would be taken for keywords
+    folder = tempfile.TemporaryDirectory()
+    path = options.pop("f", None) or f"{folder.name}/model.onnx"
+    torch.onnx.export(module, args, path, input_names=names, **options)
+    return str(path), names, module.state_dict(), folder
 
 
 def run(converted: Any, args: Any, **runtime: Any) -> Any:
+    if not isinstance(converted, tuple):
+        converted.initialize_inference_session(lambda model: session(model, **runtime))
+        return converted(*args)
+    path, names, weights, _ = converted
+    loaded, given = (
+        session(path, **runtime),
+        weights | dict(zip(names, tensors_in(args), strict=False)),
+    )
+    return loaded.run(None, {i.name: given[i.name].numpy(force=True) for i in loaded.get_inputs()})
+
+
+def session(model: Any, **runtime: Any) -> Any:
     import onnxruntime
 
-    def session(model: Any) -> Any:
-        defaults = {"providers": ["CPUExecutionProvider"]}
-        return onnxruntime.InferenceSession(model, **(defaults | runtime))
-
-    if not isinstance(converted, tuple):
-        converted.initialize_inference_session(session)
-        return converted(*args)
-    loaded, given = session(converted[0]), dict(zip(converted[1], tensors_in(args), strict=False))
-    return loaded.run(None, {i.name: given[i.name].numpy(force=True) for i in loaded.get_inputs()})
+    settings = runtime.pop("sess_options", None) or onnxruntime.SessionOptions()
+    settings = settings() if callable(settings) else settings
+    for key in [key for key in runtime if hasattr(settings, key)]:
+        value, members = runtime.pop(key), getattr(getattr(settings, key), "__members__", {})
+        setattr(settings, key, members.get(value, value))
+    runtime = {"providers": ["CPUExecutionProvider"]} | runtime
+    return onnxruntime.InferenceSession(model, settings, **runtime)
 
 
 def tensors_in(value: Any) -> list[Any]:
@@ -40,19 +57,21 @@ def tensors_in(value: Any) -> list[Any]:
     return [torch.as_tensor(value)] if isinstance(value, torch.Tensor | int | float) else []
 
 
-def listing(converted: Any) -> str:
-    import onnx
+def axes_in(module: Any, value: Any, shapes: Any) -> list[dict[int, str]]:
+    """`dynamic_shapes` as the names of the dynamic axes of each of `tensors_in(value)`."""
+    import inspect
 
-    is_file = isinstance(converted, tuple)
-    model = onnx.load_from_string(converted[0]) if is_file else converted.model_proto
-    del model.graph.initializer[:]
-    return str(onnx.printer.to_text(model.graph))
-
-
-def caveat(converted: Any, options: dict[str, Any]) -> str | None:
-    """The exporter only logs that it cannot reach an opset."""
-    asked = options.get("opset_version")
-    if asked and not isinstance(converted, tuple) and converted.model.opset_imports[""] != asked:
-        made = converted.model.opset_imports[""]
-        return f"torch.onnx.export could not convert the model to opset {asked}, and kept {made}"
-    return None
+    if module is not None and isinstance(shapes, dict):
+        value = dict(inspect.signature(module.forward).bind(*value).arguments)
+    if isinstance(value, dict):
+        value, shapes = [*value.values()], shapes and [shapes.get(key) for key in value]
+    if isinstance(value, list | tuple):
+        pairs = zip(value, shapes or [None] * len(value), strict=False)
+        return [axes for part, shape in pairs for axes in axes_in(None, part, shape)]
+    dims = shapes if isinstance(shapes, dict) else dict(enumerate(shapes or ()))
+    named = {
+        axis: dim if isinstance(dim, str) else getattr(dim, "__name__", f"size_{value.shape[axis]}")
+        for axis, dim in dims.items()
+        if not isinstance(dim, int | None) and "STATIC" not in str(dim)
+    }
+    return [named] * len(tensors_in(value))

@@ -24,6 +24,7 @@ from explorer.capture.graph import (
 )
 from explorer.converters.intercepting import Plan
 from explorer.converters.onnx import exporter
+from explorer.converters.onnx.protos import remove_stamps
 from explorer.converters.protocol import Failure
 
 MADE_BY = "explorer.node"  # a key of each ONNX node's metadata
@@ -65,7 +66,7 @@ class Recorder:
         returned = sum(result in self._graph.results for result in results)  # they come first
         _spell_constants_as_tensors(program.model.graph, program.model.graph.outputs[:returned])
         model = ir.serde.serialize_model(program.model)
-        _remove_stamps(model.graph)
+        remove_stamps(model.graph)
         names = [value.name for value in model.graph.input]
         return Recording(
             model,
@@ -174,15 +175,3 @@ def _spell_constants_as_tensors(graph: ir.Graph, results: Sequence[ir.Value]) ->
             assert tensor is not None
             node.attributes.clear()
             node.attributes["value"] = ir.AttrTensor("value", tensor)
-
-
-def _remove_stamps(graph: onnx.GraphProto) -> None:
-    """The exporter writes PyTorch's shapes on its values, and inference would only repeat them."""
-    del graph.value_info[:]
-    for output in graph.output:
-        if output.type.HasField("tensor_type"):
-            output.type.tensor_type.ClearField("shape")
-    for node in graph.node:
-        for attribute in node.attribute:
-            if attribute.HasField("g"):
-                _remove_stamps(attribute.g)

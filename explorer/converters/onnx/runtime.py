@@ -13,7 +13,10 @@ from explorer.converters.protocol import Failure
 from explorer.errors import shortened
 
 _FATAL_ONLY = 4
-_STATUS = re.compile(r"^\[ONNXRuntimeError\] : \d+ : \w+ : ")
+_PREAMBLE = re.compile(
+    r"^\[ONNXRuntimeError\] : \d+ : \w+ : "
+    r"(Load model from .*? failed:)?(This is an invalid model\. )?"
+)
 
 
 def run(
@@ -25,23 +28,24 @@ def run(
         return [output.clone() for output in program(*arguments)]  # they are the session's memory
 
     start = functools.partial(program.initialize_inference_session, _session)
-    return build_and_run(start, call, announce, _failure)
-
-
-def lacks_kernel(failure: Failure) -> bool:
-    """Whether the model is valid ONNX that onnxruntime has no code for."""
-    return failure.detail.startswith("NotImplemented:")
+    return build_and_run(start, call, announce, lambda stage, error: failure(error, stage))
 
 
 def _session(model: str | bytes) -> Any:
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = _FATAL_ONLY
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    settings = onnxruntime.SessionOptions()
+    settings.log_severity_level = _FATAL_ONLY
+    settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return onnxruntime.InferenceSession(model, settings, providers=["CPUExecutionProvider"])
 
 
-def _failure(stage: Literal["build", "run"], error: Exception) -> Failure:
+def failure(error: Exception, stage: Literal["build", "run"] = "run") -> Failure:
+    """Valid ONNX that cannot run here is no fault of the conversion."""
     said = str(error).strip()
-    line = _STATUS.sub("", said.partition("\n")[0]).removeprefix("This is an invalid model. ")
-    message = shortened(f"onnxruntime says: {line}")
-    return Failure(stage, message, f"{type(error).__name__}: {said[:3000]}")
+    line = _PREAMBLE.sub("", said.partition("\n")[0])
+    if type(error).__name__ == "NotImplemented":
+        reason = f"onnxruntime has no kernel for it on this provider ({line})"
+        return Failure("unavailable", shortened(reason))
+    if "bfloat16" in said.lower() and re.search("numpy|ScalarType", said, re.IGNORECASE):
+        return Failure("unavailable", "onnxruntime takes NumPy arrays, which have no bfloat16")
+    detail = f"{type(error).__name__}: {said[:3000]}"
+    return Failure(stage, shortened(f"onnxruntime says: {line}"), detail)

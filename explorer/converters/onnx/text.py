@@ -50,9 +50,11 @@ class Text:
     def operand(self, name: str) -> str:
         if (tensor := self._constants.get(name)) is None:
             return name or "None"
+        if tensor.data_location == tensor.EXTERNAL or math.prod(tensor.dims) > _INLINE_ELEMENTS:
+            return f"constant{list(tensor.dims)}"
         array = onnx.numpy_helper.to_array(tensor)
         # Floats beyond a single one may be folded weights, which a report does not show.
-        if math.prod(tensor.dims) > (_INLINE_ELEMENTS if array.dtype.kind in "iub" else 1):
+        if array.size > 1 and array.dtype.kind not in "iub":
             return f"constant{list(tensor.dims)}"
         return str(array.tolist() if array.ndim else array[()])
 

@@ -1,16 +1,20 @@
 """The `tvm`, `tvm-fx`, `tvm-onnx` and `relay` converters."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import Any
 
 from explorer.converters.entry import FX, TORCHSCRIPT, ConverterEntry, Needs
-from explorer.converters.functions import Converter
+from explorer.converters.functions import Converter, deferred
 from explorer.converters.onnx.entries import ONNX
-from explorer.converters.tvm import plain, reproducer
+from explorer.converters.onnx.options import is_default_export
+from explorer.converters.tvm import options, plain, reproducer
 from explorer.converters.tvm.lowerings import choice
 from explorer.report.model import ConverterInfo
 
 _RELAX, _RELAY = "tvm.tirx", "tvm.relay"  # what tells TVM 0.25 and newer, and 0.19 and older
+_PACKAGE = "explorer.converters.tvm"
+_ALIASES = {"tvm": "tvm", "relax": "tvm.relax"}
 _FOR_RELAY = (
     "Relay left TVM after 0.19: pass python= with the interpreter of an environment that has "
     "such a TVM"
@@ -41,25 +45,51 @@ def _relax(name: str, implementation: str, extra: str = "") -> ConverterEntry:
         modules=("tvm",),
         install="pip install apache-tvm",
         needs=Needs(extra, telling=(_RELAX, _RELAY), unfit=too_old),
+        follows=options.follows,
+        aliases=_ALIASES,
+        spell=options.spell,
+        reducer=options.reduce,
         runs_kernels=True,
+    )
+
+
+def _functions(convert: Callable[..., Any], loader: str | None = None) -> Converter:
+    return Converter(
+        convert,
+        plain.run,
+        listing=deferred(f"{_PACKAGE}.relax.finished:listing"),
+        inside=deferred(f"{_PACKAGE}.relax.finished:inside"),
+        load=deferred(f"{_PACKAGE}.relax.files:{loader}") if loader else None,
     )
 
 
 ENTRIES = [
     replace(
         _relax("tvm", "converter:RelaxConverter"),
-        functions=Converter(plain.from_exported, plain.run, listing=plain.listing),
+        functions=_functions(plain.from_exported, "load"),
+        suffixes=(".json", ".py", ".so"),
         harness=reproducer.exported,
         watches=True,
         lowerings=choice.NAMED,
         own_lowerings=choice.users_own,
     ),
-    replace(_relax("tvm-fx", "from_fx:FxConverter"), graph=FX, harness=reproducer.fx),
+    replace(
+        _relax("tvm-fx", "from_fx:FxConverter"),
+        functions=_functions(plain.from_traced),
+        takes_parts=False,
+        graph=FX,
+        harness=reproducer.fx,
+    ),
     replace(
         _relax("tvm-onnx", "from_onnx:OnnxToRelaxConverter", extra="onnx"),
         modules=("tvm", *ONNX.modules),
         install=f"pip install apache-tvm {' '.join(ONNX.modules)}",
-        functions=Converter(plain.through_onnx, plain.run, listing=plain.listing),
+        functions=_functions(plain.through_onnx, "load_onnx"),
+        suffixes=ONNX.suffixes,
+        declared_axes=ONNX.declared_axes,
+        follows=lambda given, runtime: (
+            is_default_export(given) and options.is_default_build(runtime)
+        ),
         per_program=ONNX.per_program,
         harness=reproducer.through_onnx,
         graph=ONNX.graph,
@@ -73,6 +103,14 @@ ENTRIES = [
         modules=(_RELAY,),
         install=_FOR_RELAY,
         needs=Needs(unfit=_lacks_relay),
+        functions=Converter(
+            deferred(f"{_PACKAGE}.relay.plain:convert"),
+            deferred(f"{_PACKAGE}.relay.plain:run"),
+            listing=deferred(f"{_PACKAGE}.relay.plain:listing"),
+        ),
+        follows=lambda given, runtime: not given and options.is_default_build(runtime),
+        aliases={"tvm": "tvm"},
+        spell=options.spell,
         harness=reproducer.relay,
         graph=TORCHSCRIPT,
     ),

@@ -1,31 +1,76 @@
-"""TVM's importers and its compiler, called as a user would. Reproducers copy these functions."""
+"""TVM's importers and its compiler, called as a user would."""
 
+from __future__ import annotations
+
+from dataclasses import dataclass
 from typing import Any
 
+from explorer.converters.functions import CannotRunError
 from explorer.converters.onnx.plain import convert as export_to_onnx
 from explorer.converters.onnx.plain import tensors_in
 
 
-def from_exported(module: Any, args: Any, dynamic_shapes: Any = None, **options: Any) -> Any:
+@dataclass(frozen=True)
+class Imported:
+    module: Any  # a Relax module, or a library that was compiled from one
+    arguments: list[Any] | None = None  # all that `main` takes, if those are not the program's
+
+
+def from_exported(module: Any, args: Any, dynamic_shapes: Any = None, **options: Any) -> Imported:
     import torch
     from tvm.relax.frontend.torch import from_exported_program
 
     exported = torch.export.export(module, args, dynamic_shapes=dynamic_shapes)
-    return from_exported_program(exported, **options)
+    return Imported(from_exported_program(exported, **options))
 
 
-def through_onnx(module: Any, args: Any, **options: Any) -> Any:
+def from_traced(module: Any, args: Any, dynamic_shapes: Any = None, **options: Any) -> Imported:
+    """At the example's sizes, whatever is declared."""
+    from torch import fx
+    from tvm.relax.frontend.torch import from_fx
+
+    from explorer.capture.internals import dynamo
+
+    try:
+        traced = fx.symbolic_trace(module)
+    except Exception:  # as at `y[i] = v`
+        traced = dynamo().export(module)(*args).graph_module
+    types = [(t.shape, str(t.dtype).removeprefix("torch.")) for t in tensors_in(args)]
+    return Imported(from_fx(traced, types, **options))
+
+
+def through_onnx(module: Any, args: Any, **options: Any) -> Imported:
     """The options are those of `torch.onnx.export`."""
-    import onnx
+    return import_onnx(export_to_onnx(module, args, **options), args)
+
+
+def import_onnx(converted: Any, args: Any) -> Imported:
     from tvm.relax.frontend.onnx import from_onnx
 
-    made = export_to_onnx(module, args, **options)
-    return from_onnx(
-        onnx.load_from_string(made[0]) if isinstance(made, tuple) else made.model_proto
-    )
+    from explorer.converters.onnx import finished
+
+    model = finished.model_of(converted, with_weights=True)
+    return Imported(from_onnx(model), [*finished.feeds(converted, args, model).values()])
 
 
-def run(mod: Any, args: Any, **runtime: Any) -> Any:
+def arguments(imported: Imported, args: Any) -> tuple[Any, list[Any]]:
+    """The module without the weights that it only carries along, and what its `main` takes."""
+    import tvm
+
+    tensors, module, weights = imported.arguments or tensors_in(args), imported.module, []
+    if isinstance(module, tvm.IRModule):
+        module, detached = tvm.relax.frontend.detach_params(module)
+        weights = detached.get("main", [])
+        if not imported.arguments and len(tensors) + len(weights) > len(module["main"].params):
+            tensors = tensors_in([each for each in args if not isinstance(each, int | float)])
+    return module, [*map(_tensor, tensors), *weights]
+
+
+def run(imported: Imported, args: Any, **runtime: Any) -> Any:
+    return call(*arguments(imported, args), **runtime)
+
+
+def call(module: Any, given: list[Any], **runtime: Any) -> list[Any]:
     import torch
     import tvm
 
@@ -36,16 +81,19 @@ def run(mod: Any, args: Any, **runtime: Any) -> Any:
             return [value]
         return [leaf for part in value for leaf in leaves(part)]
 
-    mod, weights = tvm.relax.frontend.detach_params(mod)
     runtime = {"target": "llvm"} | runtime
-    device = tvm.device(tvm.target.Target(runtime["target"]).get_target_device_type(), 0)
-    vm = tvm.relax.VirtualMachine(tvm.compile(mod, **runtime), device)
-    tensors = tensors_in(args)
-    if len(tensors) + len(weights.get("main", ())) > len(mod["main"].params):
-        tensors = tensors_in([each for each in args if not isinstance(each, int | float)])
-    given = [tvm.runtime.from_dlpack(t.detach().contiguous().clone()) for t in tensors]
-    return leaves(vm["main"](*[t.copyto(device) for t in (*given, *weights.get("main", ()))]))
+    target = tvm.target.Target(runtime["target"] or "llvm")
+    device = tvm.device(target.get_target_device_type(), 0)
+    if not device.exist:
+        raise CannotRunError(f"this machine has no {target.kind.name} device")
+    built = tvm.compile(module, **runtime) if isinstance(module, tvm.IRModule) else module
+    machine = tvm.relax.VirtualMachine(built, device)
+    return leaves(machine["main"](*[tensor.copyto(device) for tensor in given]))
 
 
-def listing(mod: Any) -> str:
-    return str(mod.script())
+def _tensor(tensor: Any) -> Any:
+    import tvm
+
+    if not tensor.numel():  # TVM rejects the strides that torch gives to an empty tensor
+        return tvm.runtime.empty(tuple(tensor.shape), str(tensor.dtype).removeprefix("torch."))
+    return tvm.runtime.from_dlpack(tensor.detach().contiguous().clone())

@@ -1,16 +1,20 @@
 """How a reproducer converts and runs with each of TVM's importers, as its manual has it."""
 
-from explorer.converters.harness import Harness, Job
-from explorer.converters.onnx.entries import harness as onnx
+import re
+from dataclasses import replace
+
+from explorer.converters.harness import Harness, Job, as_keywords
+from explorer.converters.onnx import reproducer as onnx
 
 
 def exported(job: Job) -> Harness:
     lowerings = ", custom_convert_map=lowerings" * job.custom
     convert = [
         f"exported = torch.export.export(model, args{job.shapes})",
-        f"mod = from_exported_program(exported{lowerings})",
+        f"mod = from_exported_program(exported{lowerings}{as_keywords(job.options)})",
     ]
-    return _relax(job, "torch import from_exported_program", convert, returns_tuple=True)
+    is_tuple = job.options.get("unwrap_unit_return_tuple") != "True"
+    return _relax(job, "torch import from_exported_program", convert, returns_tuple=is_tuple)
 
 
 def fx(job: Job) -> Harness:
@@ -27,14 +31,20 @@ def fx(job: Job) -> Harness:
             "types = [([n[s] if i in d else s for i, s in enumerate(shape)], dtype)",
             "         for (shape, dtype), d in zip(types, dynamic_shapes)]",
         ]
-    return _relax(job, "torch import from_fx", [*lines, "mod = from_fx(traced, types)"])
+    return _relax(
+        job,
+        "torch import from_fx",
+        [*lines, f"mod = from_fx(traced, types{as_keywords(job.options)})"],
+    )
 
 
 def through_onnx(job: Job) -> Harness:
     if job.finding.stage:  # an error from TVM would send it to the wrong maintainers
-        return onnx(job)
-    convert = [*onnx(job).convert, "mod = from_onnx(program.model_proto)"]
-    return _relax(job, "onnx import from_onnx", convert)
+        return onnx.harness(replace(job, runtime={}))
+    is_file = onnx.uses_torchscript(job)
+    model = 'onnx.load("model.onnx")' if is_file else "program.model_proto"
+    made = _relax(job, "onnx import from_onnx", [*onnx.export(job), f"mod = from_onnx({model})"])
+    return replace(made, imports=["import onnx"] * is_file + made.imports)
 
 
 def _relax(job: Job, frontend: str, convert: list[str], *, returns_tuple: bool = False) -> Harness:
@@ -44,23 +54,34 @@ def _relax(job: Job, frontend: str, convert: list[str], *, returns_tuple: bool =
     actual = "[torch.from_dlpack(result) for result in results]"
     if job.is_single:
         actual = f"torch.from_dlpack(results{'[0]' * returns_tuple})"
+    runtime, device = {"target": '"llvm"', **job.runtime}, "tvm.cpu()"
+    given = f"*[{tensor} for a in args]"
+    if "llvm" not in runtime["target"]:
+        target = f"tvm.target.Target({runtime['target']})"
+        convert = [*convert, f"device = tvm.device({target}.get_target_device_type(), 0)"]
+        device, given = "device", f"*[{tensor}.copyto(device) for a in args]"
+        actual = re.sub(r"from_dlpack\((.*?)\)", r"from_dlpack(\1.copyto(tvm.cpu()))", actual)
+    if job.options.get("keep_params_as_input") == "True":
+        convert = [*convert, "mod, weights = relax.frontend.detach_params(mod)"]
+        given += f', *[w.copyto({device}) for w in weights.get("main", [])]'
     return Harness(
         imports,
-        [*convert, 'vm = relax.VirtualMachine(tvm.compile(mod, target="llvm"), tvm.cpu())'],
-        [f'results = vm["main"](*[{tensor} for a in args])', f"actual = {actual}"],
+        [*convert, f"vm = relax.VirtualMachine(tvm.compile(mod{as_keywords(runtime)}), {device})"],
+        [f'results = vm["main"]({given})', f"actual = {actual}"],
     )
 
 
 def relay(job: Job) -> Harness:
+    runtime = as_keywords({"target": '"llvm"', **job.runtime})
     actual = "[torch.from_numpy(result.numpy()) for result in results]"
     return Harness(
         ["import tvm", "from tvm import relay"],
         [
             job.traced,
             'types = [(f"in{n}", (a.shape, a.numpy().dtype.name)) for n, a in enumerate(args)]',
-            "mod, params = relay.frontend.from_pytorch(traced, types)",
+            f"mod, params = relay.frontend.from_pytorch(traced, types{as_keywords(job.options)})",
             "with tvm.transform.PassContext(opt_level=3):",
-            '    built = relay.vm.compile(mod, target="llvm", params=params)',
+            f"    built = relay.vm.compile(mod{runtime}, params=params)",
         ],
         [
             "vm = tvm.runtime.vm.VirtualMachine(built, tvm.cpu())",

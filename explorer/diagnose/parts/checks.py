@@ -14,6 +14,9 @@ from explorer.converters.functions import takes
 from explorer.converters.recipe import Recipe
 from explorer.diagnose import oracle, teaching
 from explorer.diagnose.case import Case
+from explorer.diagnose.finished import checks as finished
+from explorer.diagnose.finished import drawing
+from explorer.diagnose.finished.matching import Matching
 from explorer.diagnose.inside import WHOLE_PROGRAM, blame_program
 from explorer.diagnose.ledger import Ledger
 from explorer.diagnose.ops import record_failure
@@ -26,7 +29,7 @@ from explorer.diagnose.results import Difference, differences
 from explorer.diagnose.shapes import ShapeMatcher
 from explorer.diagnose.structure import Comparison
 from explorer.indexing.rules.story import count
-from explorer.report.model import Unchecked
+from explorer.report.model import Binding, Unchecked
 from explorer.worker.pool import Lease
 
 _RAISING = "convert", "run", "crash"
@@ -39,14 +42,17 @@ def check(
     ledger: Ledger,
     eager: list[Any] | Missing | None,
     progress: Callable[[str, int, int], None],
-) -> None:
+) -> list[Binding]:
+    """Gives the converter's IR, if it lists that."""
     captured = calls.captured
     entry, graph = recipe.converter, captured.graph
     if isinstance(eager, Missing) or not oracle.has_values(captured):
         reason = eager.reason if eager else "it needs tensors that have values"  # type: ignore[union-attr]
         ledger.unchecked.append(Unchecked("the conversion", reason))
-        return
-    progress(f"Converting with {entry.info.label}", 0, 0)
+        return []
+    progress(
+        f"{'Running the file' if recipe.artifact else 'Converting'} with {entry.info.label}", 0, 0
+    )
     whole = calls.whole
     if whole is None and graph and (custom := next(filter(_is_custom, graph.nodes), None)):
         ledger.unchecked.append(Unchecked("every op", f"the worker lacks your op {custom.target}"))
@@ -58,10 +64,10 @@ def check(
         what = "what the program writes into its inputs or buffers"
         ledger.unchecked.append(Unchecked(what, "only the results of `run` are compared"))
     if whole is None:
-        return
-    if graph is None or eager is None or getattr(whole, "timed_out", False):
+        return []
+    if graph is None:
         _judge_whole_alone(captured, recipe, ledger, eager, whole)
-        return
+        return []
 
     for node in graph.nodes:
         node.meta[FOLDED] = node.op == "call_function" and is_scalar(node)
@@ -71,7 +77,30 @@ def check(
         session.convert(set()), ShapeMatcher(captured.symbols), {}, {}, frozenset(), {}
     )
     sieve = Sieve(case, untyped, session)
+    cannot_run = getattr(whole, "timed_out", False) or getattr(whole, "stage", "") == "unavailable"
+    matching = drawing.match(case, sieve.judge, calls, runs=eager is not None and not cannot_run)
+    if eager is None or cannot_run:
+        _judge_whole_alone(captured, recipe, ledger, eager, whole)
+    else:
+        _check_values(case, sieve, session, recipe, eager, matching)
+    teaching.add_lessons_and_causes(case, untyped)
+    return drawing.draw(case, calls.listing, matching) if calls.listing and matching else []
+
+
+def _check_values(
+    case: Case,
+    sieve: Sieve,
+    session: PartSession,
+    recipe: Recipe,
+    eager: list[Any],
+    matching: Matching | None,
+) -> None:
+    captured, graph, ledger, whole = case.captured, case.graph, case.ledger, session.whole
+    has_parts = case.entry.takes_parts and not recipe.artifact
+    if not has_parts:
+        sieve.skipped |= dict.fromkeys(ledger.nodes, "")
     reference = sieve.check(case.ops(indexing=True), "Running indexing ops")
+    expected = reference.values[graph.output.name]
     oracle.check_capture(case, eager, reference)
     ledger.findings = [f for f in ledger.findings if f.kind != "capture"]  # that graph is ours
     if ledger.doubt:
@@ -79,6 +108,9 @@ def check(
         ledger.verified.clear()
         ledger.unchecked.append(Unchecked("every op", ledger.doubt))
         _judge_whole_alone(captured, recipe, ledger, eager, whole)
+    elif not has_parts:
+        finished.check(case, sieve.judge, matching, whole, expected)
+        _check_dtypes(case, sieve, expected, whole)
     elif recipe.check == "indexing":
         reason = 'check="indexing" runs only the indexing ops'
         ledger.unchecked.append(Unchecked("the other ops and the whole program", reason))
@@ -89,13 +121,12 @@ def check(
         sieve.check(case.ops(indexing=False), "Running the other ops", whole=False)
         if isinstance(whole, list):
             check_program(case, sieve, reference)
-            _account_for_results(case, sieve, session, reference.values[graph.output.name], whole)
+            _account_for_results(case, sieve, session, expected, whole)
         else:
             _locate_failure(case, sieve, session)
     for name, reason in sieve.skipped.items():
-        if name not in ledger.verified | ledger.faulty:
+        if has_parts and name not in ledger.verified | ledger.faulty:
             ledger.leave_unchecked(name, reason)
-    teaching.add_lessons_and_causes(case, untyped)
 
 
 def _is_custom(node: fx.Node) -> bool:
@@ -108,7 +139,8 @@ def _dynamic_gap(captured: Captured, recipe: Recipe) -> Unchecked | None:
     if not (captured.symbols.example or declared):
         return None
     reason = "what was converted ran at the example's sizes only"
-    if not (declared or takes(recipe.converter.functions.convert, "dynamic_shapes")):
+    is_told = declared or recipe.artifact or recipe.converter.harness
+    if not (is_told or takes(recipe.converter.functions.convert, "dynamic_shapes")):
         reason = "convert has no dynamic_shapes parameter, so it was not told of them"
     return Unchecked("dynamic dimensions", reason)
 
@@ -204,9 +236,14 @@ def _account_for_results(
             ledger.unchecked = [gap for gap in ledger.unchecked if gap.node != output]
         if blamed is None:
             blame_program(case, wrong[0])
-    for result, wanted, got in zip(graph.results, expected, whole, strict=True):
-        if isinstance(result, fx.Node):
-            _check_dtype(case, sieve, result, *_dtypes(wanted, got))
+    _check_dtypes(case, sieve, expected, whole)
+
+
+def _check_dtypes(case: Case, sieve: Sieve, expected: list[Any], whole: Outcome) -> None:
+    if isinstance(whole, list) and len(whole) == len(expected):
+        for result, wanted, got in zip(case.graph.results, expected, whole, strict=True):
+            if isinstance(result, fx.Node):
+                _check_dtype(case, sieve, result, *_dtypes(wanted, got))
 
 
 def _check_dtype(case: Case, sieve: Sieve, result: fx.Node, wanted: str, got: str) -> None:

@@ -1,6 +1,5 @@
 """Answers what the checks ask of a converter by converting parts of the graph."""
 
-import re
 from typing import Any
 
 from torch import fx
@@ -11,12 +10,10 @@ from explorer.capture.graph import result_nodes
 from explorer.converters.protocol import Conversion, Failure, Lowered
 from explorer.converters.recipe import Recipe
 from explorer.diagnose import liveness
-from explorer.diagnose.public import Outcome, PublicCall
+from explorer.diagnose.public import Outcome, PublicCall, gist
 from explorer.diagnose.results import agrees, compare
 from explorer.diagnose.session import Session
 from explorer.worker.pool import Lease
-
-_PARTICULARS = re.compile(r"""\d+|'[^']*'|"[^"]*"|[\W_]""")
 
 
 class PartSession(Session):
@@ -68,7 +65,7 @@ class PartSession(Session):
 
     def fails_alike(self, outcome: Outcome | None) -> bool:
         """As the whole program does."""
-        return not isinstance(outcome, list | None) and _gist(outcome) == _gist(self.whole)
+        return not isinstance(outcome, list | None) and gist(outcome) == gist(self.whole)
 
 
 def _read(node: fx.Node) -> list[fx.Node]:
@@ -80,9 +77,3 @@ def _is_copy(outcome: Outcome, whole: Outcome) -> bool:
         return False
     pairs = zip(whole, outcome, strict=True)
     return all(a is not None and agrees(compare(a, b, lambda _: None, {})) for a, b in pairs)
-
-
-def _gist(outcome: Outcome) -> object:
-    if isinstance(outcome, Failure):
-        return outcome.stage, _PARTICULARS.sub("", outcome.message)[:60]
-    return None if isinstance(outcome, list) else (outcome.step, outcome.timed_out)

@@ -2,8 +2,10 @@
 
 import ast
 import dis
+import functools
 import inspect
 import linecache
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from types import CodeType, FunctionType, ModuleType
@@ -11,6 +13,8 @@ from typing import Any
 
 from explorer.capture.installed import is_installed
 from explorer.capture.parcel import operator_path
+from explorer.converters import keywords
+from explorer.converters.entry import ConverterEntry
 from explorer.errors import ExplorerError
 from explorer.tools.reproduce.spelling import UnspellableError, literal
 
@@ -35,11 +39,23 @@ class Inliner:
             entries.append(f"{key!r}: {name}")
         self.lines += [f"lowerings = {{{', '.join(entries)}}}", "", ""]
 
-    def keywords(self, given: Mapping[str, Any]) -> str:
-        """As further arguments of a call."""
-        for key, value in given.items():
-            self.bind(key, value)
-        return "".join(f", {key}={key}" for key in given)
+    def keywords(self, given: Mapping[str, Any], entry: ConverterEntry) -> dict[str, str]:
+        """Each value as text, whose names are then defined or imported."""
+
+        def named(key: str, value: Any) -> str:
+            name = getattr(value, "__name__", "")
+            name = name if name.isidentifier() else f"{key}_{len(self._bound)}"
+            self.bind(name, value)
+            return name
+
+        texts = {
+            key: self._clean(keywords.spell(value, entry, functools.partial(named, key)))
+            for key, value in given.items()
+        }
+        for name, module in keywords.modules(entry).items():
+            if any(re.search(rf"(?<![\w.]){name}\.", text) for text in texts.values()):
+                self.imports.append(f"import {module}" + f" as {name}" * (name != module))
+        return texts
 
     def bind(self, name: str, value: Any) -> None:
         if name in self._bound:

@@ -37,6 +37,11 @@ def reduce(
     """It goes on from where an earlier search was cut short."""
     if not isinstance(seconds, numbers.Real) or not seconds > 0:
         raise ExplorerError(f"seconds must be a positive number, not {seconds!r}.")
+    if examined.recipe.artifact:
+        raise ExplorerError(
+            "A file cannot be shrunk, since each smaller program would have to be converted. "
+            "Explore without artifact=, with the options that the file was made with."
+        )
     known: Reduction | None = examined.kept.get(_key(Reduction, finding))
     if known and not known.shortfall:
         return known

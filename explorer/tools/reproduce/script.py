@@ -10,7 +10,7 @@ import torch
 
 from explorer.capture.graph import dtype_name
 from explorer.converters.functions import takes
-from explorer.converters.harness import Harness, Job
+from explorer.converters.harness import Harness, Job, as_keywords
 from explorer.converters.recipe import Recipe
 from explorer.diagnose import tolerance
 from explorer.diagnose.examine import Examination
@@ -43,7 +43,7 @@ def write(
     redact: bool,
 ) -> Script:
     report, recipe = examined.report, examined.recipe
-    own = recipe.converter.harness if recipe.intercepts else None
+    entry, own = recipe.converter, recipe.converter.harness
     if not own and not recipe.converter.functions:
         raise ExplorerError(
             f"There is no script for converter={report.converter.name!r}, which another package "
@@ -54,6 +54,10 @@ def write(
             raise ExplorerError(f"A script with only torch cannot call your op {step.function}.")
     spelled, declared = spell(sketch), building.dynamic_shapes(sketch)
     given = [operand.value for operand in sketch.operands.values() if not operand.held]
+    inliner = Inliner(privacy.without_paths if redact else str)
+    if not (own and recipe.is_default):
+        recipe.require_unchanged()
+    options = {k: v for k, v in recipe.options.items() if k not in entry.per_program}
     job = Job(
         finding,
         dtypes=[dtype_name(tensor.dtype) for tensor in given],
@@ -62,8 +66,9 @@ def write(
         by_dynamo=examined.captured.by_dynamo,
         dynamic=bool(declared),
         custom=bool(lowerings),
+        options=inliner.keywords(options, entry),
+        runtime=inliner.keywords(recipe.runtime, entry),
     )
-    inliner = Inliner(privacy.without_paths if redact else str)
     harness = own(job) if own else _of_functions(recipe, job, inliner)
     if lowerings:
         inliner.add_map(lowerings)
@@ -91,17 +96,14 @@ def _of_functions(recipe: Recipe, job: Job, inliner: Inliner) -> Harness:
     """The converter's two functions themselves, with the recipe's keywords."""
     functions = recipe.converter.functions
     assert functions is not None
-    recipe.require_unchanged()
     inliner.bind("convert", functions.convert)
     inliner.bind("run", functions.run)
-    options = {k: v for k, v in recipe.options.items() if k not in recipe.converter.per_program}
     shapes = job.shapes * takes(functions.convert, "dynamic_shapes")
-    given = "*copy.deepcopy((model, args))" if job.writes else "model, args"
     return Harness(
         [],
-        [f"converted = convert({given}{inliner.keywords(options)}{shapes})"],
+        [f"converted = convert({job.subject}{as_keywords(job.options)}{shapes})"],
         [
-            f"results = run(converted, copy.deepcopy(args){inliner.keywords(recipe.runtime)})",
+            f"results = run(converted, copy.deepcopy(args){as_keywords(job.runtime)})",
             "results = results if isinstance(results, list | tuple) else [results]",
             f"actual = [torch.as_tensor(result) for result in results]{'[0]' * job.is_single}",
         ],

@@ -53,7 +53,7 @@ def test_options_choose_the_exporter():
 
     assert [(finding.kind, finding.node) for finding in report.findings] == [("value", "index")]
     assert "Gather" in report.report.ir_text
-    assert "opset_version = 17" in report.reproducer()
+    assert "dynamo=False, opset_version=17)" in report.reproducer()
 
 
 def test_a_script_that_raises_for_its_opset_gets_a_finding(tmp_path, capsys):

@@ -14,7 +14,7 @@ _REPAIRED = "explorer.converters.tvm.lowerings.repaired"
 
 def by_value(functions: dict[str, Any]) -> Parcel:
     try:
-        return Parcel.of(functions, _reduce)
+        return Parcel.of(functions, reduce)
     except Exception as error:
         raise ExplorerError(
             f"Your lowerings cannot be sent to the worker process ({first_line(error)}). "
@@ -32,7 +32,7 @@ def _repaired(name: str) -> Any:
     return importlib.import_module(_REPAIRED).CONVERT_MAP[name]
 
 
-def _reduce(value: Any) -> Any:
+def reduce(value: Any) -> Any:
     if name := repaired_name(value):
         return _repaired, (name,)
     if type(value).__module__.startswith("tvm.") and _ends_the_process(value):

@@ -14,7 +14,7 @@ from explorer.capture.graph import TorchGraph
 from explorer.converters.failures import failure
 from explorer.converters.lowerings import Lowerings
 from explorer.converters.onnx import exporter
-from explorer.converters.onnx.converter import FirstStep
+from explorer.converters.onnx.converter import OnnxConverter
 from explorer.converters.onnx.given import Given
 from explorer.converters.protocol import Conversion, Failure, RelaxCall
 from explorer.converters.tvm.relax import runtime
@@ -37,7 +37,7 @@ class _ProgramCall(RelaxCall):
 class OnnxToRelaxConverter(RelaxBase):
     def __init__(self, announce: Callable[[str], None]) -> None:
         super().__init__(announce)
-        self.first_step = FirstStep(announce)
+        self.first_step = OnnxConverter(announce)
 
     def implemented_ops(self) -> list[str]:
         """For the capture."""

@@ -16,32 +16,41 @@ from explorer.converters.tvm.relax.types import TypeReader
 _ASSIGNMENT = re.compile(r"\s+(\w+): ")
 
 
-def list_conversion(graph: TorchGraph, recording: Recording, types: TypeReader) -> Conversion:
-    text = script(recording.module)
-    signature_line, lines = _lines_in_main(text)
-    names: dict[relax.Var, str] = {}
-    bindings = []
+class Namer:
+    """Finds the variables of `main` in its text. Add them in their order."""
 
-    def add(variable: relax.Var, op: str, value: Any, node: str, *, stand_in: bool = False) -> None:
+    def __init__(self, text: str) -> None:
+        self._signature, self._lines = _lines_in_main(text)
+        self._taken: set[str] = set()
+        self.names: dict[relax.Var, str] = {}
+
+    def add(self, variable: relax.Var, value: Any) -> tuple[str, list[str], int | None]:
+        """Its name, those of the variables in its value, and its line."""
         # The printer tells namesakes apart in the same way.
         name, count = re.sub(r"\W", "_", variable.name), 0
-        while (unique := f"{name}_{count}" if count else name) in taken:
+        while (unique := f"{name}_{count}" if count else name) in self._taken:
             count += 1
-        taken.add(unique)
-        names[variable] = unique
-        line = signature_line if value is None else lines.get(unique)
-        inputs = [names[used] for used in variables(value) if used in names]
-        bindings.append(
-            IrBinding(unique, op, inputs, types.of_value(variable), node, line, stand_in)
-        )
+        self._taken.add(unique)
+        self.names[variable] = unique
+        inputs = [self.names[used] for used in variables(value) if used in self.names]
+        return unique, inputs, self._signature if value is None else self._lines.get(unique)
 
-    taken: set[str] = set()
+
+def list_conversion(graph: TorchGraph, recording: Recording, types: TypeReader) -> Conversion:
+    text = script(recording.module)
+    namer = Namer(text)
+    names, bindings = namer.names, []
+
+    def add(variable: relax.Var, op: str, value: Any, node: str, *, stand_in: bool = False) -> None:
+        name, inputs, line = namer.add(variable, value)
+        bindings.append(IrBinding(name, op, inputs, types.of_value(variable), node, line, stand_in))
+
     nodes = {}
     for node, step in recording.steps.items():
         if node.op == "placeholder" and step.value is not None:
             add(step.value, "weight" if node.name in graph.weights else "input", None, node.name)
         for binding in step.bindings:
-            add(binding.var, _op(binding), binding.value, node.name)
+            add(binding.var, op_of(binding), binding.value, node.name)
         for binding in step.stand_ins:
             add(binding.var, "stand-in", binding.value, node.name, stand_in=True)
         value = step.shown
@@ -81,7 +90,7 @@ def _lines_in_main(text: str) -> tuple[int | None, dict[str, int]]:
     return signature, lines
 
 
-def _op(binding: relax.Binding) -> str:
+def op_of(binding: relax.Binding) -> str:
     value = binding.value
     if isinstance(binding, relax.MatchCast) and not isinstance(value, relax.Call):
         return "match_cast"

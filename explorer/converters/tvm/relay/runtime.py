@@ -23,10 +23,12 @@ class Built:
     kernels: list[Any]
 
 
-def build(module: Any, weights: dict[str, Any] | None = None, config: Any = None) -> Any:
+def build(
+    module: Any, weights: dict[str, Any] | None = None, config: Any = None, **runtime: Any
+) -> Any:
     """For Relay's VM, since its graph executor takes no size that depends on data."""
     with tvm.transform.PassContext(opt_level=_OPTIMIZATION, config=config):
-        return relay.vm.compile(module, target="llvm", params=weights)
+        return relay.vm.compile(module, params=weights, **({"target": "llvm"} | runtime))
 
 
 def build_keeping_kernels(module: Any) -> Built:

@@ -1,0 +1,50 @@
+"""Opens a saved Relax module, or imports a `.onnx` file."""
+
+from __future__ import annotations
+
+import ast
+from pathlib import Path
+from typing import Any
+
+import tvm
+from torch.utils.dlpack import from_dlpack
+
+from explorer.converters.fitting import Slot, assign
+from explorer.converters.tvm import plain
+from explorer.converters.tvm.relax.types import TypeReader
+from explorer.errors import ExplorerError
+
+
+def load(path: str, inputs: dict[str, Any], weights: dict[str, Any]) -> plain.Imported:
+    """From `tvm.ir.save_json`, TVMScript, or `export_library`."""
+    file = Path(path)
+    if file.suffix.lower() == ".so":
+        return plain.Imported(tvm.runtime.load_module(path))
+    text = file.read_text(encoding="utf-8-sig")
+    module = tvm.ir.load_json(text) if file.suffix.lower() == ".json" else _parsed(text)
+    if not isinstance(module, tvm.IRModule) or "main" not in module:
+        raise ExplorerError(f"{file.name} holds no Relax module with a function `main`.")
+    module, detached = tvm.relax.frontend.detach_params(module)
+    parameters, types = [*module["main"].params], TypeReader()
+    carried = [from_dlpack(weight) for weight in detached.get("main", [])]
+    slots = [
+        Slot(p.name, types.of_value(p)[0]) for p in parameters[: len(parameters) - len(carried)]
+    ]
+    return plain.Imported(module, [*assign(file.name, slots, inputs, weights).values(), *carried])
+
+
+def load_onnx(path: str, inputs: dict[str, Any], weights: dict[str, Any]) -> plain.Imported:
+    from explorer.converters.onnx import files
+
+    return plain.import_onnx(files.load(path, inputs, weights), ())
+
+
+def _parsed(text: str) -> Any:
+    """The printer leaves the imports as comments, and the constants in a statement before."""
+    scope: dict[str, Any] = {"tvm": tvm}
+    *before, definition = ast.parse(text).body
+    exec(compile(ast.Module(before, []), "<TVMScript>", "exec"), scope)
+    first = min(node.lineno for node in (definition, *getattr(definition, "decorator_list", ())))
+    source = "\n".join(text.splitlines()[first - 1 :])
+    names = {"I": tvm.script.ir, "R": tvm.script.relax, "T": tvm.script.tirx}
+    return tvm.script.from_source(source, names | scope)

@@ -1,0 +1,1 @@
+"""Examines a finished conversion: a file, or what a converter's own call gave."""

@@ -1,0 +1,165 @@
+"""Judges a conversion that cannot be made again for parts, from the values that it computes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from torch import fx
+
+from explorer.capture.graph import FOLDED, ancestors, producer, result_nodes
+from explorer.capture.reference import Missing
+from explorer.diagnose import tolerance, values
+from explorer.diagnose.case import Case, WrongRun
+from explorer.diagnose.finished.matching import MOST_FAULTS, Matching
+from explorer.diagnose.finished.values import is_same
+from explorer.diagnose.inside import WHOLE_PROGRAM, blame_program
+from explorer.diagnose.judge import Judge
+from explorer.diagnose.ops import record_failed_run
+from explorer.diagnose.public import Outcome
+from explorer.diagnose.results import (
+    Difference,
+    Misshapen,
+    differences,
+    of_result,
+    together,
+    undefined_source,
+)
+from explorer.indexing.rules.story import count, listed
+from explorer.report.model import Unchecked, Values
+from explorer.report.shape import align
+
+_REWRITTEN = (
+    "It is right when every value is kept, which stops the runtime from fusing ops, so the fault "
+    "is in what the runtime makes of it. "
+)
+_NAMED = 4
+
+
+def check(
+    case: Case, judge: Judge, matching: Matching | None, whole: Outcome, expected: list[Any]
+) -> None:
+    ledger, graph, output = case.ledger, case.graph, case.graph.output.name
+    if matching:
+        ledger.verified |= {producer(n).name for n in matching.equal} | {
+            n.name for n in matching.equal
+        }
+    if not isinstance(whole, list):
+        _locate_failure(case, judge, matching, whole)
+    elif missing := next((each for each in expected if isinstance(each, Missing)), None):
+        ledger.unchecked.append(Unchecked(WHOLE_PROGRAM, missing.reason, output))
+    elif len(whole) != len(expected):
+        counts = f"{count(len(whole), 'result')} where PyTorch gives {len(expected)}"
+        ledger.find("shape", output, f"{case.converter} gives {counts}.")
+    else:
+        drawn = [r for r in graph.results if r not in judge.shows_weights]
+        compared = [
+            *differences(
+                graph.results,
+                expected,
+                whole,
+                case.converter,
+                narrows=case.entry.narrows,
+                drawn=drawn,
+            )
+        ]
+        wrong = [each for each in compared if isinstance(each, Difference)]
+        ledger.nodes[output].match = "agree" if all(each.values for each in wrong) else "diverge"
+        if wrong:
+            ledger.nodes[output].values = wrong[0].values
+            _locate_difference(case, judge, matching, wrong, whole)
+        else:
+            ledger.nodes[output].values = together([e for e in compared if isinstance(e, Values)])
+            ledger.verified |= {node.name for node in graph.nodes}  # nothing else shows
+    for node in reversed(graph.nodes):  # an op that was fused into right ones is right
+        is_inner = node.users or node.meta.get(FOLDED)
+        if is_inner and ledger.verified.issuperset(user.name for user in node.users):
+            ledger.verified.add(node.name)
+
+
+def _locate_difference(
+    case: Case, judge: Judge, matching: Matching | None, wrong: list[Difference], whole: list[Any]
+) -> None:
+    ledger, first = case.ledger, wrong[0]
+    if matching and _blame_ops(case, judge, matching, ancestors(each.result for each in wrong)):
+        return
+    got = whole[case.graph.results.index(first.result)]
+    seen = (
+        matching.reference.values[first.result.name]
+        if matching and first.result in matching.equal
+        else None
+    )
+    if seen is None or not first.values:
+        blame_program(case, first, "")
+    elif tolerance.is_exact(first.result) or not is_same(seen, values.as_tensor(got)):
+        blame_program(case, first, _REWRITTEN)
+    else:
+        cause = undefined_source(case, first.result) or "rounding errors build up from op to op"
+        reason = (
+            f"no op was found wrong, but its results cannot be compared: {cause}. {first.brief}"
+        )
+        ledger.unchecked.append(Unchecked(WHOLE_PROGRAM, reason, case.graph.output.name))
+
+
+def _blame_ops(case: Case, judge: Judge, matching: Matching, among: set[fx.Node]) -> bool:
+    """Say whether any got a finding."""
+    ledger, before = case.ledger, len(case.ledger.findings)
+    for node, reference in matching.faults.items():
+        op, got = producer(node), matching.ir.tensors[matching.places[node]]
+        fused = [n for n in matching.unmatched_before([node]) if n is not node]
+        if node not in among or op.name in ledger.faulty:
+            continue
+        if reason := next(
+            filter(None, map(case.undefined.get, map(producer, (node, *fused)))), None
+        ):
+            ledger.leave_unchecked(op.name, reason)
+            continue
+        window = ledger.nodes[op.name].indexing and op not in judge.shows_weights
+        outcome = of_result(node, reference, got, case.entry.narrows, window=window)
+        remark = _remark(case, matching, op, fused)
+        ledger.verified.discard(op.name)
+        if isinstance(outcome, Misshapen):
+            wanted, shape = outcome.expected, outcome.actual
+            message = f"{case.converter} gives {shape} where PyTorch gives {wanted}.{remark}"
+            ledger.find(
+                "shape", op.name, message, expected=wanted, actual=shape, axes=align(wanted, shape)
+            )
+        elif outcome.differing:
+            ledger.nodes[op.name].values = outcome
+            ledger.find(
+                "value", op.name, values.in_words(outcome, case.converter) + remark, values=outcome
+            )
+        if ledger.nodes[op.name].indexing and result_nodes(op) == [op] and not fused:
+            given = {n.name: reference.values[n.name] for n in op.all_input_nodes}
+            case.wrong_runs[op.name] = WrongRun(given, {}, got)
+    if len(matching.faults) == MOST_FAULTS:
+        ledger.unchecked.append(
+            Unchecked("the later ops", f"the search ends after {MOST_FAULTS} faults")
+        )
+    return len(ledger.findings) > before
+
+
+def _remark(case: Case, matching: Matching, op: fx.Node, fused: list[fx.Node]) -> str:
+    for node in (source for each in (op, *fused) for source in each.all_input_nodes):
+        name = case.graph.weights.get(node.name, "")
+        if node not in matching.places and (name, 0) in matching.ir.tensors:
+            return f" Its weight {name} differs from the model's."
+    names = listed([node.name for node in fused[-_NAMED:]]) if fused else ""
+    return names and f" The fault may also be in {names}, whose value has no match there."
+
+
+def _locate_failure(case: Case, judge: Judge, matching: Matching | None, whole: Any) -> None:
+    """A run stops at the first value that it lacks, perhaps for a wrong shape before that."""
+    output = case.graph.output
+    if (
+        not matching
+        or getattr(whole, "stage", "run") != "run"
+        or getattr(whole, "timed_out", False)
+    ):
+        record_failed_run(case, output, whole, WHOLE_PROGRAM)
+    elif _blame_ops(case, judge, matching, set(case.graph.nodes)):
+        reason = "it fails to run, as the findings lead one to expect"
+        case.ledger.unchecked.append(Unchecked(WHOLE_PROGRAM, reason, output.name))
+    elif matching.stopped_at:
+        record_failed_run(case, producer(matching.stopped_at[0]), whole, "this op")
+    else:
+        record_failed_run(case, output, whole, WHOLE_PROGRAM)

@@ -1,0 +1,82 @@
+"""The values of a finished conversion, arranged for finding the one that equals a tensor."""
+
+from __future__ import annotations
+
+import functools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import torch
+
+from explorer.converters.listing import Listing
+from explorer.diagnose import tolerance
+from explorer.diagnose.results import agrees, compare
+
+Place = tuple[str, int]
+"""The name of a value, and which of its results."""
+
+_SAMPLED = 32
+
+
+class IrValues:
+    def __init__(self, listing: Listing, inside: dict[str, list[Any]]) -> None:
+        self.listed = {value.name: value for value in listing.values}
+        self.tensors: dict[Place, torch.Tensor] = {
+            (name, number): torch.as_tensor(tensor)
+            for name in self.listed
+            for number, tensor in enumerate(inside.get(name, ()))
+        }
+        self._bit = {name: 1 << position for position, name in enumerate(self.listed)}
+        self._before: dict[str, int] = {}  # the bits of each value and of all that it comes from
+        for value in listing.values:
+            self._before[value.name] = self.bits([value.name]) | self.sources(value.inputs)
+        self._by_shape: dict[tuple[int, ...], list[Place]] = defaultdict(list)
+        for place, tensor in self.tensors.items():
+            self._by_shape[_sizes(tensor)].append(place)
+        self._samples = functools.cache(
+            lambda shape: torch.stack([_sample(self.tensors[p]) for p in self._by_shape[shape]])
+        )
+
+    def bits(self, names: Iterable[str]) -> int:
+        return functools.reduce(int.__or__, (self._bit[name] for name in names), 0)
+
+    def sources(self, names: Iterable[str]) -> int:
+        return functools.reduce(int.__or__, (self._before.get(name, 0) for name in names), 0)
+
+    def follows(self, name: str, bits: int) -> bool:
+        """Whether the value is, or is computed from, one of these. Any follows from none."""
+        return not bits or bool(self._before[name] & bits)
+
+    def equal_to(self, wanted: torch.Tensor) -> Iterator[Place]:
+        """In the IR's order."""
+        if not (places := self._by_shape.get(_sizes(wanted))) or wanted.is_complex():
+            return
+        sample = _sample(wanted)
+        # Far looser than what decides, and it spares a model's layers from meeting each other.
+        margin = 0.1 * (tolerance.typical(wanted) if wanted.is_floating_point() else 0)
+        near = self._samples(_sizes(wanted)).isclose(sample, 0.1, margin).all(1)
+        for place, is_near in zip(places, near.tolist(), strict=True):
+            if is_near and is_same(wanted, self.tensors[place]):
+                yield place
+
+
+def is_same(wanted: torch.Tensor, got: torch.Tensor) -> bool:
+    """In the precision of the coarser. Another integer width is the same too."""
+    if wanted.is_floating_point() != got.is_floating_point() or _sizes(wanted) != _sizes(got):
+        return False
+    if wanted.is_floating_point() and got.itemsize < wanted.itemsize:
+        wanted = wanted.to(got.dtype)
+    tolerance_for = functools.partial(tolerance.for_program, None, strict=False)
+    return agrees(compare(wanted, got.reshape(wanted.shape), tolerance_for, {}))
+
+
+def _sizes(tensor: torch.Tensor) -> tuple[int, ...]:
+    return tuple(tensor.shape) or (1,)  # some IRs have no scalars
+
+
+def _sample(tensor: torch.Tensor) -> torch.Tensor:
+    count = tensor.numel()
+    places = torch.linspace(0, max(count - 1, 0), min(count, _SAMPLED), dtype=torch.float64).long()
+    # The largest floats stand for infinity, in whichever precision.
+    return tensor.detach().take(places).double().nan_to_num(0).clamp(-6e4, 6e4)

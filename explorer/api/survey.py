@@ -28,9 +28,9 @@ def survey(
         programs: A list of gallery names, `(program, args)` pairs and `.pt2` paths, or a mapping
             from row names to those. By default, the gallery.
         converters: A list of columns, or a mapping from labels to them. Each is a name such as
-            `"tvm"`, `"tvm+repaired"` or `"tvm@env/bin/python"`, a `Converter`, or a dict of
-            `explore`'s `converter`, `options`, `runtime`, `lowerings` and `python`. By default, the
-            converters that are installed.
+            `"tvm"`, `"tvm+repaired"`, `"onnx(opset_version=13)"` or `"tvm@env/bin/python"`, a
+            `Converter`, or a dict of `explore`'s `converter`, `options`, `runtime`, `artifact`,
+            `lowerings` and `python`. By default, the converters that are installed.
         check: As in `explore`.
         python: The interpreter for the columns that name none.
         timeout: As in `explore`.

@@ -1,9 +1,13 @@
 """The flags that the command and the cell magic share."""
 
 import argparse
-from typing import get_args
+from collections.abc import Iterable
+from typing import Any, get_args
 
+from explorer.converters import keywords
 from explorer.report.model import Check
+
+CHOICES = "converter", "python", "lowerings", "options", "runtime", "artifact", "check", "timeout"
 
 
 def add_choices(command: argparse.ArgumentParser) -> None:
@@ -13,7 +17,33 @@ def add_choices(command: argparse.ArgumentParser) -> None:
     command.add_argument(
         "--lowerings", metavar="NAME", help="stock (default), repaired or replay:NAME"
     )
+    _add_keywords(command)
+    command.add_argument(
+        "--artifact", metavar="FILE", help="examine this converted file, and convert nothing"
+    )
     add_settings(command)
+
+
+def _add_keywords(command: argparse.ArgumentParser) -> None:
+    for flag, name, whose in (
+        ("--option", "options", "the converter's own call, such as opset_version=17"),
+        ("--runtime", "runtime", "what builds and runs its result, such as target=llvm"),
+    ):
+        command.add_argument(
+            flag,
+            dest=name,
+            action="append",
+            metavar="KEY=VALUE",
+            help=f"a keyword of {whose}; may be repeated",
+        )
+
+
+def settings(parsed: argparse.Namespace, names: Iterable[str]) -> dict[str, Any]:
+    """Those that were given, as `explore` takes them."""
+    given = {name: value for name in names if (value := getattr(parsed, name)) is not None}
+    return given | {
+        name: keywords.read(given[name]) for name in ("options", "runtime") if name in given
+    }
 
 
 def add_settings(command: argparse.ArgumentParser) -> None:

@@ -86,5 +86,9 @@ class ConverterEntry:
         return {labels.get(root, root): root for root in roots}
 
     @property
+    def takes_keywords(self) -> bool:
+        return bool(self.functions) or self.configurable
+
+    @property
     def takes_lowerings(self) -> bool:
         return bool(self.lowerings)

@@ -55,7 +55,7 @@ class Recipe:
         options, runtime = _keywords("options", options), _keywords("runtime", runtime)
         if file and options:
             raise ExplorerError("With artifact= nothing is converted, so leave options out.")
-        if (options or runtime) and not (entry.functions or entry.configurable):
+        if (options or runtime) and not entry.takes_keywords:
             raise ExplorerError(
                 f"converter={entry.info.name!r} takes no options or runtime. To examine your own "
                 "call, pass converter=explorer.Converter(convert, run)."

@@ -100,6 +100,10 @@ class RecipeInfo:
     environment: str | None = None  # the name of the one that `python=` chose
     artifact: str | None = None  # the name of the file that was examined
 
+    def keywords(self) -> dict[str, str]:
+        """All that was said of the conversion, for a label."""
+        return ({"artifact": self.artifact} if self.artifact else {}) | self.options | self.runtime
+
 
 @dataclass(frozen=True)
 class Summary:

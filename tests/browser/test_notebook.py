@@ -192,3 +192,23 @@ def test_the_view_shares_keys_and_wheel_with_the_notebook(lab, report):
     page.keyboard.press("Escape")
     page.keyboard.press("ArrowDown")
     page.wait_for_function(f"{state}[0] === 1")
+
+
+def test_typed_options_convert_again_and_a_wrong_one_loses_nothing(lab):
+    cell = "explorer.explore(*explorer.gallery.build('pair_negative'), converter='onnx')"
+    lab.run(f"import explorer, explorer.gallery\n{cell}")
+    screen = Screen(lab.views())
+    expect(screen.header).to_have_attribute("data-state", "ok")
+    screen.header.get_by_role("button", name="Options").click()
+    field = screen.header.get_by_role("textbox", name="Options")
+
+    field.fill("dynamo=False, opset=17")
+    field.press("Enter")
+    expect(screen.header.get_by_role("alert")).to_contain_text("does not take 'opset'")
+    expect(field).to_have_value("dynamo=False, opset=17")
+
+    field.fill("dynamo=False, opset_version=17")
+    field.press("Enter")
+    expect(screen.header).to_have_attribute("data-state", "findings")
+    expect(screen.header).to_contain_text("options: dynamo=False, opset_version=17")
+    expect(screen.current_card("ir")).to_contain_text("Reshape")

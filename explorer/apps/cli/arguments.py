@@ -53,7 +53,8 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         "--converter",
         action="append",
         metavar="COLUMN",
-        help="[LABEL=]NAME[+LOWERINGS][@PYTHON], once for each column (default: all installed)",
+        help="[LABEL=]NAME[(OPTIONS)][+LOWERINGS][@PYTHON], once for each column "
+        "(default: all installed)",
     )
     add_settings(survey)
     survey.set_defaults(form="text")

@@ -10,13 +10,12 @@ import explorer
 from explorer.api import probe
 from explorer.api.probe import LatentFinding, Probe
 from explorer.api.showing import showing
+from explorer.apps import flags
 from explorer.apps.cli import output
 from explorer.errors import ExplorerError
 from explorer.render import save, text
 from explorer.report.lesson import Cause
 from explorer.report.model import Finding, Report
-
-SETTINGS = ("converter", "python", "lowerings", "check", "timeout")
 
 _HELD: dict[type, str] = {explorer.Explanation: "lesson", explorer.Comparison: "comparison"}
 
@@ -39,7 +38,7 @@ def run(options: argparse.Namespace) -> int:
 
 def _explore(options: argparse.Namespace) -> explorer.Exploration:
     file = options.file
-    settings = {name: value for name in SETTINGS if (value := getattr(options, name)) is not None}
+    settings = flags.settings(options, flags.CHOICES)
     match file.suffix.lower():
         case ".py" | ".md" | ".markdown" | ".txt":
             from explorer.tools.scripts import exploring, reading  # these load torch
@@ -50,14 +49,20 @@ def _explore(options: argparse.Namespace) -> explorer.Exploration:
             return explorer.Exploration(examined)
         case ".pt2":
             return explorer.explore(file, **settings)
+        case ".onnx" | ".mlpackage":
+            raise ExplorerError(
+                f"{file} needs the PyTorch model to be compared with. Give a script or a .pt2 "
+                f"file that has it: ir-explorer check model.py --artifact {shlex.quote(str(file))}"
+            )
         case ".pt" | ".pth":
             raise ExplorerError(
                 f"{file} holds no example inputs. Check a script that loads it and calls it, or "
                 "give a TorchScript file's path and the inputs to explorer.explore."
             )
         case ".irx" if settings:
+            flag = f"--{next(iter(settings))}".replace("options", "option")
             raise ExplorerError(
-                f"{file} is a finished report, so --{next(iter(settings))} cannot change it. "
+                f"{file} is a finished report, so {flag} cannot change it. "
                 "Check the .pt2 file instead."
             )
         case ".irx":
@@ -88,6 +93,7 @@ def _as_json(report: Report, latent: Probe | None) -> dict[str, Any]:
         **probed,
         "converter": report.converter.name,
         "lowerings": report.lowerings.name,
+        "recipe": report.recipe and asdict(report.recipe),
         "versions": report.versions,
         "findings": [_finding(finding) for finding in findings],
         "unchecked": [asdict(item) for item in report.unchecked],

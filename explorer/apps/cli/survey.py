@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import explorer
+from explorer.apps import flags
 from explorer.apps.cli import FAILED, INTERRUPTED, output
 from explorer.errors import ExplorerError
 from explorer.render import save
@@ -32,14 +33,14 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _scoreboard(options: argparse.Namespace) -> Scoreboard:
-    settings = {name: value for name in SETTINGS if (value := getattr(options, name)) is not None}
+    settings = flags.settings(options, SETTINGS)
     saved = [name for name in options.programs if Path(name).suffix.lower() == ".irx"]
     if not saved:
-        # A comma may separate converters, except in the path of an interpreter.
+        # A comma may separate converters, except among options or in the path of an interpreter.
         columns = [
             each
             for given in settings.pop("converter", [])
-            for each in ([given] if "@" in given else given.split(","))
+            for each in ([given] if {"@", "("} & {*given} else given.split(","))
         ]
         return explorer.survey(options.programs or None, columns or None, **settings)._scoreboard
     if settings or len(options.programs) > 1:

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 from explorer.api.exploration import Exploration
 from explorer.api.showing import showing
-from explorer.apps.flags import add_choices
+from explorer.apps import flags
 from explorer.errors import ExplorerError
 from explorer.worker import interrupts
 
@@ -18,21 +18,22 @@ class _Parser(argparse.ArgumentParser):
 
 def register(shell: Any) -> None:
     parser = _Parser(prog="%%explore", add_help=False)
-    add_choices(parser)
+    flags.add_choices(parser)
     parser.add_argument("variable", nargs="?", help="a name to keep the report under")
 
     def explore(line: str, cell: str) -> Exploration:
         """Run a bug report's script, and explore what it hands to a converter.
 
         %%explore [VARIABLE] [--converter NAME] [--python PATH] [--lowerings NAME] [--check LEVEL]
+                  [--option KEY=VALUE] [--runtime KEY=VALUE] [--artifact FILE]
         """
         try:
-            options = vars(parser.parse_args(shlex.split(line)))
+            options = parser.parse_args(shlex.split(line))
         except ValueError as error:
             raise (
                 error if isinstance(error, ExplorerError) else ExplorerError(f"%%explore: {error}.")
             ) from None
-        variable = options.pop("variable")
+        variable = options.variable
         if variable is not None and not variable.isidentifier():
             raise ExplorerError(
                 f"%%explore takes its script from the cell, and {variable!r} is no name."
@@ -43,7 +44,7 @@ def register(shell: Any) -> None:
         text = f"\n{cell}"  # the magic is the cell's first line
         script = reading.extract(text, "This cell")
         file = shell.compile.cache(script.source, _cell_number(shell), raw_code=text)
-        settings = {name: value for name, value in options.items() if value is not None}
+        settings = flags.settings(options, flags.CHOICES)
         with showing() as task:
             report = Exploration(exploring.explore(script, file, "This cell", task, **settings))
         if variable:

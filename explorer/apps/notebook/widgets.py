@@ -12,6 +12,7 @@ from explorer.api.exploration import Exploration
 from explorer.apps.notebook import channel, lifetime, offers, repair
 from explorer.apps.notebook.runner import Runner
 from explorer.apps.notebook.shrinker import Shrinker
+from explorer.converters import keywords
 from explorer.converters.recipe import Recipe
 from explorer.errors import ExplorerError
 from explorer.render import assets
@@ -24,6 +25,7 @@ from explorer.tools.comparing.rows import changes
 if TYPE_CHECKING:
     from explorer.diagnose.examine import Examination
 
+_FIELDS = "options", "runtime"
 _OFFERED = "key", "converter", "place", "lack"  # what the browser needs of an offer
 
 
@@ -72,7 +74,8 @@ class ReportWidget(_Widget):
     choices = traitlets.List(traitlets.Unicode()).tag(sync=True)  # empty turns the picker off
     converters = traitlets.List(traitlets.Dict()).tag(sync=True)  # see `offers.Offer`
     converter = traitlets.Unicode().tag(sync=True)  # the key of the offer on screen
-    switched = traitlets.Bool().tag(sync=True)  # to another than that of the notebook's copy
+    keywords = traitlets.Dict().tag(sync=True)  # the text of each field that the recipe may have
+    switched = traitlets.Bool().tag(sync=True)  # to another recipe than the notebook's copy has
     # Apart from the report, whose every change starts the view afresh.
     run = traitlets.Dict(None, allow_none=True).tag(sync=True)
 
@@ -111,7 +114,13 @@ class ReportWidget(_Widget):
         self._runner = runner = Runner(program, show)
         run = data.get("run")
         report = data | {"run": None} if run else data
-        return {"report": report, "run": run, "choices": choices if rerun else []}
+        fields = _fields(program.recipe) if program else {}
+        return {
+            "report": report,
+            "run": run,
+            "choices": choices if rerun else [],
+            "keywords": fields,
+        }
 
     def _receive(self, _widget: object, message: object, _buffers: object) -> None:
         if request := channel.Request.of(message, self.send):
@@ -120,6 +129,8 @@ class ReportWidget(_Widget):
                     request.answer_in_turn(self._switch)
                 case "convert":
                     request.answer_in_turn(self._convert)
+                case "configure":
+                    request.answer_in_turn(self._configure)
                 case "repair":
                     request.answer_in_turn(self._repair)
                 case "targets":
@@ -147,21 +158,48 @@ class ReportWidget(_Widget):
         offer = next((each for each in self._offers if each.key == key), None)
         if offer is None or self._origin is None:
             raise ExplorerError(f"This view has no converter named {key!r}.")
-        lowerings = self.report["lowerings"]["name"] if self.report["takes_lowerings"] else None
-        from explorer.diagnose.examine import again  # which loads torch
-
         own = recipe = self._origin.recipe
         if key != self._own:  # options are one converter's, and mean nothing to another
             recipe = Recipe.of(
                 offer.converter, check=own.check, python=offer.python, timeout=own.timeout
             )
+        self._examine(recipe, offer.key)
+
+    def _configure(self, request: channel.Message, _progress: channel.Progress) -> None:
+        """Show the report for the options and the runtime that were typed."""
+        if self._program is None:
+            raise ExplorerError("This view has no program to convert.")
+        shown = self._program.recipe
+        typed = {
+            name: keywords.read_line(
+                str(request.get(name) or ""), _texts(shown, name), getattr(shown, name)
+            )
+            for name in _FIELDS
+        }
+        recipe = Recipe.of(
+            shown.converter,
+            artifact=shown.artifact,
+            check=shown.check,
+            python=shown.python,
+            timeout=shown.timeout,
+            **typed,
+        )
+        self._examine(recipe, self.converter)
+
+    def _examine(self, recipe: Recipe, key: str) -> None:
+        from explorer.diagnose.examine import again  # which loads torch
+
+        assert self._origin is not None
+        own = self._origin.recipe
+        lowerings = self.report["lowerings"]["name"] if self.report["takes_lowerings"] else None
         if lowerings and len(recipe.choices) > 1:
             is_own = lowerings == own.lowerings.info.name
             recipe = recipe.with_lowerings(own.lowerings if is_own else lowerings)
         program = again(self._origin, recipe)
         state = self._follow(irx.to_json(program.report), *Exploration(program)._picker(), program)
+        switched = dataclasses.replace(recipe, lowerings=own.lowerings) != own
         with self.hold_sync():  # the browser must never see one converter's run on another's report
-            for name, value in (state | {"converter": key, "switched": key != self._own}).items():
+            for name, value in (state | {"converter": key, "switched": switched}).items():
                 self.set_trait(name, value)
 
     def _repair(self, _request: channel.Message, progress: channel.Progress) -> dict[str, Any]:
@@ -191,3 +229,13 @@ class ReportWidget(_Widget):
         if self._rerun is None or name not in self.choices:
             raise ExplorerError(f"This view has no lowerings named {name!r}.")
         return self._rerun(str(name))
+
+
+def _texts(recipe: Recipe, field: str) -> dict[str, str]:
+    return {key: keywords.spell(v, recipe.converter) for key, v in getattr(recipe, field).items()}
+
+
+def _fields(recipe: Recipe) -> dict[str, str]:
+    """A file has a runtime, but nothing converts it."""
+    names = _FIELDS[bool(recipe.artifact) :] if recipe.converter.takes_keywords else ()
+    return {name: ", ".join(map("=".join, _texts(recipe, name).items())) for name in names}

@@ -143,7 +143,8 @@ def _remark(case: Case, matching: Matching, op: fx.Node, fused: list[fx.Node]) -
         name = case.graph.weights.get(node.name, "")
         if node not in matching.places and (name, 0) in matching.ir.tensors:
             return f" Its weight {name} differs from the model's."
-    names = listed([node.name for node in fused[-_NAMED:]]) if fused else ""
+    fused = [node for node in fused if matching.is_fed(node)]
+    names = listed([node.name for node in fused[:_NAMED]]) if fused else ""
     return names and f" The fault may also be in {names}, whose value has no match there."
 
 

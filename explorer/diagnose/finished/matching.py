@@ -26,6 +26,12 @@ MOST_FAULTS = 12
 _MOST_TRIALS = 3000  # ops that PyTorch runs on values that are tried
 _MOST_CANDIDATES = 24
 _LOOKAHEAD = 16  # ops
+_NAMESAKES = {
+    "permute": "transpose",
+    "permute_dims": "transpose",
+    "view": "reshape",
+    "cat": "concat",
+}
 
 
 class Matching:
@@ -41,6 +47,7 @@ class Matching:
         self.results = self._results(listing)
         self._feeding: dict[fx.Node, int] = {}  # the bits of the nearest matches before a node
         self._trials = 0
+        self._fails = any((name, 0) not in self.ir.tensors for name in self.results.values())
         if inside:
             self._walk(self._graph.nodes)
             self._find_faults()
@@ -56,6 +63,10 @@ class Matching:
         found = ancestors(nodes, lambda _, source: source not in self.places)
         return sorted(n for n in found if n.op == "call_function" and node_type(n).is_tensor)
 
+    def is_fed(self, node: fx.Node) -> bool:
+        """Whether it comes from a match. Otherwise it is a constant, which converters fold."""
+        return bool(self._feeding.get(node))
+
     def _stopped_at(self) -> tuple[fx.Node, str] | None:
         """The first value that could not be computed, after the node that it is a step of."""
         seen = {name for name, _ in self.ir.tensors}
@@ -64,15 +75,13 @@ class Matching:
             return None
         named = (n for n, name in self.named.items() if self.ir.listed[name].origin == first.origin)
         lost = self.unmatched_before([node for node in self.results if node not in self.equal])
-        fed = (
-            n for n in lost if self._feeding[n] and self.ir.follows(first.name, self._feeding[n])
-        )
+        fed = (n for n in lost if self.is_fed(n) and self.ir.follows(first.name, self._feeding[n]))
         # Of the ops that it may belong to, the first that takes the latest value.
         node = next(named, None) or max(fed, key=self._latest_input(first.name), default=None)
         return (node, first.name) if node else None
 
     def _latest_input(self, name: str) -> Callable[[fx.Node], int]:
-        return lambda node: self._feeding[node] & self.ir.sources([name])
+        return lambda node: (self._feeding[node] & self.ir.sources([name])).bit_length()
 
     def _by_metadata(self) -> dict[fx.Node, str]:
         """The n-th op of a kind on a line is the exporter's n-th, if it has as many."""
@@ -179,12 +188,27 @@ class Matching:
         for place in itertools.islice(self._candidates(node), _MOST_CANDIDATES):
             if self._trials < _MOST_TRIALS and self._rejoins(node, place, ahead, lost):
                 return place
+        if self._fails and (place := self._misshapen_twin(node)):
+            return place
         # An optimizer keeps the name of a node's value only for one that means the same.
         name = self.named.get(node, "")
         origin = self.ir.listed[name].origin if name else None
         return (
             (name, 0) if origin and origin.node == name and (name, 0) in self.ir.tensors else None
         )
+
+    def _misshapen_twin(self, node: fx.Node) -> Place | None:
+        """Nothing after a wrong shape may run. So this goes by the op's name, on the same data."""
+        data = self.places.get(node.all_input_nodes[0]) if node.all_input_nodes else None
+        family, taken = _NAMESAKES.get(op_family(node), op_family(node)), {*self.places.values()}
+        twins = [
+            (value.name, 0)
+            for value in self.ir.listed.values()
+            if data and data[0] in value.inputs and (value.name, 0) not in taken
+            if _NAMESAKES.get(value.op.lower(), value.op.lower()) == family
+        ]
+        tensor = self.ir.tensors.get(twins[0]) if len(twins) == 1 else None
+        return twins[0] if tensor is not None and tensor.shape != self._value(node).shape else None
 
     def _candidates(self, node: fx.Node) -> Iterator[Place]:
         value, taken, feeding = self._value(node), set(self.places.values()), self._feeding[node]
@@ -196,6 +220,7 @@ class Matching:
             if place not in taken and tensor.is_floating_point() == value.is_floating_point()
             if self.ir.listed[place[0]].op not in ("input", "weight")
             if self.ir.follows(place[0], feeding)
+            if feeding or not self.ir.sources([place[0]]) & self.ir.inputs
         ]
         near = free[: _MOST_CANDIDATES * 4]
         yield from sorted(near, key=lambda place: self.ir.tensors[place].shape != value.shape)[
@@ -214,14 +239,18 @@ class Matching:
         values, tried = self.reference.values, self.ir.tensors[place]
         before = {each.name: values[each.name] for each in (node, *ahead)}
         values[node.name] = _like(values[node.name], tried)
-        bit = self.ir.bits([place[0]])
+        bit, known = self.ir.bits([place[0]]), {None, *self.places.values()}
         try:
             for later in ahead:
                 self._trials += 1
                 value = values[later.name] = self.reference.compute(later)
                 if later not in lost or isinstance(value, Missing) or is_same(value, tried):
                     continue
-                if not _is_uniform(value) and self._find(later, value, bit):
+                # Any reshape on the way would pass for the program's own.
+                is_view = is_same(value.flatten(), tried.flatten()) and later not in self.results
+                if is_view and tried.shape != before[node.name].shape:
+                    continue
+                if not _is_uniform(value) and self._find(later, value, bit) not in known:
                     return True
             return False
         finally:
@@ -241,8 +270,10 @@ class Matching:
 
 
 def _like(own: torch.Tensor, theirs: torch.Tensor) -> torch.Tensor:
-    is_scalar = own.ndim == 0 and theirs.numel() == 1
-    return (theirs.reshape(()) if is_scalar else theirs).to(own.dtype)
+    """With PyTorch's strides, on which a later `view` may rely."""
+    if own.shape != theirs.shape and not (own.ndim == 0 and theirs.numel() == 1):
+        return theirs.to(own.dtype)
+    return torch.empty_like(own).copy_(theirs.reshape(own.shape))
 
 
 def _is_uniform(tensor: torch.Tensor) -> bool:

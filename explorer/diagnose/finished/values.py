@@ -31,6 +31,7 @@ class IrValues:
         self._before: dict[str, int] = {}  # the bits of each value and of all that it comes from
         for value in listing.values:
             self._before[value.name] = self.bits([value.name]) | self.sources(value.inputs)
+        self.inputs = self.bits(value.name for value in listing.values if value.op == "input")
         self._by_shape: dict[tuple[int, ...], list[Place]] = defaultdict(list)
         for place, tensor in self.tensors.items():
             self._by_shape[_sizes(tensor)].append(place)

@@ -19,7 +19,7 @@ def _differing(a: Report, b: Report) -> list[tuple[str, str]]:
     if a.converter.name != b.converter.name:  # each side's versions are shown with its verdict
         return [(_converter(a), _converter(b))]
     facts = [(a.lowerings.name, b.lowerings.name)]
-    given = [r.recipe.options | r.recipe.runtime if r.recipe else {} for r in (a, b)]
+    given = [r.recipe.keywords() if r.recipe else {} for r in (a, b)]
     for key in given[0] | given[1]:
         here, there = (f"{key}={each[key]}" if key in each else f"no {key}" for each in given)
         facts.append((here, there))
@@ -37,7 +37,9 @@ def _differing(a: Report, b: Report) -> list[tuple[str, str]]:
 
 def _converter(report: Report) -> str:
     lowerings = report.lowerings.name
-    return report.converter.name + f"+{lowerings}" * (lowerings != "stock")
+    given = ", ".join(map("=".join, report.recipe.keywords().items())) if report.recipe else ""
+    name = report.converter.name + f"({given})" * bool(given)
+    return name + f"+{lowerings}" * (lowerings != "stock")
 
 
 def caveats(a: Report, b: Report) -> list[str]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from explorer.converters import registry
+from explorer.converters import keywords, registry
 from explorer.converters.environment import lack_of
 from explorer.converters.functions import Converter
 from explorer.converters.recipe import Recipe
@@ -13,7 +13,8 @@ from explorer.report.model import Check
 from explorer.worker.interpreter import locate
 
 _SPELLED = re.compile(
-    r"(?:(?P<label>[^=@]+)=)?(?P<converter>[^+@]*)(?:\+(?P<lowerings>[^@]*))?(?:@(?P<python>.+))?",
+    r"(?:(?P<label>[^=@(]+|[^=@()]*\([^=@()]*\)[^=@()]*)=)?(?P<converter>[^+@(]*)(?:\((?P<options>[^@]*)\))?"
+    r"(?:\+(?P<lowerings>[^@]*))?(?:@(?P<python>.+))?",
     re.DOTALL,
 )
 
@@ -50,14 +51,15 @@ def recipes(converters: Any, check: Check, python: Any, timeout: float) -> dict[
 
 def _fields(given: object) -> dict[str, Any]:
     if isinstance(given, str) and (parts := _SPELLED.fullmatch(given)):
-        return {key: value for key, value in parts.groupdict().items() if value is not None}
+        fields = {key: value for key, value in parts.groupdict().items() if value is not None}
+        return fields | {"options": keywords.read_line(parts["options"] or "", {}, {})}
     if isinstance(given, Converter):
         return {"converter": given}
-    if isinstance(given, Mapping) and given.keys() <= {*_SPELLED.groupindex, "options", "runtime"}:
+    if isinstance(given, Mapping) and given.keys() <= {*_SPELLED.groupindex, "runtime", "artifact"}:
         return dict(given)
     raise ExplorerError(
         f"Cannot read {given!r} as a converter. Write 'tvm', 'tvm+repaired', 'tvm@env/bin/python' "
-        "or a dict with the keys converter, lowerings, python, options and runtime."
+        "or a dict with the keys converter, lowerings, python, options, runtime and artifact."
     )
 
 
@@ -65,6 +67,6 @@ def _label(recipe: Recipe, *, has_python: bool) -> str:
     lowerings = recipe.lowerings.info.name
     label = recipe.converter.info.name + f"+{lowerings}" * (lowerings != "stock")
     shown = recipe.info(None)
-    if keywords := [f"{key}={value}" for key, value in (shown.options | shown.runtime).items()]:
-        label += f"({', '.join(keywords)})"
+    if facts := [f"{key}={value}" for key, value in shown.keywords().items()]:
+        label += f"({', '.join(facts)})"
     return label + f"@{shown.environment}" * has_python

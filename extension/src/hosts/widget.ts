@@ -3,7 +3,7 @@ import type { AnyModel } from "@anywidget/types";
 
 import { mountPlayground } from "../playground/mount";
 import { read } from "../report/read";
-import type { Kernel, Offer } from "../view/kernel";
+import type { Kernel, Keywords, Offer } from "../view/kernel";
 import { mount, type View } from "../view/mount";
 import { CHANGED, RAN, SHOWN } from "./bridge";
 import { requester } from "./channel";
@@ -76,15 +76,20 @@ function kernelOf(model: AnyModel): Kernel {
       current: model.get("converter") as string,
       pick: async (converter) => void (await request("convert", { converter })),
     },
+    keywords: {
+      current: (model.get("keywords") ?? {}) as Keywords,
+      apply: async (typed) => void (await request("configure", typed)),
+    },
   };
 }
 
 function showReport(element: HTMLElement, model: AnyModel): () => void {
   const view = mount(element, { kernel: kernelOf(model) });
-  let converter: unknown = model.get("converter");
+  const recipe = () => JSON.stringify([model.get("converter"), model.get("keywords")]);
+  let connected = recipe();
   const draw = () => {
-    if (converter !== model.get("converter")) {
-      converter = model.get("converter");
+    if (connected !== recipe()) {
+      connected = recipe();
       view.connect(kernelOf(model));
       if (model.get("run")) view.showRun(model.get("run"));
     }
@@ -94,11 +99,16 @@ function showReport(element: HTMLElement, model: AnyModel): () => void {
     const detail: unknown = model.get("run");
     if (!detail) return;
     view.showRun(detail);
-    if (model.get("switched")) return; // the notebook's copy is of another converter's graph
+    if (model.get("switched")) return; // the notebook's copy is of another recipe's graph
     // Later, because a widget may be drawn before it is put into its output.
     window.setTimeout(() => element.dispatchEvent(new CustomEvent(RAN, { detail, bubbles: true })));
   };
-  const events = { "change:report": draw, "change:converter": draw, "change:run": drawRun };
+  const events = {
+    "change:report": draw,
+    "change:converter": draw,
+    "change:keywords": draw,
+    "change:run": drawRun,
+  };
   for (const [name, handle] of Object.entries(events)) model.on(name, handle);
   drawRun();
   draw();

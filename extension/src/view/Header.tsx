@@ -6,6 +6,7 @@ import type { Report } from "#model";
 import { count, httpsLink, number, releases } from "../report/format";
 import { Caveats } from "./Caveats";
 import { Checking, DraftBadge, type Steps } from "./Checking";
+import { KeywordsForm } from "./KeywordsForm";
 import type { Kernel } from "./kernel";
 import { Mark, STATE_MARKS } from "./Mark";
 import { Pickers, useRerun } from "./Picker";
@@ -38,6 +39,8 @@ export function Header({ kernel, steps, children, ...pane }: Props) {
   const { title, converter, summary, versions, lowerings, unchecked, notes } = pane.lookup.report;
   const rerun = useRerun();
   const [toggled, setToggled] = useState<boolean>();
+  const [editing, setEditing] = useState(false);
+  const keywords = Object.keys(kernel.keywords?.current ?? {}).length ? kernel.keywords : undefined;
   // With no finding to look at, the gaps are the news.
   const open = toggled ?? (summary.state === "incomplete" && !steps);
   const caveats = [
@@ -86,11 +89,29 @@ export function Header({ kernel, steps, children, ...pane }: Props) {
           {steps ? (
             <Checking steps={steps} />
           ) : (
-            <Pickers kernel={kernel} report={pane.lookup.report} rerun={rerun} />
+            <Pickers kernel={kernel} report={pane.lookup.report} rerun={rerun}>
+              {keywords && (
+                <button
+                  type="button"
+                  class="disclosure"
+                  aria-expanded={editing}
+                  onClick={() => setEditing(!editing)}
+                >
+                  Options
+                </button>
+              )}
+            </Pickers>
           )}
         </div>
         {children}
       </div>
+      {editing && keywords && (
+        <KeywordsForm
+          key={JSON.stringify([converter.name, keywords.current])}
+          keywords={keywords}
+          rerun={rerun}
+        />
+      )}
       {rerun.error && (
         <p class="banner error" role="alert">
           {rerun.error}

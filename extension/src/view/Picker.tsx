@@ -1,15 +1,16 @@
 /** The converter and lowerings pickers, which convert the program again in the kernel. */
+import type { ComponentChild } from "preact";
 import { useState } from "preact/hooks";
 
 import type { Report } from "#model";
 import type { Kernel, Offer } from "./kernel";
 
 interface Pick {
-  picker: "converter" | "lowerings";
+  picker: "converter" | "lowerings" | "keywords";
   value: string;
 }
 
-interface Rerun {
+export interface Rerun {
   pending?: Pick;
   error?: string;
   start: (pick: Pick, name: string, work: Promise<void>) => void;
@@ -94,7 +95,7 @@ function LoweringsPicker({ kernel, report: { lowerings }, rerun }: Props) {
   );
 }
 
-export function Pickers(props: Props) {
+export function Pickers({ children, ...props }: Props & { children: ComponentChild }) {
   const { kernel, report, rerun } = props;
   const { converters, off } = kernel;
   const place = converters?.offers.find(({ key }) => key === converters.current)?.place;
@@ -103,6 +104,7 @@ export function Pickers(props: Props) {
       <div>
         {(off || converters) && <ConverterPicker {...props} />}
         {report.takes_lowerings && <LoweringsPicker {...props} />}
+        {children}
       </div>
       <p role="status" class={rerun.pending ? "busy" : undefined}>
         {off ?? (rerun.pending ? "Converting and checking…" : place)}

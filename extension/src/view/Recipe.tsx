@@ -9,6 +9,7 @@ const keywords = (given: Record<string, string>) =>
 export function Recipe({ recipe }: Pick<Report, "recipe">) {
   if (!recipe) return null;
   const parts = Object.entries({
+    artifact: recipe.artifact,
     options: keywords(recipe.options),
     runtime: keywords(recipe.runtime),
     "dynamic shapes": recipe.dynamic_shapes,

@@ -22,6 +22,9 @@ export interface Converters {
   pick: (key: string) => Promise<void>;
 }
 
+/** The keywords of the converter's own call and of what runs its result, as Python text. */
+export type Keywords = Partial<Record<"options" | "runtime", string>>;
+
 export interface Kernel {
   /** Why there is none. The other fields are then absent. */
   off?: string;
@@ -31,6 +34,7 @@ export interface Kernel {
   /** The playground has none: its kernel holds an expression, and no report. */
   request?: Request;
   converters?: Converters;
+  keywords?: { current: Keywords; apply: (typed: Keywords) => Promise<void> };
 }
 
 export type Answer<T> =

@@ -1,0 +1,201 @@
+"""`options=` and `runtime=` reach `torch.onnx.export` and onnxruntime as they are."""
+
+import io
+import warnings
+
+import onnxruntime
+import pytest
+import torch
+from onnxscript import opset18
+
+import explorer
+from explorer import ExplorerError, gallery
+from tests.converters.onnx import plain_onnx
+
+LEGACY = {"dynamo": False, "opset_version": 17}
+X = torch.arange(12.0).view(3, 4)
+
+
+def onnx(program, args=(X,), **keywords):
+    return explorer.explore(program, args, converter="onnx", **keywords)
+
+
+def plain_outcome(name, opset):
+    module, args = gallery.build(name)
+    file, names = io.BytesIO(), [f"a{n}" for n in range(len(args))]
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            torch.onnx.export(
+                *gallery.build(name), file, dynamo=False, opset_version=opset, input_names=names
+            )
+    except Exception:
+        return "export-error"
+
+    def run(model, args):
+        session = onnxruntime.InferenceSession(model)
+        feeds = {i.name: args[names.index(i.name)].numpy() for i in session.get_inputs()}
+        return map(torch.as_tensor, session.run(None, feeds))
+
+    return plain_onnx.outcome(file.getvalue(), module, args, run)
+
+
+@pytest.mark.corpus
+@pytest.mark.parametrize("opset", [11, 17])
+@pytest.mark.parametrize("name", gallery.names())
+def test_the_torchscript_exporter_gets_the_verdict_of_its_plain_call(name, opset):
+    report = onnx(*gallery.build(name), options={"dynamo": False, "opset_version": opset})
+
+    plainly = plain_outcome(name, opset)
+    assert report.report.summary.state == ("ok" if plainly == "ok" else "findings")
+    assert bool(report.report.bindings) == (plainly != "export-error")
+
+
+@pytest.mark.parametrize("name", ["pair_negative", "put_accumulate_repeats", "index_add"])
+def test_its_silent_faults_are_drawn_with_the_nodes_of_the_op(name):
+    report = onnx(*gallery.build(name), options=LEGACY).report
+
+    (finding,) = report.findings
+    own = [binding for binding in report.bindings if binding.node == finding.node]
+    assert plain_outcome(name, 17) == "wrong"
+    assert finding.kind == "value"
+    assert finding.cause.tested
+    assert any(binding.op.startswith(("Gather", "Scatter")) for binding in own)
+    assert all(b.op in report.ir_text.splitlines()[b.line - 1] for b in own)
+
+
+def test_the_ops_after_a_wrong_one_keep_their_own_nodes():
+    def program(x, p, q):
+        return x[p, q].sin().cumsum(0)
+
+    args = X, torch.tensor([1, 2]), torch.tensor([-1, -2])
+
+    report = onnx(program, args, options=LEGACY).report
+
+    owners = {binding.op: binding.node for binding in report.bindings}
+    assert (owners["Flatten"], owners["Sin"], owners["CumSum"]) == ("index", "sin", "cumsum")
+    assert [str(node.actual[0].shape) for node in report.nodes if node.name == "sin"] == ["(2,)"]
+
+
+@pytest.mark.parametrize(
+    "keywords",
+    [
+        {"dynamic_shapes": ({0: "batch"},)},
+        {"options": {"dynamic_shapes": {"x": {0: "batch"}}}},
+        {"options": {"dynamic_axes": {"in": {0: "batch"}}, "input_names": ["in"]}},
+        {"options": {"dynamic_axes": {"in": {0: "batch"}}, "input_names": ["in"], **LEGACY}},
+        {"dynamic_shapes": ({0: torch.export.Dim("batch")},), "options": LEGACY},
+    ],
+    ids=["strings", "strings as an option", "axes", "axes for TorchScript", "Dim for TorchScript"],
+)
+def test_sizes_are_dynamic_on_both_sides_however_they_are_declared(keywords):
+    def doubled(x):
+        return x.flip(1) * 2
+
+    report = onnx(doubled, **keywords).report
+
+    assert not report.findings
+    assert str(report.nodes[0].expected[0].shape) == "(batch, 4)"
+    assert str(report.bindings[0].types[0].shape) == "(batch, 4)"
+
+
+def test_a_translation_of_the_users_is_judged_and_copied_into_the_reproducer():
+    def forgets_the_axis(self, dim: int, index):
+        return opset18.Gather(self, index)
+
+    table = {torch.ops.aten.index_select.default: forgets_the_axis}
+    args = torch.rand(3, 3), torch.tensor([2, 0, 1])
+
+    report = onnx(
+        lambda x, p: x.index_select(1, p) + 1, args, options={"custom_translation_table": table}
+    )
+
+    shown = "{torch.ops.aten.index_select.default: forgets_the_axis}"
+    assert [finding.node for finding in report.findings] == ["index_select"]
+    assert report.report.recipe.options == {"custom_translation_table": shown}
+    assert shown in report.reproducer()
+
+
+def settings(level=None, **entries):
+    made = onnxruntime.SessionOptions()
+    made.graph_optimization_level = level or made.graph_optimization_level
+    for key, value in entries.items():
+        made.add_session_config_entry(f"optimization.{key}", value)
+    return made
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: settings(onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC),
+        lambda: settings(disable_specified_optimizers="MatmulTransposeFusion"),
+        settings,
+    ],
+    ids=["level", "entry", "nothing set"],
+)
+def test_session_options_decide_as_they_do_plainly(make):
+    class Product(torch.nn.Module):
+        def forward(self, x, v):
+            return x.T @ v
+
+    def run(program, args):
+        session = onnxruntime.InferenceSession(program.model_proto.SerializeToString(), make())
+        return map(torch.as_tensor, session.run(None, {"x": args[0].numpy(), "v": args[1].numpy()}))
+
+    module, args = Product().eval(), (torch.rand(3, 4), torch.rand(3))
+
+    report = onnx(module, args, runtime={"sess_options": make()})
+
+    assert report.ok == (
+        plain_onnx.outcome(plain_onnx.export(module, args), module, args, run) == "ok"
+    )
+
+
+def test_a_reproducer_starts_the_same_session():
+    runtime = {
+        "sess_options": settings(enable_gelu_approximation="1"),
+        "graph_optimization_level": "ORT_DISABLE_ALL",
+    }
+
+    script = onnx(*gallery.build("pair_negative"), options=LEGACY, runtime=runtime).reproducer()
+
+    assert "'optimization.enable_gelu_approximation', '1'" in script
+    assert "graph_optimization_level).ORT_DISABLE_ALL" in script
+
+
+@pytest.mark.parametrize(
+    ("keywords", "words"),
+    [
+        ({"options": {"opset": 17}}, "does not take 'opset'"),
+        ({"options": {"dynamo": False, "opset_version": 3}}, "even for x . y.*opset_version: 3"),
+        ({"options": LEGACY, "runtime": {"provider": []}}, "takes 'provider'"),
+        ({"options": LEGACY, "runtime": {"providers": ["CPU"]}}, "knows no provider 'CPU'"),
+        ({"options": LEGACY | {"dynamic_axes": {"x": [5]}}}, "has no axis 5"),
+        ({"options": {"dynamic_shapes": [{}]}, "dynamic_shapes": [{}]}, "declared twice"),
+    ],
+)
+def test_keywords_that_are_rejected_are_an_error(keywords, words):
+    with pytest.raises(ExplorerError, match=words):
+        onnx(lambda x: x + 1, **keywords)
+
+
+def test_a_provider_that_is_missing_is_not_called_right():
+    report = onnx(torch.relu, options=LEGACY, runtime={"providers": ["QNNExecutionProvider"]})
+
+    assert report.report.summary.state == "incomplete"
+    assert "has no QNNExecutionProvider" in report.unchecked[0].reason
+
+
+@pytest.mark.parametrize("options", [{}, LEGACY], ids=["dynamo", "torchscript"])
+def test_a_kernel_that_onnxruntime_lacks_is_a_gap(options):
+    report = onnx(lambda x: (x + 1)[0], X.bfloat16(), options=options)
+
+    assert report.report.summary.state == "incomplete"
+    assert all("onnxruntime" in gap.reason for gap in report.unchecked)
+
+
+def test_a_survey_compares_two_opsets_in_one_line():
+    columns = [f"onnx(dynamo=False, opset_version={n})" for n in (13, 18)]
+
+    board = explorer.survey({"tril": (torch.tril, (X,))}, columns)
+
+    assert [board.report("tril", column).ok for column in columns] == [False, True]

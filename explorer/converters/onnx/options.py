@@ -35,6 +35,7 @@ def declared_axes(options: Mapping[str, Any], inputs: list[str]) -> list[Any]:
     names, declared = [*(options.get("input_names") or ())], options.get("dynamic_axes")
     if not isinstance(declared, Mapping):
         return []
+    inputs = inputs if options.get("dynamo", True) else []  # TorchScript knows no parameter's name
     given = (declared.get(name) or {} for name in names + inputs[len(names) :])
     return [axes if isinstance(axes, Mapping) else dict.fromkeys(axes, "") for axes in given]
 

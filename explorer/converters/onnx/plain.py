@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import tempfile
 from typing import Any
 
@@ -13,7 +14,11 @@ def convert(module: Any, args: Any, **options: Any) -> Any:
         return torch.onnx.export(module, args, **options)
     # This exporter drops the inputs that go unused, so the others are found by name.
     names = list(options.pop("input_names", None) or ())
-    names += [f"input_{n}" for n in range(len(names), len(tensors_in(args)))]
+    own = [*inspect.signature(module.forward).parameters]
+    count = len(tensors_in(args))
+    if names or "dynamic_axes" in options or not len(own) >= count == len(args):
+        own = [f"input_{n}" for n in range(count)]
+    names += own[len(names) : count]
     if (shapes := options.pop("dynamic_shapes", None)) and "dynamic_axes" not in options:
         options["dynamic_axes"] = dict(zip(names, axes_in(module, args, shapes), strict=False))
     if args and isinstance(args[-1], dict):
@@ -59,8 +64,6 @@ def tensors_in(value: Any) -> list[Any]:
 
 def axes_in(module: Any, value: Any, shapes: Any) -> list[dict[int, str]]:
     """`dynamic_shapes` as the names of the dynamic axes of each of `tensors_in(value)`."""
-    import inspect
-
     if module is not None and isinstance(shapes, dict):
         value = dict(inspect.signature(module.forward).bind(*value).arguments)
     if isinstance(value, dict):

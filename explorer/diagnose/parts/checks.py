@@ -96,7 +96,7 @@ def _check_values(
     matching: Matching | None,
 ) -> None:
     captured, graph, ledger, whole = case.captured, case.graph, case.ledger, session.whole
-    has_parts = case.entry.takes_parts and not recipe.artifact
+    has_parts = session.has_parts
     if not has_parts:
         sieve.skipped |= dict.fromkeys(ledger.nodes, "")
     reference = sieve.check(case.ops(indexing=True), "Running indexing ops")

@@ -22,6 +22,7 @@ class PartSession(Session):
     ) -> None:
         super().__init__(lease, captured, recipe)
         self.calls, self.whole = calls, whole
+        self.has_parts = recipe.converter.takes_parts and not recipe.artifact
         self.saw_inside = False
         self._named = {node.name: node for node in self._graph.nodes}
         # What the converter gets as a constant in the whole program, it gets as one in a part.
@@ -49,6 +50,8 @@ class PartSession(Session):
         return outcome[:wanted] if isinstance(outcome, list) else outcome
 
     def run_op(self, node: str, inputs: dict[str, Any], sizes: dict[str, int]) -> Outcome:
+        if not self.has_parts:
+            return Failure("isolate", "no part of the program can be converted")
         return self.run_ops([(self._named[node], inputs)])
 
     def run_program(

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -93,6 +94,25 @@ def _negative_not_wrapped(op: Indexing) -> Iterator[Misreading]:
             )
             yield dataclasses.replace(found, wrap=False)
             return
+
+
+def _wrapped_as_one(op: Indexing) -> Iterator[Misreading]:
+    tensors = op.tensors
+    if len(tensors) < 2 or any(tensor.is_mask for tensor in tensors.values()):
+        return
+    sizes, arrays = (
+        [op.source[op.axis_of(n)] for n in tensors],
+        [t.array() for t in tensors.values()],
+    )
+    if 0 in sizes or not any((array < 0).any() for array in arrays[1:]):
+        return
+    flat = sum(array * math.prod(sizes[n + 1 :]) for n, array in enumerate(arrays))
+    read = np.unravel_index(flat % math.prod(sizes), sizes)
+    terms = {n: from_elements(t.name, at) for (n, t), at in zip(tensors.items(), read, strict=True)}
+    right = f"a negative entry of {_names(tensors)} counts from the end of its own axis"
+    wrong = "combined them into one flat index first, where it steps back into the row before"
+    title = "Negative index wrapped after flattening"
+    yield _of("negative-index-wrapped-flat", title, right, wrong, op.with_terms(dict(terms)))
 
 
 def _outer_product(op: Indexing) -> Iterator[Misreading]:
@@ -341,6 +361,7 @@ def _index_ignored(op: Indexing) -> Iterator[Misreading]:
 
 _CANDIDATES = (
     _negative_not_wrapped,
+    _wrapped_as_one,
     _outer_product,
     _slices_broadcast,
     _broadcast_moved,

@@ -82,6 +82,9 @@ def miswritings(op: Indexing, write: Write, run: Run) -> Iterator[Misreading]:
             right,
             "overwrote each target",
         )
+    if adds and gives(targets, before.reshape(-1)[targets] + values, add=False):
+        right = "a target that is named several times gets all of its values added"
+        yield named("repeats-added-once", "Repeats added once", right, "added only one of them")
     if not write.accumulates and gives(targets, values, add=True):
         right, wrong = "each value replaces its target", "added the values to their targets"
         yield named(

@@ -19,6 +19,7 @@ from explorer.errors import ExplorerError
 from explorer.tools.reproduce.spelling import UnspellableError, literal
 
 _MOST_FUNCTIONS = 12
+_BUILT_IN = "bool", "float", "int", "str"  # the ONNX exporter takes these for attributes
 
 
 class Inliner:
@@ -100,7 +101,7 @@ class Inliner:
                 node.args.kw_defaults[place] = ast.Name(f"{name}_{parameter.arg}")
                 self.bind(f"{name}_{parameter.arg}", given[parameter.arg])
         for part in ast.walk(node):  # annotations name what the script lacks
-            if isinstance(part, ast.arg):
+            if isinstance(part, ast.arg) and getattr(part.annotation, "id", "") not in _BUILT_IN:
                 part.annotation = None
             elif isinstance(part, ast.FunctionDef):
                 part.returns = None
@@ -128,6 +129,10 @@ def _import_of(name: str, value: Any) -> str | None:
         module, member = value.__name__, ""
     else:
         module, member = getattr(value, "__module__", None) or "", getattr(value, "__name__", "")
+        if not member:  # an object that its package offers, such as onnxscript's `opset18`
+            module = module.partition(".")[0]
+            offered = vars(sys.modules[module]) if module in sys.modules else {}
+            member = next((key for key, each in offered.items() if each is value), "")
         if not member or getattr(sys.modules.get(module), member, None) is not value:
             return None
     file = getattr(sys.modules.get(module), "__file__", None)

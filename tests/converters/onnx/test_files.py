@@ -23,11 +23,12 @@ class Net(nn.Module):
         super().__init__()
         self.conv, self.norm = nn.Conv2d(3, 4, 3, padding=1), nn.BatchNorm2d(4)
         self.norm.running_mean.normal_()
-        self.head = nn.Linear(4, 5)
+        self.head, self.shift = nn.Linear(4, 5), nn.Parameter(torch.rand(4, 1, 1))
 
     def forward(self, x, p):
         y = self.norm(self.conv(x))
         y = nn.functional.leaky_relu(y, 0.1)
+        y = y * self.shift
         y = y.index_select(2, p)
         y = y.permute(0, 2, 3, 1)
         y = self.head(y)
@@ -114,11 +115,11 @@ def test_two_altered_nodes_are_both_found(program, file):
 @EXPORTERS
 def test_a_file_with_other_weights_says_so(program, file):
     other = Net().eval()
-    other.load_state_dict(program[0].state_dict() | {"head.bias": torch.ones(5)})
+    other.load_state_dict(program[0].state_dict() | {"shift": torch.rand(4, 1, 1)})
 
     (finding,) = explorer.explore(other, program[1], artifact=file).findings
 
-    assert "head.bias differs" in finding.message
+    assert "shift differs" in finding.message
 
 
 def test_external_data_is_read_and_its_absence_is_named(tmp_path):

@@ -46,19 +46,27 @@ def test_the_torchscript_exporter_gets_the_verdict_of_its_plain_call(name, opset
     report = onnx(*gallery.build(name), options={"dynamo": False, "opset_version": opset})
 
     plainly = plain_outcome(name, opset)
-    assert report.report.summary.state == ("ok" if plainly == "ok" else "findings")
+    assert report.ok == (plainly == "ok")
+    assert not report.ok or all("writes into" in gap.what for gap in report.unchecked)
     assert bool(report.report.bindings) == (plainly != "export-error")
 
 
-@pytest.mark.parametrize("name", ["pair_negative", "put_accumulate_repeats", "index_add"])
-def test_its_silent_faults_are_drawn_with_the_nodes_of_the_op(name):
+@pytest.mark.parametrize(
+    ("name", "rule"),
+    [
+        ("pair_negative", "negative-index-wrapped-flat"),
+        ("put_accumulate_repeats", "repeats-added-once"),
+        ("index_add", "repeats-added-once"),
+    ],
+)
+def test_its_silent_faults_are_drawn_with_the_nodes_of_the_op(name, rule):
     report = onnx(*gallery.build(name), options=LEGACY).report
 
     (finding,) = report.findings
     own = [binding for binding in report.bindings if binding.node == finding.node]
     assert plain_outcome(name, 17) == "wrong"
     assert finding.kind == "value"
-    assert finding.cause.tested
+    assert finding.cause.rule == rule
     assert any(binding.op.startswith(("Gather", "Scatter")) for binding in own)
     assert all(b.op in report.ir_text.splitlines()[b.line - 1] for b in own)
 
@@ -169,7 +177,7 @@ def test_a_reproducer_starts_the_same_session():
         ({"options": {"dynamo": False, "opset_version": 3}}, "even for x . y.*opset_version: 3"),
         ({"options": LEGACY, "runtime": {"provider": []}}, "takes 'provider'"),
         ({"options": LEGACY, "runtime": {"providers": ["CPU"]}}, "knows no provider 'CPU'"),
-        ({"options": LEGACY | {"dynamic_axes": {"x": [5]}}}, "has no axis 5"),
+        ({"options": {"dynamic_axes": {"x": [5]}}}, "has no axis 5"),
         ({"options": {"dynamic_shapes": [{}]}, "dynamic_shapes": [{}]}, "declared twice"),
     ],
 )

@@ -51,14 +51,16 @@ def caveat(converted: Any, options: dict[str, Any], runtime: dict[str, Any]) -> 
         raise ExplorerError(f"onnxruntime knows no provider {unknown[0]!r}. It has {available}.")
     if providers and providers[0] not in onnxruntime.get_available_providers():
         return f"this onnxruntime has no {providers[0]}, so the model ran without it"
+    return missed_opset(converted, options)
+
+
+def missed_opset(converted: Any, options: Mapping[str, Any]) -> str | None:
     asked = options.get("opset_version")
-    if asked and not isinstance(converted, tuple):
-        made = converted.model.opset_imports.get("", asked)
-        if made != asked:
-            return (
-                f"torch.onnx.export could not convert the model to opset {asked}, and kept {made}"
-            )
-    return None
+    if not asked or isinstance(converted, tuple):
+        return None
+    made = converted.model.opset_imports.get("", asked)
+    said = f"torch.onnx.export could not convert the model to opset {asked}, and kept {made}"
+    return None if made == asked else said
 
 
 def _require_known(onnxruntime: Any, runtime: dict[str, Any]) -> None:

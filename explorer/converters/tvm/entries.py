@@ -86,6 +86,7 @@ ENTRIES = [
         install=f"pip install apache-tvm {' '.join(ONNX.modules)}",
         functions=_functions(plain.through_onnx, "load_onnx"),
         suffixes=ONNX.suffixes,
+        caveat=plain.caveat,
         declared_axes=ONNX.declared_axes,
         follows=lambda given, runtime: (
             is_default_export(given) and options.is_default_build(runtime)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from explorer.converters.functions import CannotRunError
+from explorer.converters.onnx.options import missed_opset
 from explorer.converters.onnx.plain import convert as export_to_onnx
 from explorer.converters.onnx.plain import tensors_in
 
@@ -14,6 +15,7 @@ from explorer.converters.onnx.plain import tensors_in
 class Imported:
     module: Any  # a Relax module, or a library that was compiled from one
     arguments: list[Any] | None = None  # all that `main` takes, if those are not the program's
+    caveat: str | None = None
 
 
 def from_exported(module: Any, args: Any, dynamic_shapes: Any = None, **options: Any) -> Imported:
@@ -41,7 +43,12 @@ def from_traced(module: Any, args: Any, dynamic_shapes: Any = None, **options: A
 
 def through_onnx(module: Any, args: Any, **options: Any) -> Imported:
     """The options are those of `torch.onnx.export`."""
-    return import_onnx(export_to_onnx(module, args, **options), args)
+    exported = export_to_onnx(module, args, **options)
+    return replace(import_onnx(exported, args), caveat=missed_opset(exported, options))
+
+
+def caveat(imported: Imported, _options: Any, _runtime: Any) -> str | None:
+    return imported.caveat
 
 
 def import_onnx(converted: Any, args: Any) -> Imported:

@@ -63,6 +63,13 @@ class Matching:
         found = ancestors(nodes, lambda _, source: source not in self.places)
         return sorted(n for n in found if n.op == "call_function" and node_type(n).is_tensor)
 
+    def is_right(self, node: fx.Node) -> bool:
+        """Whether the IR has its elements, in its dtype."""
+        return (
+            node in self.equal
+            and self.ir.tensors[self.places[node]].dtype == self._value(node).dtype
+        )
+
     def is_fed(self, node: fx.Node) -> bool:
         """Whether it comes from a match. Otherwise it is a constant, which converters fold."""
         return bool(self._feeding.get(node))

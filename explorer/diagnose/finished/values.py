@@ -55,7 +55,7 @@ class IrValues:
             return
         sample = _sample(wanted)
         # Far looser than what decides, and it spares a model's layers from meeting each other.
-        margin = 0.1 * (tolerance.typical(wanted) if wanted.is_floating_point() else 0)
+        margin = 0.1 * float(sample.abs().mean().nan_to_num()) + 1e-6
         near = self._samples(_sizes(wanted)).isclose(sample, 0.1, margin).all(1)
         for place, is_near in zip(places, near.tolist(), strict=True):
             if is_near and is_same(wanted, self.tensors[place]):

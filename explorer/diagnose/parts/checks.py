@@ -8,7 +8,7 @@ from torch import fx
 
 from explorer.capture import parts
 from explorer.capture.captured import Captured
-from explorer.capture.graph import FOLDED, ancestors, dtype_name, is_scalar
+from explorer.capture.graph import FOLDED, ancestors, dtype_name, is_scalar, result_nodes
 from explorer.capture.reference import Missing
 from explorer.converters.functions import takes
 from explorer.converters.recipe import Recipe
@@ -118,7 +118,10 @@ def _check_values(
             _locate_failure(case, sieve, session)
     else:
         # One more conversion judges them all, so none is left for the whole to vouch for.
-        sieve.check(case.ops(indexing=False), "Running the other ops", whole=False)
+        others = case.ops(indexing=False)
+        if matching and matching.equal.issuperset(matching.results or [None]):
+            others = _acquit(case, matching, others)
+        sieve.check(others, "Running the other ops", whole=False)
         if isinstance(whole, list):
             check_program(case, sieve, reference)
             _account_for_results(case, sieve, session, expected, whole)
@@ -127,6 +130,13 @@ def _check_values(
     for name, reason in sieve.skipped.items():
         if has_parts and name not in ledger.verified | ledger.faulty:
             ledger.leave_unchecked(name, reason)
+
+
+def _acquit(case: Case, matching: Matching, ops: list[fx.Node]) -> list[fx.Node]:
+    """An op that was seen to be right within the program need not run alone. Gives the rest."""
+    seen = [op for op in ops if result_nodes(op) and all(map(matching.is_right, result_nodes(op)))]
+    case.ledger.verified |= {node.name for op in seen for node in (op, *result_nodes(op))}
+    return [op for op in ops if op.name not in case.ledger.verified]
 
 
 def _is_custom(node: fx.Node) -> bool:

@@ -138,3 +138,23 @@ def test_the_fx_importer(old_python, version):
 
     assert [[f.kind for f in r.findings] for r in reports] == [[], ["shape"], ["convert"]]
     assert reports[0].run(target="cpu").matches is True
+
+
+SAVE_ALTERED = """
+import sys, torch, tvm
+from tvm.relax.frontend.torch import from_exported_program
+model = torch.nn.Sequential(torch.nn.Softmax(0), torch.nn.Tanh())
+module = from_exported_program(torch.export.export(model, (torch.rand(3, 3),)))
+open(sys.argv[1], "w").write(tvm.ir.save_json(module))
+"""
+
+
+def test_a_module_saved_as_json_is_examined(old_python, tmp_path):
+    python, file = old_python("tvm-0.26"), tmp_path / "module.json"
+    subprocess.run([python, "-c", SAVE_ALTERED, file], check=True)
+
+    def findings(axis):
+        model = torch.nn.Sequential(torch.nn.Softmax(axis), torch.nn.Tanh())
+        return explorer.explore(model, torch.rand(3, 3), artifact=file, python=python).findings
+
+    assert [[finding.node for finding in findings(axis)] for axis in (0, 1)] == [[], ["softmax"]]

@@ -141,3 +141,16 @@ def test_a_traced_module_is_handed_over_as_it_is(python):
 def test_a_tvm_without_relay_says_what_to_do():
     with pytest.raises(explorer.ExplorerError, match=r"has no Relay\. .*pass python="):
         explorer.explore(*gallery.build("rows"), converter="relay")
+
+
+def test_the_frontends_keywords_reach_it(python):
+    def as_copy(inputs, types):
+        return inputs[0]
+
+    options = {"custom_convert_map": {"aten::flip": as_copy}}
+
+    report = explorer.explore(
+        lambda x: x.exp().flip(0), torch.rand(3), converter="relay", python=python, options=options
+    )
+
+    assert [(finding.kind, finding.node) for finding in report.findings] == [("value", "flip")]

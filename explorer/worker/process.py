@@ -5,6 +5,7 @@ import io
 import os
 import queue
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -48,7 +49,9 @@ class Worker:
 
     def __init__(self, python: str | None, implementation: str) -> None:
         self._python = python or sys.executable
-        self._variables = interpreter.variables(python)
+        # It ends by a kill, so no library gets to remove its files, which may hold weights.
+        self._folder = tempfile.mkdtemp(prefix="ir-explorer-worker-")
+        self._variables = interpreter.variables(python) | {"TMPDIR": self._folder}
         self.versions: dict[str, str] = {}  # of Python, NumPy and torch, once it is ready
         self._replies: queue.SimpleQueue[list[wire.Bytes] | None] = queue.SimpleQueue()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the worker
@@ -59,7 +62,7 @@ class Worker:
         try:
             self._process = started.result()
         except OSError as error:
-            self._log.close()
+            self._discard_files()
             raise WorkerStartError(interpreter.cannot_start(self._python, error)) from None
 
     @property
@@ -101,7 +104,11 @@ class Worker:
         assert self._process.stdin is not None
         with contextlib.suppress(OSError):
             self._process.stdin.close()
+        self._discard_files()
+
+    def _discard_files(self) -> None:
         self._log.close()
+        shutil.rmtree(self._folder, ignore_errors=True)
 
     def _attend(self, command: list[str], started: Future[subprocess.Popen[bytes]]) -> None:
         # Linux kills the worker when the thread that started it ends, so this one starts it.

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 import pytest
@@ -187,3 +188,17 @@ def test_an_interrupt_while_torch_loads_leaves_it_whole():
     printed = subprocess.check_output([sys.executable, "-c", INTERRUPTED_IMPORT], text=True).split()
 
     assert (printed[0], printed[-1]) == ("interrupted", "ok")
+
+
+def test_what_a_worker_leaves_in_its_temporary_folder_goes_with_it(tmp_path):
+    def lower(node, importer):
+        import tempfile
+
+        (tmp_path / "left").write_text(tempfile.mkdtemp())
+        os._exit(3)
+
+    explore({"flip.default": lower})
+
+    left = Path((tmp_path / "left").read_text())
+    assert left.name.startswith("tmp")
+    assert not left.parent.exists()

@@ -84,6 +84,7 @@ def _run(
 ) -> int | None:
     """Its exit status, or None if it took too long."""
     variables = {"TOPHUB_LOCATION": "NONE"} | interpreter.variables(python)  # Relay would download
+    variables["TMPDIR"] = str(file.parent)  # a script that crashes leaves its files
     command, nowhere = [python or sys.executable, str(file)], subprocess.DEVNULL
     try:
         with log.open("wb") as errors:

@@ -67,9 +67,15 @@ def _as_documented(
     narrows: Mapping[str, str], expected: torch.Tensor, actual: torch.Tensor
 ) -> torch.Tensor:
     """PyTorch's floats, rounded as the converter says that it rounds them."""
-    is_documented = narrows.get(dtype_name(expected.dtype)) == dtype_name(actual.dtype)
+    is_meant = is_documented(narrows, dtype_name(expected.dtype), dtype_name(actual.dtype))
     loses_bits = expected.is_floating_point() and actual.itemsize < expected.itemsize
-    return expected.to(actual.dtype) if is_documented and loses_bits else expected
+    return expected.to(actual.dtype) if is_meant and loses_bits else expected
+
+
+def is_documented(narrows: Mapping[str, str], wanted: str, got: str) -> bool:
+    """In one step or two: float64 may become float32, and that float16."""
+    narrower = narrows.get(wanted, "")
+    return got in (narrower, narrows.get(narrower)) and bool(got)
 
 
 def agrees(outcome: Values | Misshapen) -> bool:

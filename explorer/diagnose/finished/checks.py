@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
+import torch
 from torch import fx
 
 from explorer.capture.graph import FOLDED, ancestors, producer, result_nodes
 from explorer.capture.reference import Missing
 from explorer.diagnose import tolerance, values
 from explorer.diagnose.case import Case, WrongRun
+from explorer.diagnose.finished import rounding
 from explorer.diagnose.finished.matching import MOST_FAULTS, Matching
 from explorer.diagnose.finished.values import is_same
 from explorer.diagnose.inside import WHOLE_PROGRAM, blame_program
@@ -19,6 +21,7 @@ from explorer.diagnose.public import Outcome
 from explorer.diagnose.results import (
     Difference,
     Misshapen,
+    agrees,
     differences,
     of_result,
     together,
@@ -72,7 +75,12 @@ def check(
             ledger.verified |= {node.name for node in graph.nodes}  # nothing else shows
     for node in reversed(graph.nodes):  # an op that was fused into right ones is right
         is_inner = node.users or node.meta.get(FOLDED)
-        if is_inner and ledger.verified.issuperset(user.name for user in node.users):
+        differs = matching and node in matching.faults and not isinstance(whole, list)
+        if (
+            is_inner
+            and not differs
+            and ledger.verified.issuperset(user.name for user in node.users)
+        ):
             ledger.verified.add(node.name)
 
 
@@ -80,7 +88,13 @@ def _locate_difference(
     case: Case, judge: Judge, matching: Matching | None, wrong: list[Difference], whole: list[Any]
 ) -> None:
     ledger, first = case.ledger, wrong[0]
-    if matching and _blame_ops(case, judge, matching, ancestors(each.result for each in wrong)):
+    rounded = _rounded(case, matching) if matching else set()
+    among = ancestors(each.result for each in wrong) - rounded
+    if matching and _blame_ops(case, judge, matching, among):
+        return
+    if not rounded.isdisjoint(ancestors([first.result])):
+        reason = f"its results depend on how float16 rounds. {first.brief}"
+        ledger.unchecked.append(Unchecked(WHOLE_PROGRAM, reason, case.graph.output.name))
         return
     got = whole[case.graph.results.index(first.result)]
     seen = (
@@ -98,6 +112,31 @@ def _locate_difference(
             f"no op was found wrong, but its results cannot be compared: {cause}. {first.brief}"
         )
         ledger.unchecked.append(Unchecked(WHOLE_PROGRAM, reason, case.graph.output.name))
+
+
+def _rounded(case: Case, matching: Matching) -> set[fx.Node]:
+    """The nodes that differ, but no more than float16 explains."""
+    if not any(tensor.dtype == torch.float16 for tensor in matching.ir.tensors.values()):
+        return set()
+    found = set()
+    for node, reference in matching.faults.items():
+        got, near = (
+            matching.ir.tensors[matching.places[node]],
+            rounding.freedom(producer(node), reference),
+        )
+        if agrees(of_result(node, reference, got, case.entry.narrows, freedom=near)):
+            found.add(node)
+    return found
+
+
+def _plainly_wrong(matching: Matching) -> set[fx.Node]:
+    """Where values are missing, a node's own may be among them, and another pass for it."""
+    places = [*matching.places.values()]
+    return {
+        node
+        for node in matching.faults
+        if places.count(matching.places[node]) == 1 and matching.unmatched_before([node]) == [node]
+    }
 
 
 def _blame_ops(case: Case, judge: Judge, matching: Matching, among: set[fx.Node]) -> bool:
@@ -151,6 +190,8 @@ def _remark(case: Case, matching: Matching, op: fx.Node, fused: list[fx.Node]) -
 def _locate_failure(case: Case, judge: Judge, matching: Matching | None, whole: Any) -> None:
     """A run stops at the first value that it lacks, perhaps for a wrong shape before that."""
     output = case.graph.output
+    if matching and getattr(whole, "stage", "") == "unavailable":  # the ops before that still tell
+        _blame_ops(case, judge, matching, _plainly_wrong(matching) - _rounded(case, matching))
     if (
         not matching
         or getattr(whole, "stage", "run") != "run"

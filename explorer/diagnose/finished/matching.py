@@ -101,8 +101,9 @@ class Matching:
         for node in self._graph.nodes:
             if node.op == "call_function" and node_type(node).is_tensor:
                 source = self._case.ledger.nodes[node.name].source
-                key = op_name(node), source.text if source else ""
-                ours[key if key in theirs else (key[0], node.name)].append(node)
+                op, line = op_name(node), source.text if source else ""
+                keys = (op, line), (op, node.name), ("", node.name)  # Core ML keeps only the name
+                ours[next((key for key in keys if key in theirs), keys[1])].append(node)
         return {
             node: name
             for key, nodes in ours.items()

@@ -23,7 +23,7 @@ class IrValues:
     def __init__(self, listing: Listing, inside: dict[str, list[Any]]) -> None:
         self.listed = {value.name: value for value in listing.values}
         self.tensors: dict[Place, torch.Tensor] = {
-            (name, number): torch.as_tensor(tensor)
+            (name, number): _usable(torch.as_tensor(tensor))
             for name in self.listed
             for number, tensor in enumerate(inside.get(name, ()))
         }
@@ -70,6 +70,11 @@ def is_same(wanted: torch.Tensor, got: torch.Tensor) -> bool:
         wanted = wanted.to(got.dtype)
     tolerance_for = functools.partial(tolerance.for_program, None, strict=False)
     return agrees(compare(wanted, got.reshape(wanted.shape), tolerance_for, {}))
+
+
+def _usable(tensor: torch.Tensor) -> torch.Tensor:
+    """PyTorch has few kernels for these, in which Core ML holds indices."""
+    return tensor.long() if tensor.dtype in (torch.uint16, torch.uint32) else tensor
 
 
 def _sizes(tensor: torch.Tensor) -> tuple[int, ...]:

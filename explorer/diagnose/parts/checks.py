@@ -25,7 +25,7 @@ from explorer.diagnose.parts.session import PartSession
 from explorer.diagnose.parts.sieve import Sieve
 from explorer.diagnose.program import check_program
 from explorer.diagnose.public import Outcome, PublicCall
-from explorer.diagnose.results import Difference, differences
+from explorer.diagnose.results import Difference, differences, is_documented
 from explorer.diagnose.shapes import ShapeMatcher
 from explorer.diagnose.structure import Comparison
 from explorer.indexing.rules.story import count
@@ -77,7 +77,8 @@ def check(
         session.convert(set()), ShapeMatcher(captured.symbols), {}, {}, frozenset(), {}
     )
     sieve = Sieve(case, untyped, session)
-    cannot_run = getattr(whole, "timed_out", False) or getattr(whole, "stage", "") == "unavailable"
+    lacks_runtime = getattr(whole, "stage", "") == "unavailable" and not recipe.artifact
+    cannot_run = getattr(whole, "timed_out", False) or lacks_runtime
     matching = drawing.match(case, sieve.judge, calls, runs=eager is not None and not cannot_run)
     if eager is None or cannot_run:
         _judge_whole_alone(captured, recipe, ledger, eager, whole)
@@ -193,7 +194,7 @@ def _dtypes(wanted: Any, got: Any) -> tuple[str, str]:
 
 
 def _differ(narrows: Mapping[str, str], wanted: str, got: str) -> bool:
-    return got not in (wanted, narrows.get(wanted))
+    return got != wanted and not is_documented(narrows, wanted, got)
 
 
 def _locate_failure(case: Case, sieve: Sieve, session: PartSession) -> None:

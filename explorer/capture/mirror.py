@@ -110,7 +110,7 @@ class Mirror:
         if names := [n for n in dict.fromkeys(written) if self.weights.get(n) != "constant"]:
             captured.notes.append(
                 f"The program writes into {', '.join(names)}. A converted model only returns "
-                "results, so such a write does not outlast the call."
+                "results, so such a write does not outlast the call, unless it is made a state."
             )
         # Eager PyTorch has a fused kernel for attention, which tracing passes by.
         attention = (isinstance(layer, torch.nn.MultiheadAttention) for layer in flat.modules())

@@ -50,6 +50,8 @@ class ConverterEntry:
     narrows: Mapping[str, str] = field(default_factory=dict)  # dtypes, as it documents
     functions: Converter | None = None  # its public calls, which take options
     per_program: tuple[str, ...] = ()  # options that name inputs or results, and so fit no part
+    # From the options and a smaller `Program` to options that fit it, for the implementation.
+    refit: Callable[[Mapping[str, Any], Any], dict[str, Any]] | None = None
     caveat: Caveat | None = None
     run_failure: Callable[..., Any] | None = None  # from an error of `run` to its `Failure`
     takes_parts: bool = True  # `convert` takes a module of ATen ops

@@ -9,6 +9,7 @@ from explorer.capture.parcel import Parcel
 from explorer.converters.lowerings import Lowerings
 from explorer.converters.sightings import Sightings, Watch
 from explorer.report.lesson import Cause
+from explorer.report.model import Unchecked
 
 FILLER_BYTE = 0x7B
 """Surrounds each input buffer, so that a read outside it gives a value that can be recognised."""
@@ -77,6 +78,15 @@ class Conversion:
     bindings: list[IrBinding]  # each after those that it uses
     text: str
     notes: list[str]
+    unchecked: list[Unchecked] = field(default_factory=list)  # what no comparison will reach
+
+
+class Qualified(list[Any]):
+    """A program's results, with what their being right would not show."""
+
+    def __init__(self, results: Any, unchecked: list[Unchecked]) -> None:
+        super().__init__(results)
+        self.unchecked = unchecked
 
 
 @dataclass(frozen=True)

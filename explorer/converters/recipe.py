@@ -55,6 +55,8 @@ class Recipe:
         options, runtime = _keywords("options", options), _keywords("runtime", runtime)
         if file and options:
             raise ExplorerError("With artifact= nothing is converted, so leave options out.")
+        if file and entry.functions:  # a file is as it was made, such as in float16
+            entry = replace(entry, narrows={**entry.narrows, **entry.functions.narrows})
         if (options or runtime) and not entry.takes_keywords:
             raise ExplorerError(
                 f"converter={entry.info.name!r} takes no options or runtime. To examine your own "
@@ -141,6 +143,15 @@ class Recipe:
                 "The converter's functions or options, or something that they use, have changed "
                 "since this report was made. Run the cell that explores the program again."
             )
+
+    def for_smaller(self, program: Any) -> "Recipe":
+        """For a program that was cut out of the user's, and so has other inputs."""
+        if not (self.converter.refit and self.intercepts and self.options):
+            return self
+        entry = replace(self.converter, per_program=())  # which then fit it
+        options = self.converter.refit(self.options, program)
+        sent = _parcel(entry, options, self.runtime)
+        return replace(self, converter=entry, options=options, sent=sent)
 
     def without_hooks(self) -> "Recipe":
         return replace(self, converter=replace(self.converter, implementation=None))

@@ -135,6 +135,7 @@ def _intercept(
         return [], ""
     bindings = structure.show(case, as_converted)
     ledger.notes += as_converted.conversion.notes
+    ledger.unchecked += as_converted.conversion.unchecked
     _note_unused_lowerings(case)
     alone = structure.judge_each_op_alone(case, as_converted)
     if alone:

@@ -7,7 +7,7 @@ from torch import fx
 
 from explorer.capture.graph import ancestors, producer, result_nodes
 from explorer.capture.reference import Missing, Reference
-from explorer.converters.protocol import Failure
+from explorer.converters.protocol import Failure, Qualified
 from explorer.converters.sightings import Sightings
 from explorer.diagnose import tolerance, watched
 from explorer.diagnose.case import Case
@@ -74,6 +74,8 @@ def check_program(case: Case, checker: OpChecker, reference: Reference) -> None:
             record_failed_run(case, output, outcome, WHOLE_PROGRAM)
         return
 
+    if isinstance(outcome, Qualified):
+        ledger.unchecked += outcome.unchecked
     if len(outcome) != len(case.graph.results):
         counts = f"{count(len(outcome), 'result')} where PyTorch gives {len(case.graph.results)}"
         ledger.find("shape", output.name, f"{case.converter} gives {counts}.")

@@ -1,5 +1,6 @@
 """The `coreml` and `coreml-export` converters. See `protocol.Interceptor`."""
 
+import dataclasses
 import gc
 import logging
 from collections.abc import Callable
@@ -8,11 +9,16 @@ from typing import Any
 import coremltools as ct
 import torch
 
+from explorer.capture.parcel import Parcel
 from explorer.capture.script.graph import ScriptGraph
-from explorer.converters.coreml import excerpt, inference, runtime
+from explorer.converters.caller import opened
+from explorer.converters.coreml import excerpt, gaps, inference, runtime
+from explorer.converters.coreml.conversion import Converted
 from explorer.converters.coreml.excerpt import Excerpt
+from explorer.converters.coreml.job import Job, forget_names
 from explorer.converters.coreml.listing import list_conversion
 from explorer.converters.coreml.notes import notes_on
+from explorer.converters.coreml.options import Options, shared
 from explorer.converters.coreml.recording import record
 from explorer.converters.coreml.script import ScriptSource
 from explorer.converters.coreml.source import Source
@@ -20,7 +26,7 @@ from explorer.converters.coreml.types import INFINITY, Array, as_array, is_const
 from explorer.converters.failures import failure
 from explorer.converters.intercepting import Plan
 from explorer.converters.lowerings import Lowerings
-from explorer.converters.protocol import Conversion, Failure
+from explorer.converters.protocol import Conversion, Failure, Qualified
 from explorer.errors import ExplorerError
 
 _HIGHEST_RANK = 5  # the backend refuses more, unless a pass has removed them
@@ -31,13 +37,22 @@ class _CoreMLConverter:
         self._announce = announce
         logging.getLogger("coremltools").setLevel(logging.CRITICAL)
         gc.freeze()  # each conversion ends in a collection, which would walk all that is imported
+        self._options: Options = {}
+        self._runtime: Options = {}
+
+    def configure(self, sent: Parcel) -> None:
+        forget_names()  # a `RangeDim` may be made anew, under the same name
+        _, self._options, self._runtime = opened(sent)
+        runtime.require_valid(self._runtime)
 
     def _take(self, source: Source) -> dict[str, str]:
         self._source = source
-        self._plain: Any = None  # the model from a plain convert, or its failure
+        self._plain: Converted | Failure | None = None
         return {"coremltools": ct.__version__}
 
     def convert(self, skip: set[str], replace: set[str]) -> Conversion | Failure:
+        if self._options:
+            self._convert_plainly()  # which raises if they are to blame
         try:
             self._recording = record(self._source, Plan(self._announce, skip, replace))
         except ExplorerError:
@@ -45,8 +60,11 @@ class _CoreMLConverter:
         except Exception as error:
             return failure("convert", error)  # outside any op, so there is no carrying on
         self._excerpts = excerpt.of_ops(self._recording)
-        notes = self._source.notes + notes_on(self._recording)
-        return list_conversion(self._recording, self._excerpts, self._source.output, notes)
+        options, signature = self._options, self._source.signature
+        notes = self._source.notes + notes_on(self._recording, options, signature)
+        listed = list_conversion(self._recording, self._excerpts, self._source, notes)
+        unchecked = [*gaps.of_options(options, self._runtime, signature)]
+        return dataclasses.replace(listed, unchecked=unchecked)
 
     def low_level_ir(self, node: str) -> str | None:
         return None  # what follows MIL is compiled by the operating system
@@ -67,20 +85,22 @@ class _CoreMLConverter:
             return self._look_inside(names, inputs, results)
         if isinstance(plain := self._convert_plainly(), Failure):
             return plain
-        if not runtime.CAN_PREDICT and (gap := inference.out_of_reach(runtime.final_ops(plain))):
-            return gap
-        try:
-            model = runtime.build(self._source.plain(), exact=True)
-        except Exception as error:
-            return failure("build", error)
+        if not plain.out_of_reach() and isinstance(plain.exact, Failure):
+            return plain.exact
         self._announce("run")
-        return self._as_tensors(runtime.run(model, [inputs[name] for name in names]))
+        arguments = [inputs[name] for name in names]
+        if isinstance(exact := plain.run(arguments, self._runtime), Failure):
+            return exact
+        self._announce("run")
+        return Qualified(self._as_tensors(exact), plain.rounding(arguments, self._runtime, exact))
 
-    def _convert_plainly(self) -> Any:
+    def _convert_plainly(self) -> Converted | Failure:
         self._announce("build")
         if self._plain is None:
             try:
-                self._plain = runtime.build(self._source.plain(), exact=False)
+                self._plain = Converted(self._source.plain, self._options, self._source.signature)
+            except ExplorerError:
+                raise
             except Exception as error:
                 self._plain = failure("build", error)
         return self._plain
@@ -93,9 +113,9 @@ class _CoreMLConverter:
         variables = variables_in([step.value for step in steps if step])
         if len(variables) != len(results):
             return Failure("isolate", "MIL holds no tensor for some of the ops")
-        outcome = self._evaluate(
-            excerpt.of_program(self._recording.function, names, variables), inputs
-        )
+        function = self._recording.function
+        names = names + [self._recording.owners[v] for v in function.inputs.values()][len(names) :]
+        outcome = self._evaluate(excerpt.of_program(function, names, variables), inputs)
         if isinstance(outcome, Failure):
             return outcome
         sizes = [step and step.op and step.op.folded for step in steps]  # MIL has them as (1,)
@@ -115,15 +135,15 @@ class _CoreMLConverter:
     def _build_and_run(self, part: Excerpt, inputs: dict[Any, Array]) -> list[Any] | Failure:
         self._announce("build")
         try:
-            job, arguments = runtime.as_program(part, inputs)
-            model = runtime.build(job, exact=True)
+            program, arguments = runtime.as_program(part, inputs)
+            model = Job(program, shared(self._source.options) | {"source": "auto"}).convert()
         except Exception as error:
             # Among its neighbours a pass may rewrite it, so the whole program has the last word.
             alone, plain = failure("build", error), self._convert_plainly()
             is_cause = isinstance(plain, Failure) and _raised_at(plain) == _raised_at(alone)
             return alone if is_cause else failure("isolate", error)
         self._announce("run")
-        return self._as_tensors(runtime.run(model, arguments))
+        return self._as_tensors(runtime.run(model, arguments, runtime.ON_CPU | self._runtime))
 
     def _as_tensors(self, outcome: list[Array] | Failure) -> list[Any] | Failure:
         if isinstance(outcome, Failure):
@@ -137,14 +157,14 @@ class _CoreMLConverter:
 
 class ScriptConverter(_CoreMLConverter):
     def open(self, graph: ScriptGraph, lowerings: Lowerings) -> dict[str, str]:
-        return self._take(ScriptSource(graph))
+        return self._take(ScriptSource(graph, self._options))
 
 
 class ExportConverter(_CoreMLConverter):
     def open(self, graph: Any, lowerings: Lowerings) -> dict[str, str]:
         from explorer.converters.coreml.exported import ExportSource  # torch 2.1 cannot load it
 
-        return self._take(ExportSource(graph))
+        return self._take(ExportSource(graph, self._options))
 
 
 def _raised_at(problem: Failure) -> str:

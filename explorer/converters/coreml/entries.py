@@ -1,10 +1,29 @@
 """The `coreml` and `coreml-export` converters."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
-from explorer.converters.coreml import reproducer
+from explorer.converters.coreml import plain, refitting, reproducer, spelling
 from explorer.converters.entry import FUNCTIONAL, TORCHSCRIPT, ConverterEntry, Needs
+from explorer.converters.functions import Converter, deferred
 from explorer.report.model import ConverterInfo
+
+
+def _from(name: str) -> Callable[..., Any]:
+    return deferred(f"{__package__}.{name}")
+
+
+def _functions(convert: Callable[..., Any]) -> Converter:
+    return Converter(
+        convert,
+        _from("finished:run"),
+        listing=_from("finished:listing"),
+        inside=_from("finished:inside"),
+        load=_from("package:Package"),
+        narrows={"float32": "float16"},  # in a file
+    )
+
 
 _TRACED = ConverterEntry(
     ConverterInfo("coreml", "Core ML", "MIL", ""),
@@ -16,6 +35,15 @@ _TRACED = ConverterEntry(
     harness=reproducer.traced,
     graph=TORCHSCRIPT,
     importer="coremltools",
+    configurable=True,
+    functions=_functions(plain.convert_traced),
+    per_program=plain.PER_PROGRAM,
+    refit=refitting.for_trace,
+    caveat=_from("finished:caveat"),
+    suffixes=(".mlpackage", ".mlmodel"),
+    aliases=spelling.ALIASES,
+    spell=spelling.spell,
+    reducer=spelling.reduce,
 )
 ENTRIES = [
     _TRACED,
@@ -23,6 +51,8 @@ ENTRIES = [
         _TRACED,
         info=replace(_TRACED.info, name="coreml-export"),
         implementation="explorer.converters.coreml.converter:ExportConverter",
+        functions=_functions(plain.convert_exported),
+        refit=refitting.for_export,
         harness=reproducer.exported,
         graph=replace(FUNCTIONAL, capture="explorer.converters.coreml.functional:capture"),
     ),

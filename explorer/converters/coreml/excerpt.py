@@ -3,10 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from explorer.converters.coreml.recording import Recording
 from explorer.converters.coreml.types import is_constant, variables_in
+
+if TYPE_CHECKING:
+    from explorer.converters.coreml.recording import Recording
 
 
 @dataclass(frozen=True)
@@ -21,13 +23,25 @@ def operands(op: Any) -> list[Any]:
     return variables_in(list(op.inputs.values()))
 
 
+def carried(op: Any) -> Any | None:
+    """The operand that an op on a state gives back."""
+    if op.op_type == "coreml_update_state":
+        return op.value
+    is_first = op.op_type == "read_state" and op is _first_user(op.input, op.enclosing_block)
+    return op.input if is_first else None
+
+
+def _first_user(state: Any, block: Any) -> Any:
+    return next((op for op in block.operations if op in state.child_ops), None)
+
+
 def of_program(function: Any, names: list[str], results: list[Any]) -> Excerpt:
     """`names` are the nodes of the function's inputs."""
     inputs = dict(zip(function.inputs.values(), names, strict=True))
     return _cut(function, results, inputs.get, lambda op: False)
 
 
-def of_ops(recording: Recording) -> dict[str, Excerpt]:
+def of_ops(recording: "Recording") -> dict[str, Excerpt]:
     """Each op alone. It takes PyTorch's value for whatever an earlier op or an input holds."""
     holders: dict[Any, list[str]] = defaultdict(list)  # a `clone` holds its input's variable too
     excerpts = {}
@@ -35,13 +49,14 @@ def of_ops(recording: Recording) -> dict[str, Excerpt]:
         if step.op and step.converted:
             excerpts[name] = _of_op(recording, name, holders)
         is_size = step.op and step.op.folded and step.passed_on is step.value
-        if not step.is_weight and not is_size and not isinstance(step.passed_on, list | tuple):
+        is_folded = step.is_weight and is_constant(step.value)  # unlike a state
+        if not is_folded and not is_size and not isinstance(step.passed_on, list | tuple):
             for variable in variables_in(step.passed_on):
                 holders[variable].append(name)
     return excerpts
 
 
-def _of_op(recording: Recording, name: str, holders: dict[Any, list[str]]) -> Excerpt:
+def _of_op(recording: "Recording", name: str, holders: dict[Any, list[str]]) -> Excerpt:
     step = recording.steps[name]
     assert step.op
 
@@ -79,5 +94,5 @@ def _cut(
             ordered.append(op)
         else:
             ops[op] = False
-            pending += [variable, *operands(op)]
+            pending += [variable, *(variables_in(carried(op)) or operands(op))]
     return Excerpt(inputs, ordered, results, function.opset_version)

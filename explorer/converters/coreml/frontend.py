@@ -4,13 +4,12 @@ import contextlib
 from collections.abc import Callable
 from typing import Any
 
-import coremltools as ct
-from coremltools.converters.mil import converter as driver
 from coremltools.converters.mil.frontend.torch import converter as frontend
 from coremltools.converters.mil.frontend.torch import ops
 from coremltools.converters.mil.mil import Block, program
 
-from explorer.converters.coreml.source import Job, patched
+from explorer.converters.coreml.job import Job
+from explorer.converters.coreml.source import patched
 
 
 class _FrontendDoneError(Exception):
@@ -25,7 +24,6 @@ def run_frontend(job: Job, convert_nodes: Callable[..., None] | None = None) -> 
             convert_nodes(*args, **kwargs)
         raise _FrontendDoneError
 
-    forget_names()
     # Numbered from the start, the same program gives the same text in any worker.
     program.k_num_internal_syms = Block.counter = 0
     with (
@@ -33,9 +31,4 @@ def run_frontend(job: Job, convert_nodes: Callable[..., None] | None = None) -> 
         patched(frontend, "convert_nodes", last_step),
         patched(ops, "_tqdm", lambda _, nodes, **options: nodes),
     ):
-        job.convert(compute_precision=ct.precision.FLOAT32)
-
-
-def forget_names() -> None:
-    """As a conversion does at its end, unless it raises."""
-    driver._reset_conversion_state()
+        job.convert()

@@ -19,6 +19,7 @@ class WeightedGraph:
     graph: PackedGraph
     weights: dict[str, Any]  # by placeholder
     written: dict[int, str]  # for each output that is a write, the placeholder that it overwrites
+    examples: dict[str, tuple[tuple[int, ...], torch.dtype]]  # of the inputs that are tensors
 
 
 def capture(program: "Program", progress: Callable[[str], None]) -> "Captured":
@@ -32,6 +33,11 @@ def capture(program: "Program", progress: Callable[[str], None]) -> "Captured":
             pack(captured.graph, captured.symbols.example),
             {name: captured.values[name] for name in captured.graph.weights},
             _written(captured.signature) if captured.signature else {},
+            {
+                node.name: (tuple(value.shape), value.dtype)
+                for node in captured.graph.inputs()
+                if torch.is_tensor(value := captured.values.get(node.name))
+            },
         )
     return captured
 

@@ -9,10 +9,12 @@ from coremltools.converters.mil import Builder as mb
 from coremltools.converters.mil.mil import Function, Operation
 
 from explorer.converters.coreml.doubts import doubt
-from explorer.converters.coreml.excerpt import Excerpt, operands
-from explorer.converters.coreml.types import Array, as_array, is_constant, variables_in
+from explorer.converters.coreml.excerpt import Excerpt, carried, operands
+from explorer.converters.coreml.types import Array, as_array, is_constant, is_state, variables_in
 from explorer.converters.protocol import Failure
 from explorer.errors import first_line
+
+EMPTY = "it gives an empty tensor, for which MIL does not say what the runtime does"
 
 _ELSEWHERE = "only macOS can run Core ML, and"
 
@@ -20,7 +22,9 @@ _ELSEWHERE = "only macOS can run Core ML, and"
 def out_of_reach(excerpt: Excerpt) -> Failure | None:
     """Names the ops that have no value inference at all."""
     kinds = [
-        op.op_type for op in excerpt.ops if type(op).value_inference is Operation.value_inference
+        op.op_type
+        for op in excerpt.ops
+        if type(op).value_inference is Operation.value_inference and carried(op) is None
     ]
     if not kinds:
         return None
@@ -31,25 +35,48 @@ def out_of_reach(excerpt: Excerpt) -> Failure | None:
 def infer(excerpt: Excerpt, inputs: dict[Any, Array]) -> list[Array] | Failure:
     if unreachable := out_of_reach(excerpt):
         return unreachable
-    # What follows from constants alone was folded while converting, and the model holds that.
-    values = {
-        variable: array
-        for variable, array in inputs.items()
-        if not is_constant(variable) or not np.array_equal(variable.val, array)
-    }
+    values = _given(inputs)
     uses = Counter([*excerpt.results, *(v for op in excerpt.ops for v in operands(op))])
     for op in excerpt.ops:
-        if all(map(is_constant, op.outputs)) and values.keys().isdisjoint(operands(op)):
-            continue
-        results = _infer_op(op, values, excerpt.target)
-        if isinstance(results, str):
-            return Failure("unavailable", f"{_ELSEWHERE} it needs {op.op_type}: {results}")
-        values |= zip(op.outputs, results, strict=True)
+        if reason := _advance(op, values, excerpt.target):
+            return Failure("unavailable", f"{_ELSEWHERE} it needs {op.op_type}: {reason}")
         for variable in operands(op):
             uses[variable] -= 1
             if not uses[variable]:
                 values.pop(variable, None)
     return [as_array(v, values.get(v, v.val)) for v in excerpt.results]
+
+
+def every_value(excerpt: Excerpt, inputs: dict[Any, Array]) -> tuple[dict[Any, Array], list[str]]:
+    """All that can be inferred, but for constants, and why it stops where it does."""
+    values = _given(inputs)
+    reasons: list[str] = []
+    for op in excerpt.ops:
+        if all(v in values or is_constant(v) or is_state(v) for v in operands(op)):
+            reasons += filter(None, [_advance(op, values, excerpt.target)])
+    return values, reasons
+
+
+def _given(inputs: dict[Any, Array]) -> dict[Any, Array]:
+    """What follows from constants alone was folded while converting, and the model holds that."""
+    return {
+        variable: array
+        for variable, array in inputs.items()
+        if not is_constant(variable) or not np.array_equal(variable.val, array)
+    }
+
+
+def _advance(op: Any, values: dict[Any, Array], target: Any) -> str | None:
+    """Adds the op's results to `values`, or says why inference cannot tell them."""
+    if all(map(is_constant, op.outputs)) and values.keys().isdisjoint(operands(op)):
+        return None
+    source = carried(op)
+    results = _infer_op(op, values, target) if source is None else [values.get(source, source.val)]
+    if isinstance(results, str):
+        return results
+    for variable, array in zip(op.outputs, results, strict=True):
+        values[variable] = as_array(variable, array)
+    return None
 
 
 def copy_op(op: Any, operand: Callable[[Any], Any]) -> list[Any]:
@@ -71,7 +98,10 @@ def _infer_op(op: Any, values: dict[Any, Array], target: Any) -> list[Array] | s
         known = values.get(variable, variable.val)
         if isinstance(known, str):
             return known
-        array = as_array(variable, known).copy()  # the inference of some ops writes into it
+        array = as_array(variable, known)
+        # Only the results are rounded to float16: NumPy's is slow, and overflows on the way.
+        # It is a copy in any case, since the inference of some ops writes into it.
+        array = array.astype(np.float32 if array.dtype == np.float16 else array.dtype)
         return bool(array) if array.dtype == bool and not array.ndim else array[()]
 
     try:
@@ -87,5 +117,5 @@ def _infer_op(op: Any, values: dict[Any, Array], target: Any) -> list[Array] | s
     if any(array.shape != result.shape for array, result in zip(arrays, results, strict=True)):
         return "MIL's value inference and its type inference give different shapes"
     if any(array.size == 0 for array in arrays):
-        return "it gives an empty tensor, for which MIL does not say what the runtime does"
+        return EMPTY
     return arrays

@@ -3,6 +3,7 @@
 import coremltools as ct
 
 from explorer.converters.coreml import runtime
+from explorer.converters.coreml.options import Options, Signature, is_neural_network, state_names
 from explorer.converters.coreml.recording import Recording
 from explorer.converters.coreml.types import type_of
 
@@ -12,20 +13,27 @@ _INFERRED = (
     "so they check the conversion and not Apple's runtime."
 )
 _HALF = (
-    "By default Core ML computes in float16, as it documents. Values were compared with "
-    "compute_precision=FLOAT32, so float16's rounding and overflow were not checked."
+    "This model computes in float16. PyTorch's values are compared with the same conversion in "
+    "float32, and the float16 model's results with that one's."
 )
 
 
-def notes_on(recording: Recording) -> list[str]:
+def notes_on(recording: Recording, options: Options, signature: Signature) -> list[str]:
     function = recording.function
     target = ct.target(function.opset_version).name
+    default = ", coremltools' default" * (not options.get("minimum_deployment_target"))
     notes = [
-        f"The deployment target is {target}, as in a plain coremltools.convert. "
+        f"The deployment target is {target}{default}. "
         "The MIL shown is the frontend's, before any pass.",
         _PREDICTED if runtime.CAN_PREDICT else _INFERRED,
-        _HALF,
     ]
+    if options.get("compute_precision") != ct.precision.FLOAT32 and not is_neural_network(options):
+        notes.append(_HALF)
+    if states := state_names(options, signature):
+        notes.append(
+            f"Core ML keeps {', '.join(states)} as a state, in float16. One call was compared, and "
+            "not what it leaves there."
+        )
     if recording.ignored:
         notes.append(
             "coremltools stops as soon as it has a value for each result, so it made no MIL of "

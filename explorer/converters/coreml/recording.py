@@ -6,15 +6,17 @@ from dataclasses import dataclass, field
 from types import SimpleNamespace
 from typing import Any
 
+import coremltools as ct
 from coremltools.converters.mil.mil import Var
 from coremltools.converters.mil.mil.block import curr_block
 
+from explorer.capture.graph import SymbolicType
 from explorer.converters import intercepting
 from explorer.converters.coreml import refusals
 from explorer.converters.coreml.frontend import run_frontend
 from explorer.converters.coreml.source import Source, TorchOp, origin
 from explorer.converters.coreml.stand_ins import StandIns, can_stand_in
-from explorer.converters.coreml.types import is_constant, variables_in
+from explorer.converters.coreml.types import is_constant, is_state, variables_in
 from explorer.converters.failures import failure
 from explorer.converters.intercepting import Plan, leaves
 from explorer.converters.protocol import Failure
@@ -30,6 +32,7 @@ class Step(intercepting.Step):
     was_constant: bool = False  # Core ML would have known its value, which a stand-in lacks
     is_weight: bool = False
     uses: list[str] = field(default_factory=list)
+    expected: SymbolicType | None = None  # PyTorch's type, of one of an op's several results
 
 
 @dataclass
@@ -48,7 +51,7 @@ def record(source: Source, plan: Plan) -> Recording:
     def attempt() -> Recording:
         recorder = _Recorder(source, plan, refused)
         with source.following(refused):
-            run_frontend(source.accepted(list(refused)), recorder.convert_nodes)
+            run_frontend(source.accepted([*refused, *writes]), recorder.convert_nodes)
         return recorder.recording
 
     writes = refusals.of_writes(source)
@@ -98,6 +101,8 @@ class _Recorder:
             finished = early_exit and all(name in context for name in graph.outputs)
         self._plan.announce("listing")
         self._take_outputs(graph.outputs)
+        if self.recording.function.opset_version is None:  # as it is if the call stops at MIL
+            self.recording.function.opset_version = ct.target.iOS13
 
     def _lower(self, node: Any) -> None:
         self._loop(self._context, SimpleNamespace(nodes=[node], outputs=[]))
@@ -106,7 +111,12 @@ class _Recorder:
         """The frontend has bound the inputs first, and then the weights."""
         bound = self._context._current_graph[-1]
         parameters = self.recording.function.inputs.values()
+        states = [variable for variable in parameters if is_state(variable)]
+        # A trace reads each state at its first use, where that would pass for a part of the op.
+        if not self._source.signature.is_exported and states:
+            self._context.convert_input_to_tensor_type(SimpleNamespace(inputs=self._source.states))
         self._claim(self._source.output)
+        self.recording.owners |= dict.fromkeys(states, self._source.output)
         for op, name, parameter in zip(self._source.inputs, list(bound), parameters, strict=False):
             value = bound[name]
             self.recording.owners |= {parameter: op.name, value.op or parameter: op.name}
@@ -145,7 +155,7 @@ class _Recorder:
             if name not in self._steps and isinstance(value, Var) and value.op:
                 op = self._ops.get(name)
                 self._steps[name] = Step(op, value=value, passed_on=value, is_weight=op is None)
-                self.recording.owners[value.op] = name
+                self.recording.owners |= dict.fromkeys([value.op, *_state_behind(value)], name)
             user.uses += [name] if name in self._steps else []
 
     def _results(self, node: Any, op: TorchOp) -> Any:
@@ -187,7 +197,10 @@ class _Recorder:
         for place, name in (op.parts or {}).items():
             value = values[place] if step.converted else None
             self._steps[name] = Step(
-                value=value, passed_on=passed[place], skipped=not step.converted
+                value=value,
+                passed_on=passed[place],
+                skipped=not step.converted,
+                expected=op.types[place],
             )
 
     def _stand_in(self, op: TorchOp, place: int, owner: str) -> Any:
@@ -245,6 +258,12 @@ class _Recorder:
             added.remove(op)
         owners |= dict.fromkeys(added, owner)
         return added
+
+
+def _state_behind(value: Any) -> list[Any]:
+    """If it is the cast of a state that was read: the op that reads, and the state."""
+    read = value.op.x.op if value.op.op_type == "cast" else None
+    return [read, read.input] if read and read.op_type == "read_state" else []
 
 
 def _all_constant(value: Any) -> bool:

@@ -1,10 +1,13 @@
 """How a reproducer converts with coremltools, as its manual has it."""
 
-from explorer.converters.harness import Harness, Job
+from explorer.converters.harness import Harness, Job, as_keywords
+
+_NEURAL_NETWORKS = "'neuralnetwork'", ".iOS13", ".iOS14", ".macOS10_15", ".macOS11"
 
 
 def traced(job: Job) -> Harness:
-    inputs = "inputs = [ct.TensorType(shape=a.shape, dtype=a.numpy().dtype.type) for a in args]"
+    usual = "[ct.TensorType(shape=a.shape, dtype=a.numpy().dtype.type) for a in args]"
+    inputs = f"inputs = {job.options.get('inputs', usual)}"
     return _core_ml(job, [job.traced, inputs], "traced, inputs=inputs")
 
 
@@ -16,16 +19,14 @@ def exported(job: Job) -> Harness:
 def _core_ml(job: Job, capture: list[str], given: str) -> Harness:
     """Only macOS can run the model, so the fault is asserted on its MIL wherever it shows there."""
     finding, imports = job.finding, ["import coremltools as ct"]
-    convert = [*capture, f"mlmodel = ct.convert({given}, compute_precision=ct.precision.FLOAT32)"]
+    options = {key: text for key, text in job.options.items() if key != "inputs"}
     if finding.values or finding.kind == "run":
-        results = "[torch.as_tensor(results[name]) for name in mlmodel.output_description]"
-        run = [
-            "inputs = dict(zip(mlmodel.input_description, [a.numpy() for a in args]))",
-            "results = mlmodel.predict(inputs)  # which needs macOS",
-            f"actual = {results}{'[0]' * job.is_single}",
-        ]
-        return Harness(imports, convert, run, options=["check_dtype=False"], needs_macos=True)
-    checks = ['main = mlmodel._get_mil_internal().functions["main"]']
+        return _predicting(job, capture, given, options)
+    convert = [*capture, f"mlmodel = ct.convert({given}{as_keywords(options)})"]
+    mil = (
+        "mlmodel" if options.get("convert_to") == "'milinternal'" else "mlmodel._get_mil_internal()"
+    )
+    checks = [f'main = {mil}.functions["main"]']
     expected = "[model(*args)]" if job.is_single else "model(*args)"
     if finding.kind == "value":
         checks += [
@@ -49,3 +50,34 @@ def _core_ml(job: Job, capture: list[str], given: str) -> Harness:
     else:
         checks = []
     return Harness(imports, [*convert, *checks], [], compares=False)
+
+
+def _predicting(job: Job, capture: list[str], given: str, options: dict[str, str]) -> Harness:
+    """In float32, as the values were compared."""
+    if options.get("convert_to") == "'milinternal'":
+        del options["convert_to"]  # which gives nothing to run
+    if not any(text.endswith(_NEURAL_NETWORKS) for text in options.values()):
+        options["compute_precision"] = "ct.precision.FLOAT32"
+    options.pop("skip_model_load", None)
+    convert = [*capture, f"mlmodel = ct.convert({given}{as_keywords(options)})"]
+    if job.runtime:
+        saved = "mlmodel.package_path or mlmodel.get_spec()"
+        convert.append(f"mlmodel = ct.models.MLModel({saved}{as_keywords(job.runtime)})")
+    has_states = "states" in options or (given == "exported" and job.writes)
+    state = ", state=mlmodel.make_state()" * has_states
+    eager = "copy.deepcopy(model)(*copy.deepcopy(args))" if job.writes else "model(*args)"
+    run = [
+        "# A model has no int64, no bool and no tensor of rank 0.",
+        "inputs = {}",
+        "for feature, a in zip(mlmodel.get_spec().description.input, args):",
+        "    array = feature.type.multiArrayType",
+        "    a = a.int() if array.dataType == array.INT32 else a.float()",
+        "    inputs[feature.name] = torch.atleast_1d(a).numpy()",
+        f"results = mlmodel.predict(inputs{state})  # which needs macOS",
+        "actual = [torch.as_tensor(results[name]) for name in mlmodel.output_description]",
+        f"expected = [{eager}]" if job.is_single else f"expected = {eager}",
+        "actual = [a if e.ndim else a.squeeze() for a, e in zip(actual, expected)]"
+        + "[0]" * job.is_single,
+    ]
+    imports = ["import coremltools as ct"]
+    return Harness(imports, convert, run, options=["check_dtype=False"], needs_macos=True)

@@ -1,35 +1,79 @@
-"""Builds Core ML models, and gets their results: from `predict` where there is a runtime."""
+"""Gets a Core ML model's results: from `predict` where there is a runtime."""
 
+import functools
 import importlib.util
+from dataclasses import dataclass
 from typing import Any
 
 import coremltools as ct
+import numpy as np
 from coremltools.converters.mil import Builder as mb
 from coremltools.converters.mil.mil import Function, Program
 from coremltools.converters.mil.mil.passes.pass_pipeline import PassPipelineManager
 
 from explorer.converters.coreml import inference
-from explorer.converters.coreml.excerpt import Excerpt, of_program
-from explorer.converters.coreml.frontend import forget_names
-from explorer.converters.coreml.source import Job
-from explorer.converters.coreml.types import Array, as_array, is_constant
+from explorer.converters.coreml.excerpt import Excerpt, carried, of_program
+from explorer.converters.coreml.types import Array, as_array, is_constant, is_state, type_of
 from explorer.converters.failures import failure
 from explorer.converters.protocol import Failure
+from explorer.errors import ExplorerError, first_line
 
 CAN_PREDICT = importlib.util.find_spec("coremltools.libcoremlpython") is not None
 """Only the wheels for macOS have this binding of the runtime."""
 
+ON_CPU = {"compute_units": ct.ComputeUnit.CPU_ONLY}  # the others compute in float16
 
-def build(job: Job, *, exact: bool) -> Any:
-    """With `exact`, in float32 on the CPU, so that rounding is not taken for a fault."""
-    forget_names()
-    if not exact:
-        return job.convert(skip_model_load=True)
-    precision, units = ct.precision.FLOAT32, ct.ComputeUnit.CPU_ONLY
-    return job.convert(compute_precision=precision, compute_units=units)
+_NO_EMPTY = "it has an empty tensor, for which MIL does not say what the runtime does"
 
 
-def as_program(excerpt: Excerpt, inputs: dict[Any, Array]) -> tuple[Job, list[Array]]:
+@dataclass(eq=False)
+class Model:
+    function: Any  # its MIL, after all passes
+    spec: Any = None  # it has none if the conversion stopped at MIL
+    package: str | None = None
+
+    @classmethod
+    def of(cls, converted: Any) -> "Model":
+        if isinstance(converted, Program):
+            return cls(converted.functions["main"])
+        return cls(
+            converted._mil_program.functions["main"], converted._spec, converted.package_path
+        )
+
+    @property
+    def predicts(self) -> bool:
+        return CAN_PREDICT and self.spec is not None
+
+    @functools.cached_property
+    def ops(self) -> Excerpt:
+        return of_program(self.function, list(self.function.inputs), list(self.function.outputs))
+
+    @functools.cached_property
+    def rounds(self) -> bool:
+        """Whether it has a value in float16."""
+        made = (variable for op in self.function.operations for variable in op.outputs)
+        return any(type_of(v).dtype == "float16" for v in (*self.function.inputs.values(), *made))
+
+    def feed(self, arguments: list[Any]) -> dict[Any, Array]:
+        """The arguments are followed by the value of each state."""
+        pairs = zip(self.function.inputs.values(), arguments, strict=True)
+        return {variable: as_array(variable, argument) for variable, argument in pairs}
+
+
+def require_valid(keywords: dict[str, Any]) -> None:
+    """Of `runtime=`."""
+    if not keywords:
+        return
+    try:
+        ct.models.MLModel(ct.proto.Model_pb2.Model(), **(keywords | {"skip_model_load": True}))
+    except Exception as error:
+        raise ExplorerError(
+            "runtime= goes to coremltools.models.MLModel, which rejects it: "
+            f"{first_line(error).rstrip('.')}."
+        ) from None
+
+
+def as_program(excerpt: Excerpt, inputs: dict[Any, Array]) -> tuple[Any, list[Array]]:
     """The excerpt as a program of its own, and its arguments. Constants stay constants."""
     fed = {v: array for v, array in inputs.items() if not is_constant(v)}
     # A model takes no input of rank 0.
@@ -49,29 +93,50 @@ def as_program(excerpt: Excerpt, inputs: dict[Any, Array]) -> tuple[Job, list[Ar
             return inputs[variable][()] if variable in inputs else variable.val
 
         for op in excerpt.ops:
-            copies |= zip(op.outputs, inference.copy_op(op, copy), strict=True)
+            source = carried(op)
+            results = inference.copy_op(op, copy) if source is None else [copy(source)]
+            copies |= zip(op.outputs, results, strict=True)
         function.set_outputs([mb.identity(x=copy(result)) for result in excerpt.results])
     program = Program()
     program.add_function("main", function)
     # A conversion from MIL leaves out the passes that lower the frontend's own ops.
     PassPipelineManager.apply_pipeline(program, ct.PassPipeline.get_pipeline("frontend_pytorch"))
-    return Job(program), list(fed.values())
+    return program, list(fed.values())
 
 
-def final_ops(model: Any) -> Excerpt:
-    """A built model's MIL, after all passes."""
-    function = model._mil_program.functions["main"]
-    return of_program(function, list(function.inputs), list(function.outputs))
-
-
-def run(model: Any, arguments: list[Any]) -> list[Array] | Failure:
-    function = model._mil_program.functions["main"]
-    pairs = zip(function.inputs.values(), arguments, strict=True)
-    inputs = {variable: as_array(variable, argument) for variable, argument in pairs}
-    if not CAN_PREDICT:
-        return inference.infer(final_ops(model), inputs)
+def run(model: Model, arguments: list[Any], keywords: dict[str, Any]) -> list[Array] | Failure:
+    """`keywords` are those of `MLModel`."""
+    inputs = model.feed(arguments)
+    if not model.predicts:
+        return inference.infer(model.ops, inputs)
+    if _meets_empty(model.ops, inputs):
+        return Failure("unavailable", _NO_EMPTY)
     try:
-        results = model.predict({variable.name: array for variable, array in inputs.items()})
+        results = _predict(model, inputs, keywords)
     except Exception as error:
         return failure("run", error)
-    return [as_array(variable, results[variable.name]) for variable in function.outputs]
+    return [as_array(variable, results[variable.name]) for variable in model.function.outputs]
+
+
+def _meets_empty(excerpt: Excerpt, inputs: dict[Any, Array]) -> bool:
+    made = [variable for op in excerpt.ops for variable in op.outputs]
+    shapes = [each.shape or () for each in (*inputs.values(), *made, *excerpt.results)]
+    if any(size == 0 for shape in shapes for size in shape):
+        return True
+    is_static = all(isinstance(size, int | np.integer) for shape in shapes for size in shape)
+    return not is_static and inference.EMPTY in inference.every_value(excerpt, inputs)[1]
+
+
+def _predict(model: Model, inputs: dict[Any, Array], keywords: dict[str, Any]) -> Any:
+    loaded = ct.models.MLModel(model.package or model.spec, **keywords)
+    arrays = {
+        v.name: np.atleast_1d(array if array.dtype == np.int32 else array.astype(np.float32))
+        for v, array in inputs.items()
+    }
+    states = {v.name: arrays.pop(v.name) for v in inputs if is_state(v)}
+    if not states:
+        return loaded.predict(arrays)
+    state = loaded.make_state()
+    for name, array in states.items():
+        state.write_state(name, array)
+    return loaded.predict(arrays, state=state)

@@ -10,8 +10,13 @@ import torch
 from coremltools.converters.mil.frontend.torch import converter as frontend
 from coremltools.converters.mil.frontend.torch.internal_graph import InternalTorchIRNode
 
+from explorer.capture.mirror import Flat, users_path
 from explorer.capture.script.graph import ScriptGraph
-from explorer.converters.coreml.source import REFUSED, Job, TorchOp, origin, patched, set_origin
+from explorer.converters.coreml import options as reading
+from explorer.converters.coreml.conversion import usual_input
+from explorer.converters.coreml.job import Job
+from explorer.converters.coreml.options import Argument, Options, Signature
+from explorer.converters.coreml.source import REFUSED, TorchOp, origin, patched, set_origin
 from explorer.converters.failures import failure
 from explorer.converters.protocol import Failure
 
@@ -19,29 +24,54 @@ from explorer.converters.protocol import Failure
 class ScriptSource:
     """See `source.Source`."""
 
-    def __init__(self, graph: ScriptGraph) -> None:
+    def __init__(self, graph: ScriptGraph, options: Options) -> None:
         self._graph = graph
         self.inputs, self.ops, self.output = graph.inputs, graph.ops, graph.output
+        module = graph.load() if options.get("states") else None
+        buffers = dict(module.named_buffers()) if module else {}
+        # The program may have been traced inside a module of ours.
+        is_ours = module and module.original_name == Flat.__name__
+        self._paths = {users_path(path) if is_ours else path: path for path in buffers}
+        arguments = [*map(_argument, self.inputs)]
+        named = {name: buffers[path] for name, path in self._paths.items()}
+        self.signature = Signature(arguments, named)
+        reading.require_fit(options, self.signature)
+        self.options = reading.exact(options, self.signature)
+        self.states = [self._paths[name] for name in reading.state_names(options, self.signature)]
         self.notes = []
-        if halves := [op.name for op in self.inputs if op.types[0].dtype == "float16"]:
+        halves = [each.name for each in arguments if each.dtype == torch.float16]
+        if halves and not options.get("inputs"):
             self.notes.append(
-                "Core ML takes float16 only from iOS 16 on, so these inputs were declared as "
-                f"float32, which is its default: {', '.join(halves)}."
+                "These float16 inputs were declared as float32, which is Core ML's default: "
+                f"{', '.join(halves)}."
             )
 
-    def plain(self) -> Job:
-        return self.accepted(())
+    def plain(self, options: Options) -> Job:
+        return self._job(options, ())
 
     def accepted(self, refused: Collection[str]) -> Job:
-        inputs = [
-            ct.TensorType(op.name, (1,)) if op.name in refused else _declared(op)
-            for op in self.inputs
-        ]
-        return Job(self._graph.load(), inputs)
+        return self._job(self.options, refused)
 
     def only_input(self, op: TorchOp) -> Job:
         module = torch.jit.trace(torch.nn.Identity(), torch.zeros(1))  # type: ignore[no-untyped-call]
-        return Job(module, [_declared(op)])
+        inputs = [self._declared(op, self.options)]
+        return Job(module, reading.shared(self.options) | {"inputs": inputs})
+
+    def _job(self, options: Options, refused: Collection[str]) -> Job:
+        inputs = [
+            ct.TensorType(op.name, (1,)) if op.name in refused else self._declared(op, options)
+            for op in self.inputs
+        ]
+        options = options | {"inputs": inputs}
+        if states := copy.deepcopy(reading.declared(options, "states")):
+            for state in states:
+                state.name = self._paths[state.name]
+            options["states"] = states
+        return Job(self._graph.load(), options)
+
+    def _declared(self, op: TorchOp, options: Options) -> Any:
+        given = reading.declared(options, "inputs")
+        return given[self.inputs.index(op)] if given else usual_input(_argument(op))
 
     def only_writes(self) -> dict[str, Job]:
         return {}  # a trace does not declare them
@@ -63,11 +93,9 @@ class ScriptSource:
             yield
 
 
-def _declared(op: TorchOp) -> Any:
+def _argument(op: TorchOp) -> Argument:
     assert op.traced[0]
-    shape, dtype = op.traced[0]
-    example = torch.empty((), dtype=torch.float32 if dtype == torch.float16 else dtype)
-    return ct.TensorType(op.name, shape, example.numpy().dtype.type)
+    return Argument(op.name, *op.traced[0])
 
 
 class _Watched(list[Any]):

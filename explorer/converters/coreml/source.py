@@ -2,29 +2,17 @@
 
 import contextlib
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
 from typing import Any, Protocol
 
-import coremltools as ct
-
 from explorer.capture.script.graph import ScriptOp as TorchOp
+from explorer.converters.coreml.job import Job
+from explorer.converters.coreml.options import Options, Signature
 from explorer.converters.protocol import Failure
 
-__all__ = ["Job", "Source", "TorchOp", "origin", "patched", "set_origin"]
+__all__ = ["Source", "TorchOp", "origin", "patched", "set_origin"]
 
 REFUSED = "explorer_refused"
 """The kind of a node in Core ML's torch IR that it has raised at already."""
-
-
-@dataclass(frozen=True)
-class Job:
-    """The arguments of `coremltools.convert`."""
-
-    model: Any
-    inputs: list[Any] | None = None
-
-    def convert(self, **options: Any) -> Any:
-        return ct.convert(self.model, inputs=self.inputs, **options)
 
 
 class Source(Protocol):
@@ -32,12 +20,17 @@ class Source(Protocol):
     ops: list[TorchOp]
     output: str
     notes: list[str]
+    signature: Signature
+    options: Options  # those under which it is recorded: the user's, without float16
+    states: list[str]  # their names in the model that is handed over
 
-    def plain(self) -> Job:
+    def plain(self, options: Options) -> Job:
         """The program as its author would hand it over."""
 
     def accepted(self, refused: Collection[str]) -> Job:
-        """With a dummy for each of these inputs, and nothing else that would stop it early."""
+        """With a dummy for each of these inputs, none of these writes, and nothing else that
+        would stop it early.
+        """
 
     def only_input(self, op: TorchOp) -> Job:
         """A program that does nothing with this input, to see whether Core ML takes it."""

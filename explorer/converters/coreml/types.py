@@ -29,6 +29,10 @@ def is_constant(variable: Any) -> bool:
     return variable.val is not None
 
 
+def is_state(variable: Any) -> bool:
+    return hasattr(types, "is_state") and bool(types.is_state(variable.sym_type))  # from 8.0
+
+
 def type_of(value: Any) -> SymbolicType:
     if isinstance(value, list | tuple):
         return SymbolicType(None, "tuple", is_tensor=False)
@@ -51,5 +55,6 @@ def as_array(variable: Any, value: Any) -> Array:
     """In the variable's dtype. A lone number takes its rank too: MIL holds some in a (1,)."""
     if hasattr(value, "numpy"):
         value = value.numpy(force=True)
-    array = np.asarray(value).astype(types.nptype_from_builtin(variable.dtype), copy=False)
+    with np.errstate(all="ignore"):  # float16 may overflow
+        array = np.asarray(value).astype(types.nptype_from_builtin(variable.dtype), copy=False)
     return array.reshape((1,) * variable.rank) if array.size == 1 else array

@@ -125,7 +125,7 @@ class Search:
         self._task.step(f"Shrinking, check {self._checks}", 0, 0)
         program = building.build(candidate.sketch, f"{self._origin.report.title}, reduced")
         try:
-            live = examine(program, self._origin.recipe, self._part)
+            live = examine(program, self._origin.recipe.for_smaller(program), self._part)
         except CancelledError:
             raise
         except ExplorerError:

@@ -17,7 +17,7 @@ from torch.utils._pytree import tree_leaves
 logging.getLogger("coremltools").setLevel(logging.CRITICAL)
 
 
-def convert(converter, module, args, dynamic_shapes=None):
+def convert(converter, module, args, dynamic_shapes=None, **options):
     module, args = copy.deepcopy((module, args))
     if converter == "coreml":
         inputs = [ct.TensorType(shape=x.shape, dtype=x.numpy().dtype.type) for x in args]
@@ -25,16 +25,22 @@ def convert(converter, module, args, dynamic_shapes=None):
     else:
         inputs, exported = None, torch.export.export(module, args, dynamic_shapes=dynamic_shapes)
         model = exported.run_decompositions({})
-    return ct.convert(model, inputs=inputs, compute_precision=ct.precision.FLOAT32)
+    return ct.convert(model, **({"inputs": inputs} | options))
 
 
-def plain_verdict(converter, module, args, dynamic_shapes=None):
-    """One of "raises", "wrong-shape", "wrong-value", "ok", and "not-evaluated"."""
+def plain_verdict(converter, module, args, dynamic_shapes=None, **options):
+    """One of "raises", "wrong-shape", "wrong-value", "ok", and "not-evaluated".
+
+    With no options, it converts in float32.
+    """
+    close = {"rtol": 1e-2, "atol": 1e-2} if options else {"rtol": 1e-4, "atol": 1e-5}
+    options = options or {"compute_precision": ct.precision.FLOAT32}
     expected = tree_leaves(copy.deepcopy(module)(*copy.deepcopy(args)))
     try:
-        main = convert(converter, module, args, dynamic_shapes)._mil_program.functions["main"]
+        model = convert(converter, module, args, dynamic_shapes, **options)
     except Exception:
         return "raises"
+    main = model._mil_program.functions["main"]
     values = {v: _typed(v, x.numpy()) for v, x in zip(main.inputs.values(), args, strict=True)}
     for op in main.operations:
         results = [v.val for v in op.outputs] if op.op_type == "const" else _evaluate(op, values)
@@ -44,7 +50,7 @@ def plain_verdict(converter, module, args, dynamic_shapes=None):
     pairs = [(values[v], x.detach().numpy()) for v, x in zip(main.outputs, expected, strict=True)]
     if any(np.shape(actual) != wanted.shape for actual, wanted in pairs):
         return "wrong-shape"
-    agrees = all(np.allclose(*pair, rtol=1e-4, atol=1e-5, equal_nan=True) for pair in pairs)
+    agrees = all(np.allclose(*pair, **close, equal_nan=True) for pair in pairs)
     return "ok" if agrees else "wrong-value"
 
 
@@ -52,6 +58,8 @@ def _typed(variable, value):
     if isinstance(value, str | bool):
         return value
     array = np.array(value, types.nptype_from_builtin(variable.dtype))
+    if array.dtype == np.float16:  # rounded, in a dtype that all value inference takes
+        array = array.astype(np.float32)
     return array.reshape((1,) * variable.rank)[()] if array.size == 1 else array
 
 
@@ -61,8 +69,12 @@ def _evaluate(op, values):
         for name, part in op.inputs.items()
     }
     if op.op_type in _DOCUMENTED:
+        # From iOS 17 on they have this attribute, and a negative index is out of bounds.
+        if given.pop("validate_indices", None) is not None and (given["indices"] < 0).any():
+            return [None]
+        assert not given.pop("batch_dims", 0)
         return [_DOCUMENTED[op.op_type](**given)]
-    with Function({}), np.errstate(all="ignore"):
+    with Function({}, opset_version=op.enclosing_block.opset_version), np.errstate(all="ignore"):
         results = mb._add_op(type(op), **copy.deepcopy(given))
     return [v.val for v in (results if isinstance(results, list | tuple) else [results])]
 

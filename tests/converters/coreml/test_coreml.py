@@ -157,7 +157,7 @@ def test_narrowing_is_a_note(program, x, note):
     report = explore(program, x)
     assert (report.findings, report.unchecked) == ([], [])
     assert has_note(report, note)
-    assert has_note(report, "By default Core ML computes in float16")
+    assert has_note(report, "This model computes in float16")
 
 
 def test_integers_beyond_int32_are_unchecked():

@@ -2,6 +2,7 @@
 
 import gc
 
+import coremltools as ct
 import pytest
 
 import explorer
@@ -55,6 +56,17 @@ def test_the_gallery(converter, name, plain_verdict):
     assert plain != "not-evaluated"
     assert_agrees(report, plain)
     assert all(finding.file == f"gallery/{name}.py" for finding in report.findings)
+
+
+@pytest.mark.corpus
+@pytest.mark.parametrize("name", gallery.names())
+@pytest.mark.parametrize("target", ["iOS15", "iOS18"])
+def test_the_gallery_at_a_deployment_target(target, name, plain_verdict):
+    options = {"minimum_deployment_target": ct.target[target]}
+    report = explorer.explore(*gallery.build(name), converter="coreml", options=options)
+    plain = plain_verdict("coreml", *gallery.build(name), **options)
+    assert plain != "not-evaluated"
+    assert_agrees(report, plain)
 
 
 @pytest.mark.parametrize(("converter", "name"), cases(programs.NAMES))

@@ -1,0 +1,150 @@
+"""Runs and lists a finished model, for `Converter`: one that was just converted, or a file's."""
+
+import re
+from typing import Any
+
+import numpy as np
+from coremltools.converters.mil.mil import Operation, Var, types
+
+from explorer.converters.coreml import gaps, inference, runtime
+from explorer.converters.coreml.conversion import Converted, tensors_in
+from explorer.converters.coreml.excerpt import operands
+from explorer.converters.coreml.options import Options
+from explorer.converters.coreml.package import Package
+from explorer.converters.coreml.runtime import Model
+from explorer.converters.coreml.source import patched
+from explorer.converters.coreml.types import Array, is_constant, is_state, type_of
+from explorer.converters.functions import CannotRunError
+from explorer.converters.listing import Listing, Origin, Value
+from explorer.converters.protocol import Failure
+
+_BOOL_RESULT = "__pre__output__fp32__cast"
+_ADDED_BY_PASSES = re.compile(rf"(_cast_(fp16|u?int16)|{_BOOL_RESULT})+$")
+
+
+def run(converted: Converted | Package, args: Any, **keywords: Any) -> list[Array]:
+    model, arguments, keywords = _call(converted, args, keywords)
+    outcome = runtime.run(model, arguments, keywords)
+    if isinstance(outcome, list):
+        pairs = zip(model.function.outputs, outcome, strict=True)
+        return [_as_computed(converted, model, *pair) for pair in pairs]
+    if outcome.stage == "unavailable":
+        raise CannotRunError(outcome.message)
+    raise RuntimeError(outcome.detail)
+
+
+def inside(converted: Converted | Package, args: Any, **keywords: Any) -> dict[str, list[Array]]:
+    """From value inference, on macOS too."""
+    model, arguments, _ = _call(converted, args, keywords)
+    if model.function is not _listed(converted).function:
+        return {}  # `listing` is not told of the runtime, and shows the default function
+    values, _ = inference.every_value(model.ops, model.feed(arguments))
+    made = [[v] for v in model.function.inputs.values()] + [op.outputs for op in model.ops.ops]
+    return {
+        _name(variables[0]): [_as_computed(converted, model, v, values[v]) for v in variables]
+        for variables in made
+        if all(v in values for v in variables)
+    }
+
+
+def caveat(converted: Converted | Package, options: Options, keywords: Options) -> str | None:
+    if isinstance(converted, Package):
+        unchecked = converted.unchecked(keywords)
+    else:
+        runtime.require_valid(keywords)
+        unchecked = [*gaps.of_options(converted.options, keywords, converted.signature)]
+        if isinstance(exact := converted.run(converted.example, keywords), list):
+            unchecked += converted.rounding(converted.example, keywords, exact)
+    return "; ".join(map(str, unchecked)) or None
+
+
+def _call(
+    converted: Converted | Package, args: Any, keywords: Options
+) -> tuple[Model, list[Any], Options]:
+    if isinstance(converted, Package):
+        model = converted.function(keywords.get("function_name"))
+        if (arguments := converted.arguments(model)) is None:
+            raise CannotRunError(
+                "the model takes or gives other things than tensors, such as images"
+            )
+        return model, arguments, keywords
+    if isinstance(converted.exact, Failure):
+        raise CannotRunError(converted.exact.message)
+    return converted.exact, converted.with_states(tensors_in(args)), runtime.ON_CPU | keywords
+
+
+def _listed(converted: Converted | Package) -> Model:
+    exact = None if isinstance(converted, Package) else converted.exact
+    return exact if isinstance(exact, Model) else converted.model
+
+
+def _as_computed(
+    converted: Converted | Package, model: Model, variable: Any, array: Array
+) -> Array:
+    """In the dtype that tells how exact it is, and not in the one that a model must return."""
+    source = variable.op.x if variable.op and variable.op.op_type == "cast" else None
+    if source is not None and source.name.endswith(_BOOL_RESULT):
+        return array.astype(bool)
+    if isinstance(converted, Package) and model.rounds and array.dtype == np.float32:
+        with np.errstate(over="ignore"):
+            half = array.astype(np.float16)
+        return half if np.array_equal(np.isinf(half), np.isinf(array)) else array
+    return array
+
+
+def listing(converted: Converted | Package) -> Listing:
+    function = _listed(converted).function
+    is_exported = (
+        converted.is_exported if isinstance(converted, Package) else converted.signature.is_exported
+    )
+    values = [
+        Value(_name(v), "weight" if is_state(v) else "input", [], [type_of(v)], line)
+        for line, v in enumerate(function.inputs.values(), 1)
+    ]
+    line = max(len(function.inputs), 1) + 2
+    with patched(Operation, "var_to_str", _without_weights):
+        text = function.to_str("main").strip()
+        for op in function.operations:
+            printed = op.indented_str().count("\n")
+            if op.outputs and (
+                printed or _is_weight(op.outputs[0]) or op.outputs[0] in function.outputs
+            ):
+                used = (_name(v) for v in operands(op) if _is_listed(v))
+                values.append(
+                    Value(
+                        _name(op.outputs[0]),
+                        op.op_type if printed else "weight",
+                        list(dict.fromkeys(used)),
+                        [*map(type_of, op.outputs)],
+                        line if printed else None,
+                        _origin(op) if is_exported and printed else None,
+                    )
+                )
+            line += printed
+    return Listing(text, values, [*map(_name, function.outputs)])
+
+
+def _name(variable: Any) -> str:
+    """An op with several results goes by its first."""
+    return f"%{(variable.op.outputs[0] if variable.op else variable).name}"
+
+
+def _is_listed(variable: Any) -> bool:
+    return variable.op is None or variable.op.op_type != "const" or _is_weight(variable)
+
+
+def _is_weight(variable: Any) -> bool:
+    return is_constant(variable) and bool(variable.rank) and bool(types.is_float(variable.dtype))
+
+
+def _without_weights(original: Any, variable: Any) -> Any:
+    """MIL prints the elements of a small constant."""
+    is_hidden = isinstance(variable, Var) and _is_weight(variable)
+    return f"%{variable.name}" if is_hidden else original(variable)
+
+
+def _origin(op: Any) -> Origin | None:
+    """The op that gives a node's result is named after it. The others are numbered by kind."""
+    name = _ADDED_BY_PASSES.sub("", op.outputs[0].name)
+    is_made_up = re.fullmatch(rf"{op.op_type}_\d+|.*_to_(fp16|fp32|u?int16)", name)
+    return None if is_made_up else Origin(node=name)

@@ -1,0 +1,137 @@
+"""Opens a `.mlpackage`, and works out which argument each of its inputs is."""
+
+import json
+import logging
+from pathlib import Path
+from typing import Any
+
+import coremltools as ct
+import torch
+from coremltools.converters.mil.frontend.milproto.load import load as read_mil
+from coremltools.converters.mil.mil.types.symbolic import is_symbolic
+
+from explorer.converters.coreml import gaps
+from explorer.converters.coreml.options import Argument, require_taken
+from explorer.converters.coreml.runtime import Model, require_valid
+from explorer.converters.coreml.types import is_state
+from explorer.errors import ExplorerError, first_line
+from explorer.indexing.rules.story import count
+from explorer.report.model import Unchecked
+
+_KINDS = {"neuralNetwork": "a neural network", "pipeline": "a pipeline of models"}
+_DIALECT = "com.github.apple.coremltools.source_dialect"
+_RANK_0 = "_wrapped_as_tensor_for_coreml"
+
+
+class Package:
+    """`inputs` and `weights` are the program's, by name."""
+
+    def __init__(self, path: str, inputs: dict[str, Any], weights: dict[str, Any]) -> None:
+        logging.getLogger("coremltools").setLevel(logging.CRITICAL)
+        self._name, self._weights = Path(path).name, weights
+        try:
+            file = _model_file(Path(path))
+            self._spec = ct.utils.load_spec(str(file))
+        except Exception as error:
+            raise ExplorerError(
+                f"{self._name} is no Core ML model ({first_line(error)})."
+            ) from None
+        self._path, self._functions = path, self._read(file.parent / "weights")
+        self._inputs = {name: x for name, x in inputs.items() if torch.is_tensor(x)}
+        self.model = self.function(None)
+        dialect = self._spec.description.metadata.userDefined.get(_DIALECT, "")
+        self.is_exported = dialect.startswith("TorchExport")
+
+    def _read(self, weights: Path) -> dict[str, Any]:
+        kind = str(self._spec.WhichOneof("Type"))
+        if kind != "mlProgram":
+            what = next((words for key, words in _KINDS.items() if key in kind), "no ML program")
+            raise ExplorerError(
+                f"{self._name} holds {what}, which has no MIL to examine. Leave artifact= out, "
+                "and pass the options that it was converted with."
+            )
+        try:
+            mil = read_mil(self._spec, self._spec.specificationVersion, str(weights))
+        except Exception as error:
+            raise ExplorerError(
+                f"coremltools {ct.__version__} cannot read {self._name} ({first_line(error)})."
+            ) from None
+        return dict(mil.functions)
+
+    def function(self, name: str | None) -> Model:
+        name = name or getattr(self._spec.description, "defaultFunctionName", "") or "main"
+        if name not in self._functions:
+            raise ExplorerError(
+                f"{self._name} has no function {name!r}, only {[*self._functions]}."
+            )
+        return Model(self._functions[name], self._spec, self._path)
+
+    def arguments(self, model: Model) -> list[Any] | None:
+        """With the value of each state. None if it takes or gives more than tensors."""
+        description = next(
+            (
+                f
+                for f in getattr(self._spec.description, "functions", ())
+                if self._functions[f.name] is model.function
+            ),
+            self._spec.description,
+        )
+        features = {feature.name: feature.type for feature in description.input}
+        variables = [v for v in model.function.inputs.values() if not is_state(v)]
+        if len(variables) != len(self._inputs):
+            raise ExplorerError(
+                f"{self._name} takes {count(len(variables), 'input')} "
+                f"({', '.join(v.name for v in variables)}), but the program is given "
+                f"{count(len(self._inputs), 'tensor')}."
+            )
+        own = [variable.name.removesuffix(_RANK_0) for variable in variables]
+        names = own if {*own} == self._inputs.keys() else [*self._inputs]
+        given = {}
+        for variable, name in zip(variables, names, strict=True):
+            tensor = given[variable] = self._inputs[name]
+            shapes = _shapes(features[variable.name].multiArrayType) or [variable.shape]
+            argument = Argument(name, tuple(tensor.shape), tensor.dtype)
+            require_taken(argument, shapes, variable.dtype, f"{variable.name} of {self._name}")
+        kinds = {f.type.WhichOneof("Type") for f in (*description.input, *description.output)}
+        if kinds != {"multiArrayType"}:
+            return None
+        return [given[v] if v in given else self._state(v) for v in model.function.inputs.values()]
+
+    def unchecked(self, keywords: dict[str, Any]) -> list[Unchecked]:
+        """Raises if the arguments or the keywords do not fit, even where nothing is run."""
+        loading = dict(keywords)
+        model = self.function(loading.pop("function_name", None))
+        require_valid(loading)
+        self.arguments(model)
+        inputs = model.function.inputs.values()
+        states = {v.name: self._state(v) for v in inputs if is_state(v)}
+        is_flexible = any(is_symbolic(size) for v in inputs for size in v.shape)
+        return [*[gaps.FLEXIBLE] * is_flexible, *gaps.of_running(states, loading)]
+
+    def _state(self, variable: Any) -> torch.Tensor:
+        """A package holds no value for it, so that of the buffer whose name it has."""
+        named = {name.replace(".", "_"): weight for name, weight in self._weights.items()}
+        buffer = named.get(variable.name)
+        fits = buffer is not None and buffer.shape == variable.shape
+        return buffer if fits else torch.zeros(variable.shape)  # type: ignore[return-value]
+
+
+def _model_file(path: Path) -> Path:
+    """coremltools would rewrite the manifest of a package that it opens."""
+    if not path.is_dir():
+        return path
+    manifest = json.loads((path / "Manifest.json").read_text())
+    return Path(path, "Data", manifest["itemInfoEntries"][manifest["rootModelIdentifier"]]["path"])
+
+
+def _shapes(array: Any) -> list[tuple[Any, ...]]:
+    if ranges := array.shapeRange.sizeRanges:
+        return [
+            tuple(
+                ct.RangeDim(r.lowerBound, r.upperBound)
+                if r.lowerBound != r.upperBound
+                else r.lowerBound
+                for r in ranges
+            )
+        ]
+    return [tuple(each.shape) for each in array.enumeratedShapes.shapes]

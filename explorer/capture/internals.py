@@ -159,6 +159,12 @@ def without_fused_attention() -> Any:
     return mock.patch.object(torch.backends.mha, "_is_fastpath_enabled", False)
 
 
+def call_is_forward(module: torch.nn.Module) -> bool:
+    """Whether calling it does no more than its `forward`."""
+    is_usual = type(module).__call__ is torch.nn.Module.__call__
+    return is_usual and not (module._forward_hooks or module._forward_pre_hooks)
+
+
 def uncompiled(program: Any) -> Any:
     """What `torch.compile` was given."""
     return getattr(program, "_orig_mod", program)

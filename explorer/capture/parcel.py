@@ -114,6 +114,11 @@ def _dump(contents: Any, file: Any, reducer: Reducer | None, *, lenient: bool) -
             cloudpickle.unregister_pickle_by_value(module)
 
 
+def is_users(value: Any) -> bool:
+    """Whether a class, a function or a module is the user's own."""
+    return _home(value) is not None
+
+
 def _home(value: Any) -> types.ModuleType | None:
     """The module of a class or a function, or a module itself, if that is the user's own."""
     if isinstance(value, type | types.FunctionType):
@@ -149,6 +154,8 @@ def _can_be_looked_into(value: Any) -> bool:
 
 def operator_path(op: Any) -> str | None:
     """Under `torch.ops`, of an overload, of all of an op's, or of a namespace."""
+    if type(op).__name__ == "CustomOpDef":  # from `torch.library.custom_op`
+        op = op._opoverload
     if type(op).__module__ != "torch._ops":
         return None
     is_namespace = isinstance(op, types.ModuleType)

@@ -105,7 +105,7 @@ def set_source(node: fx.Node, source: Source | None) -> None:
 def first_of_users(frames: Iterable[tuple[str, int]]) -> Source | None:
     for file, line in frames:
         if _is_users(file) and not _OTHER_TORCH.search(file):
-            return Source(file, line, _label(file), linecache.getline(file, line).strip())
+            return Source(file, line, label_of(file), linecache.getline(file, line).strip())
     return None
 
 
@@ -125,7 +125,7 @@ def node_source(node: fx.Node) -> Source | None:
         return recorded
     for file, line, text in reversed(_STACK_ENTRY.findall(node.meta.get("stack_trace") or "")):
         if _is_users(file):
-            return Source(file, int(line), _label(file), text.strip())
+            return Source(file, int(line), label_of(file), text.strip())
     return None
 
 
@@ -146,7 +146,7 @@ def definition_source(function: Any) -> Source | None:
     if linecache.getline(file, line).lstrip().startswith("@"):
         below = enumerate(linecache.getlines(file)[line:], line + 1)
         line = next((number for number, text in below if _DEF.match(text)), line)
-    return Source(file, line, _label(file), linecache.getline(file, line).strip())
+    return Source(file, line, label_of(file), linecache.getline(file, line).strip())
 
 
 def _innermost(frames: Iterable[_Frame]) -> Source | None:
@@ -184,7 +184,7 @@ def _instruction_source(code: CodeType, at: Any) -> Source:
     ]
     text = lines[0].decode().strip()
     if not text or start is None or end is None:
-        return Source(file, first, _label(file), text)
+        return Source(file, first, label_of(file), text)
     column = len(lines[0][:start].decode(errors="replace").lstrip())
     lines[-1] = lines[-1][:end]
     lines[0] = lines[0][start:]
@@ -192,10 +192,10 @@ def _instruction_source(code: CodeType, at: Any) -> Source:
     expression = " ".join(parts)
     if instruction in ("STORE_SUBSCR", "STORE_SLICE"):
         expression += " = …"
-    return Source(file, first, _label(file), text, expression, (column, column + len(parts[0])))
+    return Source(file, first, label_of(file), text, expression, (column, column + len(parts[0])))
 
 
-def _label(file: str) -> str:
+def label_of(file: str) -> str:
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     cell = shell.compile.format_code_name(file) if shell else None
     return " ".join(cell) if cell else Path(file).name

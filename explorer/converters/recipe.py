@@ -19,6 +19,14 @@ from explorer.worker import interpreter
 
 
 @dataclass(frozen=True)
+class Guest:
+    """Code of the user's that may leave its traces in a worker, and so gets one to itself."""
+
+    key: int  # those with the same may share it
+    first: tuple[Any, ...] = ()  # a method to call in it before any other, and its arguments
+
+
+@dataclass(frozen=True)
 class Recipe:
     """`of` makes one from what a user gives. Dynamic shapes name inputs, so a program has those."""
 
@@ -32,6 +40,7 @@ class Recipe:
     timeout: float
     # The converter's functions with the options and the runtime, as they were when it was made.
     sent: Parcel | None = field(compare=False, repr=False)
+    guest: Guest | None = field(default=None, repr=False)
 
     @classmethod
     def of(

@@ -10,6 +10,17 @@ from pathlib import Path
 from typing import Any
 
 
+@contextlib.contextmanager
+def working_in(folder: str) -> Iterator[None]:
+    """`contextlib.chdir`, which Python 3.10 lacks."""
+    before = Path.cwd()
+    os.chdir(folder)
+    try:
+        yield
+    finally:
+        os.chdir(before)
+
+
 class Scratch:
     """Many write "model.onnx", which would end up holding a part of the model."""
 
@@ -19,7 +30,7 @@ class Scratch:
 
     @contextlib.contextmanager
     def in_place_of(self, folder: str) -> Iterator[None]:
-        with tempfile.TemporaryDirectory(prefix="ir-explorer-") as own, contextlib.chdir(own):
+        with tempfile.TemporaryDirectory(prefix="ir-explorer-") as own, working_in(own):
             self._original = Path(folder)
             try:
                 yield

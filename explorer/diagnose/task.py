@@ -72,6 +72,7 @@ class Task:
         if recipe.sent and recipe.brings_code:
             guest = hash(recipe.sent.pickled)
             environment.require_same_python(python, "Your program and options")
+        guest = recipe.guest.key if recipe.guest else guest
         with (
             self.turn(),
             environment.explained(entry, python),
@@ -80,6 +81,7 @@ class Task:
             with self._lock:
                 self.stop_if_cancelled()
                 self._lease = lease
+            lease.first = recipe.guest.first if recipe.guest else ()
             try:
                 yield lease
             finally:

@@ -34,6 +34,8 @@ class Lease:
         self.worker = worker or Worker(*self._key)
         self._cancelled = False
         self._begun: Future[Any] | None = None
+        self.first: tuple[Any, ...] = ()  # a method and its arguments, called before any other
+        self._prepared: Worker | None = None
 
     def cancel(self) -> None:
         """From any thread: end the call in progress, and refuse those that follow."""
@@ -70,6 +72,9 @@ class Lease:
     def _call(self, method: str, *args: Any, timeout: float) -> Any:
         try:
             if not self._cancelled:
+                if self.first and self._prepared is not self.worker:
+                    self.worker.call(*self.first, timeout=timeout)
+                    self._prepared = self.worker
                 return self.worker.call(method, *args, timeout=timeout)
         except (WorkerLostError, ExplorerError):
             if not self._cancelled:

@@ -44,8 +44,10 @@ class ToCpu(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         owner, _, name = ast.unparse(node.func).rpartition(".")
-        if name == "autocast" or owner.partition(".")[0] == "tvm":
+        if name == "autocast":
             return node  # CUDA's autocast is off for CPU tensors, and the CPU's would not be
+        if owner.partition(".")[0] in ("tvm", "relax", "relay") or name == "Target":
+            return self._in_torch_only(node)
         if owner in _BACKENDS and name in _HOUSEKEEPING:
             return self._instead(node, ast.Constant(None))
         if owner in _BACKENDS and name == "current_device":
@@ -59,6 +61,17 @@ class ToCpu(ast.NodeTransformer):
                 keyword.value = self._instead(keyword.value, ast.Constant("cpu"))
         if name in ("to", "device") and node.args and _is_ordinal(node.args[0]):
             node.args[0] = self._instead(node.args[0], ast.Constant("cpu"))
+        return node
+
+    def visit_Assign(self, node: ast.Assign) -> ast.AST:
+        is_target = ast.unparse(node.targets[0]) == "target" and isinstance(
+            node.value, ast.Constant
+        )
+        return node if is_target else self.generic_visit(node)
+
+    def _in_torch_only(self, node: ast.Call) -> ast.AST:
+        """TVM's devices and targets stay, while a tensor that it is given moves."""
+        node.args = [self.visit(a) if isinstance(a, ast.Call) else a for a in node.args]
         return node
 
     def _instead(self, old: ast.expr, new: ast.expr) -> ast.expr:

@@ -1,6 +1,7 @@
 """Reads a script's call of a converter: which converter, which program, and which inputs."""
 
 import hashlib
+import inspect
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -8,15 +9,19 @@ from typing import Any
 import torch
 
 from explorer.capture.internals import pytree
+from explorer.capture.program import Program, prepare
 from explorer.errors import ExplorerError
 from explorer.indexing.rules.story import listed
+from explorer.report.model import Unchecked
 from explorer.tools.scripts import inputs
+from explorer.tools.scripts.plain.steps import draws
 from explorer.tools.scripts.watching import Use, Watcher
+from explorer.worker import wire
 
 
 @dataclass
 class Handover:
-    converter: str
+    converter: str | None  # None if it only calls a model, and shows no sign of a converter
     use: Use
     lowerings: Any = None
     adjustments: list[str] = field(default_factory=list)
@@ -26,11 +31,16 @@ class Handover:
     line: int = 0
     may_go_on: bool = False  # to another conversion
     options: dict[str, Any] = field(default_factory=dict)
+    number: int | None = None  # of the script's calls of a converter, from 0, if it is one
+    draws: str = ""  # see `plain.steps.draws`
+    sets_up: bool = False  # the script registers or patches something
+    doubt: str | None = None  # how what can be examined differs from what the script converts
+    unchecked: list[Unchecked] = field(default_factory=list)
 
     def with_each_input(self) -> Iterator["Handover"]:
         for use in self.use, *self.other_inputs:
             note = f"took the inputs that the model is given on line {use.line}"
-            notes = [*self.adjustments, *[note] * (use.line not in (0, self.line))]
+            notes = [*self.adjustments, *[note] * (use.is_call and use.line != self.line)]
             yield replace(self, use=use, adjustments=notes, line=use.line or self.line)
 
 
@@ -38,19 +48,20 @@ CALLS = {
     "from_exported_program": ("tvm", ("exported_program",)),
     "from_fx": ("tvm-fx", ("model", "input_info")),
     "dynamo_capture_subgraphs": ("tvm-fx", ()),
-    "from_pytorch": ("relay", ("script_module", "input_infos")),
-    "convert": ("coreml", ("model", "source", "inputs")),
+    "from_pytorch": ("relay", ("script_module", "input_infos", "custom_convert_map")),
+    "convert": ("coreml", ("model", "source", "inputs", "outputs")),
     "export": ("onnx", ("model", "args", "f")),
 }
 """By its last name, each call's converter and positional parameters."""
 
-# Options that change how a model is named, saved or called, and not how an op is converted.
-_HARMLESS = {
-    *("keep_params_as_input", "unwrap_unit_return_tuple", "no_bind_return_tuple"),
-    *("source", "outputs", "compute_units", "skip_model_load", "debug", "package_dir"),
-    *("f", "input_names", "output_names", "verbose", "export_params", "external_data", "report"),
-}
-_NAMING = {"input_names", "output_names"}  # which other options refer to
+_SHAPES = {"tvm-fx": "input_info", "relay": "input_infos"}
+
+
+def program_of(use: Use) -> Program:
+    if use.exported is None:
+        return prepare(use.program, use.args, use.kwargs, use.dynamic_shapes)
+    # The module stays the reference for the values.
+    return replace(prepare(use.program, use.args, use.kwargs, None), exported=use.exported)
 
 
 def is_conversion(path: str) -> bool:
@@ -72,34 +83,43 @@ def read(
     converter, parameters = CALLS[name]
     if name == "dynamo_capture_subgraphs":
         return Handover(converter, Use.of(args[0], args[1:]))
-    options = dict(zip(parameters, args, strict=False)) | kwargs
+    options = keywords(name, args, kwargs)
     given = options.pop(parameters[0])
-    handover = Handover(converter, watcher.origin(given) or Use(given))
+    handover = Handover(converter, watcher.origin(given) or Use(given), options=options)
     handover.scripted = given if handover.use.is_scripted else None
+    handover.draws = draws(given)
     is_exported = isinstance(given, torch.export.ExportedProgram)
     if converter == "tvm":
         handover.lowerings = options.pop("custom_convert_map", None)
     elif converter == "onnx":
-        example = (options.pop(key, None) for key in ("args", "kwargs", "dynamic_shapes"))
+        options.pop("f", None)
+        example = [options.pop(key, None) for key in ("args", "kwargs", "dynamic_shapes")]
         use = Use.of(handover.use.program, *example)
-        if use.args and isinstance(use.args[-1], dict) and not options.get("dynamo"):
+        if use.args and isinstance(use.args[-1], dict) and not use.kwargs:
             use = _with_keywords(use)
         handover.use = handover.use if is_exported else use
-        options = {k: v for k, v in options.items() if k != "dynamo" or not v}
+        if is_exported or (given is not use.program and not handover.scripted):
+            handover.doubt = "its own trace or export of the module"
     elif is_exported:
         handover.converter = "coreml-export" if converter == "coreml" else converter
     else:
-        _fill_inputs(
-            handover, inputs.declared(options.pop(parameters[-1], None)), watcher, variables
-        )
+        shapes = options.pop(_SHAPES[converter]) if converter in _SHAPES else options.get("inputs")
+        _fill_inputs(handover, inputs.declared(shapes), watcher, variables)
     _add_calls(handover, watcher)
-    if options.keys() - _HARMLESS:
-        handover.options = {k: v for k, v in options.items() if k not in _HARMLESS - _NAMING}
     return handover
 
 
+def keywords(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    """All that a call gives, by name, and which of ONNX's exporters it means."""
+    given = dict(zip(CALLS[name][1], args, strict=False)) | kwargs
+    if name == "export":
+        choice = inspect.signature(torch.onnx.export).parameters.get("dynamo")
+        given.setdefault("dynamo", bool(choice and choice.default))
+    return given
+
+
 def _with_keywords(use: Use) -> Use:
-    """The TorchScript exporter takes a last dict that names parameters for keywords."""
+    """Both exporters take a last dict that names parameters for keywords."""
     *args, last = use.args or ()
     fits = last.keys() <= set(inputs.parameters(use.program)[len(args) :])
     return replace(use, args=tuple(args), kwargs=use.kwargs | last) if fits else use
@@ -109,25 +129,26 @@ def _add_calls(handover: Handover, watcher: Watcher) -> None:
     """A script may trace on dummies and show its bug in a call, or make a call as a control."""
     traced = handover.use
     calls = [
-        replace(traced, args=use.args, kwargs=use.kwargs, line=use.line)
+        replace(traced, args=use.args, kwargs=use.kwargs, line=use.line, is_call=True)
         for use in reversed(watcher.uses)
-        if use.is_call and use.program is traced.program and _layout(use) == _layout(traced)
+        if use.is_call and use.program is traced.program and layout(use) == layout(traced)
     ]
     distinct: dict[bytes, Use] = {}
     for use in *calls[:1], traced, *calls[1:]:
-        distinct.setdefault(_digest(use), use)
+        distinct.setdefault(digest((use.args, use.kwargs)), use)
     handover.use, *handover.other_inputs = distinct.values()
 
 
-def _digest(use: Use) -> bytes:
-    digest = hashlib.sha256()
-    for x in pytree.tree_leaves((use.args, use.kwargs)):
+def digest(given: Any) -> bytes:
+    found = hashlib.sha256()
+    for x in pytree.tree_leaves(given):
         if type(x) is torch.Tensor and x.is_cpu and x.layout == torch.strided:
-            digest.update(x.reshape(-1).contiguous().view(torch.uint8).numpy().data)
-    return digest.digest()
+            found.update(repr(x.shape).encode())
+            found.update(wire.encode(x)[1].data)
+    return found.digest()
 
 
-def _layout(use: Use) -> Any:
+def layout(use: Use) -> Any:
     leaves, structure = pytree.tree_flatten((use.args, use.kwargs))
     return structure, [(x.shape, x.dtype) if torch.is_tensor(x) else repr(x) for x in leaves]
 
@@ -139,14 +160,14 @@ def _fill_inputs(
     variables: Callable[[], Iterable[tuple[str, Any]]],
 ) -> None:
     own = handover.use
-    if any(each.is_flexible for each in wanted):
-        handover.adjustments.append("examined its flexible sizes at one size only")
+    if any(each.is_flexible for each in wanted) and "inputs" not in handover.options:
+        handover.unchecked.append(Unchecked("its flexible sizes", "one size was examined"))
     if own.args is not None and _fit(wanted, own):
         return
     # A module that was saved and loaded is another object, so any use with these shapes serves.
     uses = sorted(watcher.uses, key=lambda use: (use.program is own.program, use.is_call))
     if use := next((use for use in reversed(uses) if _fit(wanted, use)), None):
-        handover.use = replace(use, program=own.program)
+        handover.use = replace(use, program=own.program, exported=None)
         return
     for number, tensor in enumerate((own.args or ())[: len(wanted)]):
         wanted[number] = replace(wanted[number], dtype=tensor.dtype)

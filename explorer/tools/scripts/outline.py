@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import re
 
 from explorer.tools.scripts.handover import CALLS
 
@@ -11,7 +12,9 @@ def _last_name(call: ast.Call) -> str:
 
 
 class Outline:
-    def __init__(self, tree: ast.Module) -> None:
+    def __init__(self, tree: ast.Module, helpers: frozenset[str] = frozenset()) -> None:
+        """`helpers` are the functions of other modules that are known to convert."""
+        self._tree, self._helpers = tree, helpers
         self._calls: dict[str, list[ast.Call]] = {}
         self._loops: list[range] = []
         self._functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
@@ -27,6 +30,29 @@ class Outline:
         """Each call of a function with this last name, as it is spelled."""
         return [ast.unparse(call.func) for call in self._calls.get(name, ())]
 
+    def calls_like(self, pattern: str) -> list[str]:
+        """The calls whose spelling holds a match."""
+        spelled = (call for name in self._calls for call in self.calls(name))
+        return [call for call in spelled if re.search(pattern, call)]
+
+    @property
+    def imports(self) -> set[str]:
+        """The packages."""
+        statements = [*ast.walk(self._tree)]
+        names = [node.module or "" for node in statements if isinstance(node, ast.ImportFrom)]
+        names += [a.name for node in statements if isinstance(node, ast.Import) for a in node.names]
+        return {name.partition(".")[0] for name in names}
+
+    def ends_with_conversion(self, line: int) -> bool:
+        """Whether the conversion there is a statement of its own, after which it only prints."""
+        for statement in reversed(self._tree.body):
+            if line in _lines(statement):
+                return getattr(statement, "value", None) in self._conversions()
+            calls = (node for node in ast.walk(statement) if isinstance(node, ast.Call))
+            if any(_last_name(call) != "print" for call in calls):
+                break
+        return False
+
     def conversions_apart_from(self, lines: set[int]) -> list[int]:
         return [call.lineno for call in self._conversions() if lines.isdisjoint(_lines(call))]
 
@@ -41,6 +67,7 @@ class Outline:
     def _ways(self) -> set[ast.AST]:
         ways: set[ast.AST] = set()
         found = set(self._conversions())
+        found |= {call for name in self._helpers for call in self._calls.get(name, ())}
         while not found <= ways:
             ways |= found
             callers = (f.name for f in self._functions if not ways.isdisjoint(ast.walk(f)))
@@ -55,8 +82,8 @@ class Outline:
         )
 
     @property
-    def converter(self) -> str:
-        first = next((CALLS[_last_name(call)][0] for call in self._conversions()), "tvm")
+    def converter(self) -> str | None:
+        first = next((CALLS[_last_name(call)][0] for call in self._conversions()), None)
         return "coreml-export" if first == "coreml" and self.calls("export") else first
 
     def _conversions(self) -> list[ast.Call]:

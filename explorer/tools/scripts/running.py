@@ -1,17 +1,17 @@
-"""Runs a script up to each of its conversions."""
+"""Runs a script in this process up to each of its conversions, to get the model and the call."""
 
 import ast
-import builtins
 import contextlib
+import functools
+import inspect
 import io
-import itertools
 import linecache
 import sys
 import traceback
-import unittest
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field
-from types import FrameType, ModuleType
+from pathlib import Path
+from types import ModuleType
 from typing import Any, NoReturn
 from unittest import mock
 
@@ -19,29 +19,20 @@ import torch
 
 from explorer.capture.internals import dynamo
 from explorer.capture.isolation import one_at_a_time
+from explorer.capture.parcel import is_users
 from explorer.errors import ExplorerError, first_line
-from explorer.tools.scripts import handover, resuming, settings, stand_ins
+from explorer.indexing.rules.story import listed
+from explorer.report.model import Unchecked
+from explorer.tools.scripts import handover, modules, others, resuming, stand_ins
 from explorer.tools.scripts.cases import cases
-from explorer.tools.scripts.devices import ToCpu
+from explorer.tools.scripts.execution import Execution, Stop
 from explorer.tools.scripts.handover import Handover
-from explorer.tools.scripts.outline import Outline
 from explorer.tools.scripts.text import Cleaned, lines_named
 from explorer.tools.scripts.watching import Use, Watcher
 
 _DYNAMO_BACKENDS = "from_fx", "relax_dynamo"
+_LOADERS = ".InferenceSession", ".MLModel", ".load", ".load_module", ".load_json"
 _MOST_FAILURES = 1000  # a loop may wait for a result that never comes
-
-_numbers = itertools.count(1)
-
-
-class _AsMain(ast.NodeTransformer):
-    def visit_Name(self, node: ast.Name) -> ast.expr:
-        is_read = node.id == "__name__" and isinstance(node.ctx, ast.Load)
-        return ast.copy_location(ast.Constant("__main__"), node) if is_read else node
-
-
-class _Stop(BaseException):
-    """Not an `Exception`, which the script may be catching to show its bug."""
 
 
 @dataclass
@@ -51,76 +42,87 @@ class Conversions:
     script: Cleaned
     file: str  # the name under which its lines are cached
     label: str
+    is_chosen: bool = False  # the user has named a converter, so the script need not
     missed: list[int] = field(default_factory=list)  # the lines of those not reached so far
+    _helpers: frozenset[str] = frozenset()
 
-    def __iter__(self) -> Iterator[Handover]:
-        found, earlier = self._run(0), 0
-        while found:
-            yield found
-            earlier += 1
-            with contextlib.redirect_stdout(io.StringIO()):
-                found = self._run(earlier) if found.may_go_on else None
+    def __iter__(self) -> Generator[Handover, None, None]:
+        try:
+            found, earlier = self._run(0), 0
+            while found:
+                yield found
+                earlier += 1
+                with contextlib.redirect_stdout(io.StringIO()):
+                    found = self._run(earlier) if found.may_go_on else None
+        finally:
+            modules.forget(_is_ours)
 
     def _run(self, earlier: int) -> Handover | None:
-        file, script = self.file, self.script
-        linecache.cache[file] = 0, None, script.source.splitlines(keepends=True), file
-        tree = script.parse()
-        outline, to_cpu = Outline(tree), ToCpu()
-        if earlier:
-            tree = resuming.guard_statements(tree, outline)
-        code = compile(_AsMain().visit(to_cpu.visit(tree)), file, "exec", dont_inherit=True)
-        made = [*script.adjustments]
-        if to_cpu.lines:
-            made.append(f"used the CPU in place of the device on {lines_named(to_cpu.lines)}")
-        runner = _Runner(file, self.label, outline, made, earlier)
-        with one_at_a_time, settings.as_a_program(file, made), settings.seeded(outline, made):
-            found = runner.run(code)
-        self.missed = runner.missed
+        execution = Execution(self.script, self.file, self._helpers)
+        runner = _Runner(execution, self.label, earlier, self.is_chosen)
+        with one_at_a_time, execution.as_a_program(), modules.importing(runner.import_) as imported:
+            found = runner.run()
+        self.missed, self._helpers = runner.missed, self._helpers | runner.helpers
         if found:
-            found.adjustments[:0] = made
+            found.adjustments[:0] = execution.adjustments
+            trees = [self.script.parse(), *map(_parsed, imported)]
+            found.sets_up = any(map(others.sets_up, trees))
         return found
+
+
+def _parsed(module: ModuleType) -> ast.Module:
+    try:
+        return ast.parse(Path(str(module.__file__)).read_bytes())
+    except (OSError, SyntaxError):  # and the script has caught that
+        return ast.parse("")
+
+
+def _is_ours(value: Any) -> bool:
+    code = value.__code__ if inspect.isfunction(value) else None
+    return isinstance(value, stand_ins.StandIn) or bool(code and code.co_filename == __file__)
 
 
 class _Runner:
     """Runs up to the conversion that has `earlier` others before it."""
 
-    def __init__(
-        self, file: str, label: str, outline: Outline, adjustments: list[str], earlier: int
-    ) -> None:
-        self._file, self._label, self._outline = file, label, outline
-        self._adjustments = adjustments
+    def __init__(self, execution: Execution, label: str, earlier: int, is_chosen: bool) -> None:
+        self._execution, self._outline = execution, execution.outline
+        self._label, self._is_chosen = label, is_chosen
         self._earlier, self._passed, self._failures = earlier, 0, 0
         self._reached: set[int] = set()  # the lines on the way to each conversion
         self._fell_short: list[int] = []  # those that raised on the way
-        self._is_testing = False
-        self._watcher = Watcher(self._line)
+        self._is_testing = self._compiles = self._loads = False
+        self._has_tvm_backend = any(map(self._outline.calls, _DYNAMO_BACKENDS))
+        self._watcher = Watcher(execution.line)
         self._found: Handover | ExplorerError | None = None
-        # Dynamo looks a function's globals up by its module's name, so that cannot be __main__.
-        name = f"explored_script_{next(_numbers)}"
-        self._scope = vars(sys.modules.setdefault(name, ModuleType(name)))
-        added = {"__import__": stand_ins.importer(self._on_call), resuming.GUARD: self._guard}
-        self._scope |= {"__file__": file, "__builtins__": vars(builtins) | added}
+        self._packages: set[str] = set()  # that it got stand-ins for
+        self.import_ = stand_ins.importer(self._on_call, self._packages)
+        self.helpers: set[str] = set()  # the functions of its modules that converted
 
     @property
     def missed(self) -> list[int]:
         unreached = self._outline.conversions_apart_from(self._reached) if self._reached else []
         return [*self._fell_short, *unreached]
 
-    def run(self, code: Any) -> Handover | None:
+    def run(self) -> Handover | None:
+        @functools.wraps(torch.onnx.export)
         def export(*args: Any, **kwargs: Any) -> None:
             self._on_call("torch.onnx.export", args, kwargs)
 
+        if not self._outline.converter and self._outline.calls_like(others.OTHER_CALLS):
+            self._require_choice()  # before it spends minutes in that call
         try:
             with (
                 self._watcher.watching(),
                 mock.patch.object(torch.onnx, "export", export),
+                # It would last, and count for later scripts. The worker makes the real call.
+                mock.patch.object(torch.onnx, "register_custom_op_symbolic", create=True),
+                mock.patch.object(torch.onnx, "unregister_custom_op_symbolic", create=True),
                 mock.patch.object(torch, "compile", self._compile),
                 mock.patch.object(dynamo(), "optimize", self._optimize),
-                mock.patch.object(unittest, "main"),
-                self._without_pytest_main(),
-                contextlib.suppress(_Stop),
+                contextlib.suppress(Stop),
             ):
-                self._execute(code)
+                self._execute()
         except Exception as error:
             if self._found is None:
                 return self._after_error(error)
@@ -128,21 +130,15 @@ class _Runner:
             raise self._found
         return self._found or (None if self._earlier else self._last_call())
 
-    def _without_pytest_main(self) -> contextlib.AbstractContextManager[Any]:
-        is_called = "pytest.main" in self._outline.calls("main")
-        return mock.patch("pytest.main", return_value=0) if is_called else contextlib.nullcontext()
-
-    def _execute(self, code: Any) -> None:
-        try:
-            exec(code, self._scope)
-        except SystemExit as leaving:
-            if leaving.code:
-                raise RuntimeError(f"it exits with {leaving.code!r}") from leaving
-        if self._watcher.uses and not self._outline.conversions_apart_from(self._reached):
+    def _execute(self) -> None:
+        guard = {resuming.GUARD: self._guard} if self._earlier else {}
+        self._execution.run({"__import__": self.import_, **guard})
+        is_done = self._watcher.uses and not self._outline.conversions_apart_from(self._reached)
+        if is_done:
             return
         self._is_testing = True
-        for adjustment, test in cases(self._scope):
-            self._adjustments.append(adjustment)
+        for adjustment, test in cases(self._execution.scope):
+            self._execution.adjustments.append(adjustment)
             if test:
                 with self._guard():
                     test()
@@ -153,7 +149,7 @@ class _Runner:
         before = self._passed
         try:
             yield
-        except (_Stop, Exception, SystemExit) as error:
+        except (Stop, Exception, SystemExit) as error:
             self._failures += 1
             refused = self._watcher.refused
             is_refusal = refused and refused[1] is error and self._passed >= self._earlier
@@ -162,73 +158,106 @@ class _Runner:
             if line and self._passed == before:
                 self._fell_short.append(line)
 
-    def _reach(self, name: str, read: Callable[[], Handover | ExplorerError]) -> NoReturn:
-        self._reached |= {frame.f_lineno for frame in self._frames()}
+    def _reach(self, read: Callable[[], Handover | ExplorerError]) -> NoReturn:
+        self._reached |= {frame.f_lineno for frame in self._execution.frames()}
         if self._passed < self._earlier:
             self._passed += 1
         elif self._found is None:
             self._found = read()
             if isinstance(self._found, Handover):
-                self._note_stop(name, self._found)
-        raise _Stop
+                self._describe(self._found)
+        raise Stop
 
     def _on_call(self, path: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         def read() -> Handover | ExplorerError:
             try:
-                return handover.read(path, args, kwargs, self._watcher, self._variables)
+                found = handover.read(path, args, kwargs, self._watcher, self._variables)
             except (TypeError, LookupError, AttributeError, ValueError) as error:
                 return ExplorerError(
-                    f"{self._label}, line {self._line()}: cannot read the model and the input "
-                    f"shapes from this call of {path} ({first_line(error)})."
+                    f"{self._label}, line {self._execution.line()}: cannot read the model and the "
+                    f"input shapes from this call of {path} ({first_line(error)})."
                 )
+            found.number = None if path.endswith("subgraphs") else self._earlier
+            return found
 
-        if path.endswith(".register_torch_op"):
-            self._adjustments.append("left out the ops that it registers with coremltools")
+        self._loads |= path.endswith(_LOADERS)
         if handover.is_conversion(path):
-            self._reach(f"`{path.rpartition('.')[2]}`", read)
+            self._reach(read)
 
-    def _note_stop(self, name: str, found: Handover) -> None:
-        found.line = self._line()
-        stack = [(frame.f_code.co_name, frame.f_lineno) for frame in self._frames()]
-        again = self._is_testing or self._outline.may_come_again(stack)
-        found.may_go_on = again or bool(self._outline.conversions_apart_from(self._reached))
-        note = f"stopped at {name} on line {found.line}"
+    def _describe(self, found: Handover) -> None:
+        found.line = self._execution.line()
+        stack = [(frame.f_code.co_name, frame.f_lineno) for frame in self._execution.frames()]
+        self._note_helpers()
+        again = self._is_testing or self.helpers or self._outline.may_come_again(stack)
+        found.may_go_on = bool(again or self._outline.conversions_apart_from(self._reached))
+        note = f"examined its conversion on line {found.line}"
         if found.may_go_on:
-            note += ". Any later conversion is explored only if this one has no finding"
+            note += ". Any later one is examined only if this one has no finding"
         found.adjustments.insert(0, note)
         importers = self._outline.calls("from_onnx") if found.converter == "onnx" else []
         if any("relay" not in call for call in importers):
             found.converter = "tvm-onnx"
-        elif importers:
-            found.adjustments.append("examined the export alone, and not Relay's `from_onnx`")
+        unseen = self._others() + self._outline.calls_like(others.OTHER_RUNS)
+        unseen += [call for call in importers if "relay" in call]
+        if unseen:
+            what = f"what {listed([f'`{name}`' for name in unseen])} makes of it"
+            found.unchecked.append(Unchecked(what, "the explorer cannot follow that"))
+
+    def _note_helpers(self) -> None:
+        for frame, _ in traceback.walk_stack(sys._getframe()):
+            if frame.f_code.co_filename == self._execution.file:
+                return
+            module = sys.modules.get(frame.f_globals.get("__name__", ""))
+            if module and is_users(module):
+                self.helpers.add(frame.f_code.co_name)
+
+    def _others(self) -> list[str]:
+        """The converters that it uses, and that are not built in."""
+        packages = sorted((self._packages | self._outline.imports) & others.OTHER_PACKAGES)
+        calls = self._outline.calls_like(others.OTHER_CALLS)
+        compiles = self._compiles or "torch.compile" in self._outline.calls("compile")
+        compiles &= not self._has_tvm_backend
+        return [*["torch.compile"] * compiles, *packages, *calls]
+
+    def _require_choice(self) -> None:
+        """For a script that reaches no converter."""
+        if self._is_chosen:
+            return
+        advice = "To examine its model with another converter, name one with --converter."
+        if names := self._others():
+            raise ExplorerError(
+                f"{self._label} uses {listed(names)}, which the explorer cannot examine. {advice}"
+            ) from None
+        if not self._outline.converter and (names := sorted(self._packages - {"tvm", "tvm_ffi"})):
+            raise ExplorerError(
+                f"{self._label} uses {listed(names)}, but converts no model. Name a converter "
+                "with --converter, or a converted file with --artifact."
+            ) from None
 
     def _compile(self, model: Any = None, **options: Any) -> Any:
         if model is None:
             return self._compile
-        if not any(map(self._outline.calls, _DYNAMO_BACKENDS)):
-            self._adjustments.append("ran without `torch.compile`")
+        if not self._has_tvm_backend:
+            self._compiles = True
+            self._execution.adjustments.append("took the model without `torch.compile`")
             return model
 
         def hand_over(*args: Any, **kwargs: Any) -> None:
             self._reached.update(self._outline.lines_calling("from_fx"))
             use = Use.of(model, args, kwargs)
-            self._reach("Dynamo's call of `from_fx`", lambda: Handover("tvm-fx", use))
+            self._reach(lambda: Handover("tvm-fx", use))
 
         return hand_over
 
     def _optimize(self, *_: Any, **__: Any) -> Any:
         return self._compile
 
-    def _frames(self) -> list[FrameType]:
-        """The script's, the innermost first."""
-        frames = [frame for frame, _ in traceback.walk_stack(sys._getframe(1))]
-        return [frame for frame in frames if frame.f_code.co_filename == self._file]
-
-    def _line(self) -> int:
-        return next((frame.f_lineno for frame in self._frames()), 0)
-
     def _variables(self) -> list[tuple[str, Any]]:
-        named = [pair for frame in self._frames() for pair in frame.f_locals.items()]
+        frames = [frame for frame, _ in traceback.walk_stack(sys._getframe())]
+        script = self._execution.frames()
+        inner = frames[: frames.index(script[0])] if script else []
+        own = [f for f in inner if is_users(sys.modules.get(f.f_globals.get("__name__", "")))]
+        named = [pair for frame in own + script for pair in frame.f_locals.items()]
         return [(name, x) for name, v in named for x in (v if type(v) in (list, tuple) else [v])]
 
     def _after_error(self, error: Exception) -> Handover:
@@ -238,31 +267,39 @@ class _Runner:
             use = refused[0]
             calls = (u for u in reversed(self._watcher.uses) if u.program is use.program)
             if (use := use if use.args is not None else next(calls, use)).args is not None:
+                if not self._outline.converter and self._others():
+                    self._require_choice()
                 note = f"went on although its own tracing raises ({first_line(error, 120)})"
                 slip = self._slip(error)
                 return Handover(self._outline.converter, use, None, [note], slip, line=use.line)
+        # A stand-in's result is of no use, so the script may have got as far as it can here.
+        is_foreign = (self._loads or self._packages & others.OTHER_PACKAGES) and not self._earlier
+        if is_foreign and self._watcher.uses and not self._outline.converter:
+            return self._last_call()
+        if self._packages & others.OTHER_PACKAGES and not (
+            self._outline.converter or self._earlier
+        ):
+            self._require_choice()
         raise self._slip(error) from None
 
     def _slip(self, error: Exception) -> ExplorerError:
-        frames = traceback.extract_tb((error.__cause__ or error).__traceback__)
-        own = [frame for frame in frames if frame.filename == self._file] or [
-            frame
-            for frame in traceback.extract_tb(error.__traceback__)
-            if frame.filename == self._file
-        ]
-        place = f"{self._label}, line {own[-1].lineno}" if own else self._label
-        quoted = linecache.getline(self._file, own[-1].lineno or 0).strip() if own else ""
+        line = self._execution.line_of(error)
+        place = f"{self._label}, line {line}" if line else self._label
+        quoted = linecache.getline(self._execution.file, line).strip()
         return ExplorerError(f"{place}: {first_line(error)}\n    {quoted}".rstrip())
 
     def _last_call(self) -> Handover:
+        if not self._outline.converter or self._compiles:
+            self._require_choice()
         if not self._watcher.uses:
-            done = "".join(f" The explorer {each}." for each in self._adjustments)
+            done = "".join(f" The explorer {each}." for each in self._execution.adjustments)
             raise ExplorerError(
                 f"{self._label} reaches neither a converter nor an nn.Module, so there is nothing "
                 f"to explore. End it with a call such as model(x).{done}"
             )
         *earlier, use = self._watcher.uses
         note = f"took `{use.name}` as it is used on line {use.line}, since it reaches no converter"
-        if others := [each.line for each in earlier if each.line != use.line]:
-            note += f", and left out the modules used on {lines_named(others)}"
+        if lines := [each.line for each in earlier if each.line != use.line]:
+            note += f", and left out the modules used on {lines_named(lines)}"
+        self._fell_short += self._outline.conversions_apart_from(set())
         return Handover(self._outline.converter, use, None, [note], line=use.line)

@@ -9,34 +9,68 @@ import inspect
 from collections.abc import Callable, Iterator
 from typing import Any
 
-PACKAGES = "tvm", "coremltools", "onnx", "onnxruntime"
+from explorer.tools.scripts.others import OTHER_PACKAGES
+
+_PACKAGES = {
+    *("tvm", "tvm_ffi", "coremltools", "onnx", "onnxruntime", "onnxscript", "onnx_ir"),
+    *("onnxsim", "onnxslim", "onnxoptimizer", "onnx_graphsurgeon", "onnxconverter_common"),
+    *OTHER_PACKAGES,
+}
 
 OnCall = Callable[[str, tuple[Any, ...], dict[str, Any]], None]
 
+_PROBES = (
+    "__",
+    "_fields",
+    "_asdict",
+    "_is_",
+    "_mock",
+    "_ipython",
+    "_repr",
+)  # what libraries ask of anything
 _STAR = "relay", "relax", "from_exported_program", "from_fx", "from_pytorch", "convert"
 
 
 class StandIn:
     """Has every attribute, and remembers the call that made it: `ct.TensorType(shape=...)`."""
 
-    def __init__(self, path: str, on_call: OnCall, call: Any = None) -> None:
-        self._path, self._on_call, self._call = path, on_call, call
+    _path: str
+    _on_call: OnCall
+    _call: Any
+    _is_derived: bool  # from an earlier call's result, which its path does not tell
+    _is_used = False  # so it may have changed
+
+    def __init__(self, path: str, on_call: OnCall, call: Any = None, derived: bool = False) -> None:
+        vars(self).update(_path=path, _on_call=on_call, _call=call, _is_derived=derived)
 
     def __getattr__(self, name: str) -> Any:
         if name == "__all__":
             return _STAR
-        if name.startswith("_") and name != "__version__":
+        if name.startswith(_PROBES) and name != "__version__":
             raise AttributeError(name)
-        return StandIn(f"{self._path}.{name}", self._on_call)
+        vars(self)["_is_used"] = True
+        return StandIn(f"{self._path}.{name}", self._on_call, None, self._is_result())
+
+    def _is_result(self) -> bool:
+        return self._is_derived or self._call is not None
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        vars(self).update({name: value, "_is_used": True})
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         self._on_call(self._path, args, kwargs)
         if len(args) == 1 and inspect.isfunction(args[0]):
             return args[0]  # as a decorator
-        return StandIn(self._path, self._on_call, (args, kwargs))
+        return StandIn(self._path, self._on_call, (args, kwargs), self._is_result())
 
     def __getitem__(self, key: Any) -> "StandIn":
+        vars(self)["_is_used"] = True
         return self
+
+    __delitem__ = __or__ = __ror__ = __getitem__
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        vars(self)["_is_used"] = True
 
     def __iter__(self) -> Iterator[Any]:
         return iter(())
@@ -54,8 +88,13 @@ class StandIn:
         return f"<{self._path}>"
 
     def __reduce__(self) -> Any:
-        """The script's own lowerings get the real thing in the worker."""
+        """The script's options and lowerings get the real thing in the worker."""
         return _real, (self._path, self._call)
+
+
+def parts(value: StandIn) -> tuple[str, Any] | None:
+    """Its path and the arguments that it was called with, if those are all there is to it."""
+    return None if value._is_used or value._is_derived else (value._path, value._call)
 
 
 def made_by(value: Any, name: str) -> tuple[tuple[Any, ...], dict[str, Any]] | None:
@@ -81,15 +120,17 @@ def _real(path: str, call: Any) -> Any:
     return found(*call[0], **call[1]) if call else found
 
 
-def importer(on_call: OnCall) -> Callable[..., Any]:
-    """An `__import__` for the script alone, so that `sys.modules` stays as it is."""
+def importer(on_call: OnCall, asked: set[str]) -> Callable[..., Any]:
+    """An `__import__` that leaves `sys.modules` as it is, and adds its stand-ins to `asked`."""
+    usual = builtins.__import__
 
     def import_(
-        name: str, scope: Any = None, inner: Any = None, fromlist: Any = (), level: int = 0
+        name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
     ) -> Any:
         package = name.partition(".")[0]
-        if level or package not in PACKAGES:
-            return builtins.__import__(name, scope, inner, fromlist, level)
+        if level or package not in _PACKAGES:
+            return usual(name, globals, locals, fromlist, level)
+        asked.add(package)
         return StandIn(name if fromlist else package, on_call)
 
     return import_

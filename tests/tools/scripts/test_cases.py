@@ -22,7 +22,7 @@ CHECK = """\
 def check(p):
     mod = from_exported_program(torch.export.export(model, (x, p)))
     vm = tvm.relax.VirtualMachine(tvm.compile(mod, "llvm"), tvm.cpu())
-    np.testing.assert_allclose(vm["main"](x, p).numpy(), model(x, p))
+    np.testing.assert_allclose(vm["main"](x, p)[0].numpy(), model(x, p))
 """
 CONVERT = "from_exported_program(torch.export.export(model, (x, {})))\n"
 SECOND_IS_BAD = {
@@ -117,7 +117,10 @@ def test_a_slip_in_a_later_pass_is_no_match():
         "for name in 'good', 'bda':\n    p = globals()[name]\n    " + CONVERT.format("p")
     )
 
-    assert [gap.what for gap in report.unchecked] == ["the conversion on line 9"]
+    assert [gap.what for gap in report.unchecked] == [
+        "the conversion on line 9",
+        "the script from line 8 on",
+    ]
 
 
 def test_a_script_that_cannot_run_twice_goes_on(tmp_path):
@@ -127,7 +130,7 @@ def test_a_script_that_cannot_run_twice_goes_on(tmp_path):
 
 
 def test_too_many_cases_are_no_match(monkeypatch):
-    monkeypatch.setattr(exploring, "_MOST_CASES", 2)
+    monkeypatch.setattr(exploring, "MOST_CASES", 2)
 
     report = explore(f"while True:\n    {CONVERT.format('good')}")
 

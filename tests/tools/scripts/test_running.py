@@ -1,5 +1,7 @@
 """What is taken from a script: its converter, its program and its inputs."""
 
+import ast
+import inspect
 import json
 import sys
 
@@ -10,7 +12,7 @@ from IPython.core.interactiveshell import InteractiveShell
 import explorer
 from explorer.apps.cli import main
 from explorer.diagnose.task import Task
-from explorer.tools.scripts import exploring, reading, running
+from explorer.tools.scripts import exploring, others, reading, running
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 
@@ -92,14 +94,15 @@ ENDINGS = {
         "torch.onnx.export(model, args=(x, p), f='never.onnx')\nfrom_onnx(onnx.load('never.onnx'))",
     ),
     "no converter": (
-        "tvm",
+        None,
         "torch.nn.ReLU()(x)\ny = torch.nn.Sequential()(x)\nz = model(x, p)\n"
         "torch.nn.MSELoss()(z, z)",
     ),
-    "main": ("tvm", "def main():\n    model(x, p)\nif __name__ == '__main__':\n    exit(main())"),
-    "pytest": ("tvm", "def test_last():\n    model(x, p)"),
+    "main": (None, "def main():\n    model(x, p)\nif __name__ == '__main__':\n    exit(main())"),
+    "pytest": (None, "def test_last():\n    model(x, p)"),
+    "forward": (None, "def main():\n    return model.forward(x, p)\nmain()"),
     "unittest": (
-        "tvm",
+        None,
         "import unittest\nclass Case(unittest.TestCase):\n"
         "    def test_it(self):\n        model(x, p)\nunittest.main()",
     ),
@@ -144,19 +147,68 @@ def test_shapes_alone_get_made_up_inputs():
     assert "made up inputs of shape (3, 4) and (3,)" in found.adjustments[-1]
 
 
-def test_options_are_taken_or_listed():
+def test_every_option_is_taken_but_the_file():
     found = run(
         MODEL + "batch = {0: torch.export.Dim('batch')}\n"
-        "torch.onnx.export(model, (x, p), dynamic_shapes=(batch, batch), opset_version=13)\n"
-        "torch.onnx.export(model, (x, p))"
+        "torch.onnx.export(model, (x, p), 'a.onnx', dynamic_shapes=(batch, batch), "
+        "opset_version=13, export_params=False)"
     )
 
+    default = inspect.signature(torch.onnx.export).parameters["dynamo"].default
     assert found.use.dynamic_shapes[0][0].__name__ == "batch"
-    assert found.adjustments[1:] == [
-        "stopped at `export` on line 7. Any later conversion is explored only if this one has no "
-        "finding",
-    ]
-    assert "opset_version" in found.options
+    assert found.options == {"opset_version": 13, "export_params": False, "dynamo": default}
+
+
+def test_the_exporter_is_the_installed_torchs_default(monkeypatch):
+    monkeypatch.setattr(torch.onnx, "export", lambda model, args, f=None, *, dynamo=False: None)
+
+    assert run(MODEL + "torch.onnx.export(model, (x, p), 'a.onnx')").options == {"dynamo": False}
+
+
+def test_a_torch_without_torchscript(monkeypatch):
+    monkeypatch.delattr(torch.jit, "trace")
+    monkeypatch.delattr(torch.jit, "script")
+
+    assert run(MODEL + EXPORTED).converter == "tvm"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("torch.compile(model)(x, p)", "uses torch.compile, which the explorer cannot examine"),
+        ("model.compile()\nmodel(x, p)", "uses torch.compile"),
+        ("import openvino as ov\nmodel(x, p)\nov.convert_model(model)", "uses openvino"),
+        ("from executorch import exir\nexir.to_edge(torch.export.export(model, (x, p)))", "execu"),
+        ("model(x, p)\ntorch._inductor.aoti_compile_and_package(0)", "aoti_compile_and_package"),
+        ("import onnxruntime\nmodel(x, p)", "uses onnxruntime, but converts no model"),
+        (RELAY, "converts with Relay.*--converter tvm"),
+    ],
+)
+def test_another_converter_is_not_put_in_the_scripts_place(text, message):
+    with pytest.raises(explorer.ExplorerError, match=message):
+        explore(MODEL + text)
+
+
+def test_another_converter_on_request():
+    report = explore(MODEL + "torch.compile(model)(x, p)", converter="tvm", check="shapes").report
+
+    assert (report.converter.name, report.title) == ("tvm", "Last")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("torch.onnx.register_custom_op_symbolic('aten::relu', f, 9)", True),
+        ("@torch.library.custom_op('my::op', mutates_args=())\ndef f(): pass", True),
+        ("from a import Importer\nImporter._select = f", True),
+        ("from a import b\ntable = b.TABLE\ndel table['relu']", True),
+        ("from a import TABLE\nTABLE.update(relu=f)", True),
+        ("with mock.patch('a.b', f): pass", True),
+        ("import torch\nself.register_buffer('b', torch.add(x, x))\nx[0] = self.y = 1", False),
+    ],
+)
+def test_what_may_change_a_converter_is_noticed(text, expected):
+    assert others.sets_up(ast.parse(text)) is expected
 
 
 def test_each_pass_of_a_loop_is_a_conversion():
@@ -262,17 +314,15 @@ def test_check_on_a_relay_issue(tmp_path, capfd):
     script = STEPPING.replace("randn(3, 4)", "randn(3, 4).cuda()") + "print('hello')\n" + RELAY
     (tmp_path / "issue.md").write_text(f"It is wrong.\n\n```python\n{script}```\n")
 
-    status = main(["check", "issue.md", REPLAY, "--json"])
+    status = main(["check", "issue.md", REPLAY, "--converter=tvm", "--json"])
 
     report = json.loads(capfd.readouterr().out)
     assert (status, report["converter"]) == (1, "tvm")
     assert [(f["file"], f["line"], f["kind"]) for f in report["findings"]] == [
         ("issue.md", 7, "shape")
     ]
-    assert report["notes"][-1].startswith(
-        "Script: used `tvm`, since the installed TVM has no Relay"
-    )
-    assert len(report["notes"]) == 6
+    assert report["notes"][-1] == "Script: used `tvm` as asked, not `relay`."
+    assert len(report["notes"]) == 5
 
 
 @pytest.mark.live_bug
@@ -289,6 +339,18 @@ def test_a_real_relay(old_python):
     report = explore(MODEL + RELAY, python=old_python("relay-0.19"), check="shapes").report
 
     assert (report.converter.name, report.findings) == ("relay", [])
+
+
+def test_a_real_relay_gets_the_inputs_made_later(old_python):
+    text = MODEL.replace("x[:, -1] + x[p, 0]", "x[int(p[0])] + p[1]") + RELAY.partition("with")[0]
+    text += (
+        "import tvm\nrun = relay.create_executor('graph', mod, target='llvm', params=params)\n"
+        "run.evaluate()(x.numpy(), p.flip(0).numpy())"
+    )
+
+    report = explore(text, python=old_python("relay-0.19")).report
+
+    assert [(finding.kind, finding.line) for finding in report.findings] == [("value", 11)]
 
 
 def test_the_magic(monkeypatch, tmp_path):

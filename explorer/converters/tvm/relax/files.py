@@ -24,6 +24,14 @@ def load(path: str, inputs: dict[str, Any], weights: dict[str, Any]) -> plain.Im
     module = tvm.ir.load_json(text) if file.suffix.lower() == ".json" else _parsed(text)
     if not isinstance(module, tvm.IRModule) or "main" not in module:
         raise ExplorerError(f"{file.name} holds no Relax module with a function `main`.")
+    return of_module(module, path, inputs, weights)
+
+
+def of_module(
+    module: Any, path: str, inputs: dict[str, Any], weights: dict[str, Any]
+) -> plain.Imported:
+    """For one that is in memory, and that `path` only names."""
+    file = Path(path)
     module, detached = tvm.relax.frontend.detach_params(module)
     parameters, types = [*module["main"].params], TypeReader()
     carried = [from_dlpack(weight) for weight in detached.get("main", [])]

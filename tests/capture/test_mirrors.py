@@ -127,3 +127,19 @@ class TestTorchScriptAsAProgram:
 
         with pytest.raises(explorer.ExplorerError, match="input"):
             explorer.explore(traced)
+
+
+def test_a_trace_that_writes_into_a_buffer_and_scales_it_is_taken():
+    class Total(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("total", torch.zeros(3))
+
+        def forward(self, x):
+            return self.total.add_(x) * 2
+
+    x = torch.rand(3)
+
+    report = explorer.explore(torch.jit.trace(Total(), x, check_trace=False), x)
+
+    assert [node.op for node in report.report.nodes if node.role == "op"][-1] == "aten.mul.Tensor"

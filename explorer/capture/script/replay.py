@@ -16,7 +16,7 @@ from explorer.capture.isolation import one_at_a_time
 from explorer.capture.mirror import Flat
 from explorer.capture.program import Program
 from explorer.capture.quiet import quietly
-from explorer.capture.rehearsal import Calls, rehearse
+from explorer.capture.rehearsal import rehearse
 from explorer.capture.script.graph import load_inlined
 from explorer.capture.script.places import places
 from explorer.capture.script.reading import ScriptMirror
@@ -37,11 +37,13 @@ def from_script(
     given = Program(title, script if is_module else lambda *a, **k: script(*a, **k), args, kwargs)
     with one_at_a_time, quietly():
         flat = Flat(given.copy(share_weights=False))
+        state = torch.get_rng_state()
         try:
-            with torch.no_grad(), Calls() as calls:
+            with torch.no_grad():
                 expected = Flat(given.copy(share_weights=False))(*flat.inputs())
         except Exception as error:
             raise given.raised(error) from None
+        drew = not torch.equal(state, torch.get_rng_state())
         inputs = tuple(flat.inputs())
         names = flat.names
         declared = (script.forward if is_module else script).schema.arguments[is_module:]
@@ -53,7 +55,7 @@ def from_script(
         torch.jit.save(script, archive)
         mirror = ScriptMirror(load_inlined(archive.getvalue()), [*zip(names, inputs, strict=True)])
         replay = Program(title, _as_module(mirror), inputs, {}, script=script)
-        if not calls.drew:
+        if not drew:
             _check_replay(replay, expected)
     return replay
 

@@ -65,9 +65,8 @@ class Matching:
 
     def is_right(self, node: fx.Node) -> bool:
         """Whether the IR has its elements, in its dtype."""
-        return (
-            node in self.equal
-            and self.ir.tensors[self.places[node]].dtype == self._value(node).dtype
+        return node in self.equal and bool(
+            self.ir.tensors[self.places[node]].dtype == self._value(node).dtype
         )
 
     def is_fed(self, node: fx.Node) -> bool:
@@ -196,8 +195,8 @@ class Matching:
         for place in itertools.islice(self._candidates(node), _MOST_CANDIDATES):
             if self._trials < _MOST_TRIALS and self._rejoins(node, place, ahead, lost):
                 return place
-        if self._fails and (place := self._misshapen_twin(node)):
-            return place
+        if self._fails and (twin := self._misshapen_twin(node)):
+            return twin
         # An optimizer keeps the name of a node's value only for one that means the same.
         name = self.named.get(node, "")
         origin = self.ir.listed[name].origin if name else None

@@ -57,6 +57,10 @@ class ConverterEntry:
     takes_parts: bool = True  # `convert` takes a module of ATen ops
     # From the options and the names of the inputs to the dynamic axes that they declare for each.
     declared_axes: Callable[[Mapping[str, Any], list[str]], list[Any]] | None = None
+    # From the program and the options to the program as the converter calls it.
+    as_called: Callable[..., Any] | None = None
+    # From the program and its inputs by name to those that `load` gets.
+    file_inputs: Callable[..., dict[str, Any]] | None = None
     aliases: Mapping[str, str] = field(default_factory=dict)  # modules, as options name them
     spell: Callable[[Any], str | None] | None = None  # its own objects, as Python text
     reducer: Reducer | None = None  # pickles its own objects

@@ -19,6 +19,7 @@ _NUMBERED = re.compile(r"onnx::\w+_(\d+)")  # by its position, when the exporter
 class Slot:
     name: str
     type: SymbolicType
+    argument: str = ""  # the program's name for it, if the file tells that
 
     def fits(self, tensor: torch.Tensor) -> bool:
         own, dims = symbolic_type(tensor), self.type.dims
@@ -41,13 +42,14 @@ def assign(
         k: _as_tensor(v) for k, v in inputs.items() if isinstance(v, torch.Tensor | int | float)
     }
     held = {_plain(name): weight for name, weight in weights.items()}
-    found = {slot.name: tensors[slot.name] for slot in slots if slot.name in tensors}
+    named = {slot.name: slot.argument or slot.name for slot in slots}
+    found = {name: tensors[own] for name, own in named.items() if own in tensors}
     for slot in slots:
         key = _plain(re.sub(r"^[pbc]_", "", slot.name))
         if slot.name not in found and key in held:
             found[slot.name] = held[key].detach()
     rest = [slot for slot in slots if slot.name not in found]
-    spare = [(n, t) for n, (name, t) in enumerate(tensors.items()) if name not in found]
+    spare = [(n, t) for n, (name, t) in enumerate(tensors.items()) if name not in named.values()]
     for place, slot in enumerate(rest):
         choices = [c for c in spare[: len(spare) - len(rest) + place + 1] if slot.fits(c[1])]
         if numbered := _NUMBERED.fullmatch(slot.name):
@@ -70,7 +72,7 @@ def assign(
 
 
 def _as_tensor(value: Any) -> torch.Tensor:
-    tensor = torch.as_tensor(value)
+    tensor = torch.as_tensor(value, dtype=torch.float64 if isinstance(value, float) else None)
     return torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor
 
 

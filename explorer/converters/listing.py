@@ -35,6 +35,7 @@ class Listing:
     text: str  # with no element of a weight
     values: list[Value] = field(default_factory=list)  # each after those that it uses
     results: list[str] = field(default_factory=list)  # the value that holds each
+    is_quantized: bool = False  # so its results are not meant to be PyTorch's
 
 
 def longest_start(count: int, run: Callable[[int], dict[str, Any]]) -> dict[str, Any]:

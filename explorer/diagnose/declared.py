@@ -1,8 +1,9 @@
-"""Gives the capture the dynamic sizes that are declared in a converter's own terms."""
+"""Gives the capture what a converter's options say of the program, such as its dynamic sizes."""
 
 from __future__ import annotations
 
 import dataclasses
+import inspect
 from typing import Any
 
 import torch
@@ -12,6 +13,11 @@ from explorer.capture.internals import pytree
 from explorer.capture.program import Program
 from explorer.converters.recipe import Recipe
 from explorer.errors import ExplorerError
+
+
+def as_called(program: Program, recipe: Recipe) -> Program:
+    adapt = recipe.converter.as_called
+    return adapt(program, recipe.options) if adapt and recipe.options else program
 
 
 def declared(program: Program, recipe: Recipe) -> Any:
@@ -60,4 +66,6 @@ def _nested(program: Program, axes: list[Any]) -> Any:
             )
         return {axis % leaf.ndim: name for axis, name in own.items()}
 
-    return pytree.tree_map(of, (*program.args, *program.kwargs.values()))
+    args, kwargs = pytree.tree_map(of, (program.args, program.kwargs))
+    forward = program.copy(share_weights=True).module.forward
+    return dict(inspect.signature(forward).bind(*args, **kwargs).arguments)

@@ -51,7 +51,7 @@ class Examination:
 
 def examine(program: Program, recipe: Recipe, task: Task | None = None) -> Examination:
     heap.collect_if_grown()
-    return _examine(program, recipe, task or Task(), None)
+    return _examine(declared.as_called(program, recipe), recipe, task or Task(), None)
 
 
 def again(examined: Examination, recipe: Recipe, task: Task | None = None) -> Examination:
@@ -63,7 +63,7 @@ def again(examined: Examination, recipe: Recipe, task: Task | None = None) -> Ex
         only_lowerings = replace(recipe, lowerings=examined.recipe.lowerings) == examined.recipe
         if only_lowerings and not recipe.calls_publicly:
             return _examine(examined.graph().program, recipe, task, examined)
-        return _examine(examined.program(), recipe, task, None)
+        return _examine(declared.as_called(examined.program(), recipe), recipe, task, None)
 
 
 def _examine(program: Program, recipe: Recipe, task: Task, was: Examination | None) -> Examination:

@@ -100,6 +100,8 @@ class PublicCall:
         names = [node.name for node in captured.graph.inputs()] if captured.graph else []
         names = names if len(names) == len(leaves) else [f"#{n}" for n in range(len(leaves))]
         inputs = dict(zip(names, leaves, strict=True))
+        if arrange := self._recipe.converter.file_inputs:
+            inputs = arrange(self._program, inputs)
         called = self._call("file", self._errand, path, inputs, dict(call.module.state_dict()))
         outcome = called.outcome if isinstance(called, Called) else called
         step = getattr(outcome, "stage", None) or getattr(outcome, "step", None)

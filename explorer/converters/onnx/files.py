@@ -30,7 +30,13 @@ def read(path: str) -> onnx.ModelProto:
 
 def slots(model: onnx.ModelProto) -> list[Slot]:
     held = {tensor.name for tensor in model.graph.initializer}
-    return [Slot(i.name, read_type(i.type, {})) for i in model.graph.input if i.name not in held]
+    inputs = (each for each in model.graph.input if each.name not in held)
+    return [Slot(each.name, read_type(each.type, {}), _argument(each)) for each in inputs]
+
+
+def _argument(value: onnx.ValueInfoProto) -> str:
+    said = (each.value for each in value.metadata_props if each.key.endswith("original_node_name"))
+    return next(said, "")
 
 
 def load(path: str, inputs: dict[str, Any], weights: dict[str, Any]) -> Any:

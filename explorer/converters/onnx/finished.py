@@ -20,6 +20,7 @@ from explorer.converters.onnx.protos import constant_type, names_used, read_type
 from explorer.converters.onnx.text import Text
 
 _FX_NODE = re.compile(r"%(\w+) .*?\[target=torch\.ops\.([\w.]+)\]")
+_QUANTIZED = re.compile(r"(?i:quantize)|QLinear|Integer|NBits|^Q[A-Z]")
 _LARGEST_INDEX = 8  # a larger constant is drawn as a weight
 _FOLLOWED_ELEMENTS = 1024  # inference reads the elements of sizes, and of no weight
 _UNKNOWN = SymbolicType(None, None)
@@ -54,7 +55,8 @@ def listing(converted: Any) -> Listing:
         if name not in holders:
             add([name], "const", text.operand(name))
     text.end(results)
-    return Listing(str(text), values, [holders[name] for name in results])
+    is_quantized = any(_QUANTIZED.search(node.op_type) for node in graph.node)
+    return Listing(str(text), values, [holders[name] for name in results], is_quantized)
 
 
 def inside(converted: Any, args: Any, **runtime: Any) -> dict[str, list[Any]]:

@@ -10,6 +10,7 @@ from typing import Any
 def convert(module: Any, args: Any, **options: Any) -> Any:
     import torch
 
+    options.pop("f", None)  # which may be a file that the user wants to keep
     if options.setdefault("dynamo", True):
         return torch.onnx.export(module, args, **options)
     # This exporter drops the inputs that go unused, so the others are found by name.
@@ -21,12 +22,14 @@ def convert(module: Any, args: Any, **options: Any) -> Any:
     names += own[len(names) : count]
     if (shapes := options.pop("dynamic_shapes", None)) and "dynamic_axes" not in options:
         options["dynamic_axes"] = dict(zip(names, axes_in(module, args, shapes), strict=False))
+        if hasattr(module, "graph"):  # an fx graph, which it would ask for a trace's outputs
+            options.setdefault("output_names", ["output"])
     if args and isinstance(args[-1], dict):
         args = (*args, {})  # or it would be taken for keywords
     folder = tempfile.TemporaryDirectory()
-    path = options.pop("f", None) or f"{folder.name}/model.onnx"
+    path = f"{folder.name}/model.onnx"
     torch.onnx.export(module, args, path, input_names=names, **options)
-    return str(path), names, module.state_dict(), folder
+    return path, names, module.state_dict(), folder
 
 
 def run(converted: Any, args: Any, **runtime: Any) -> Any:
@@ -59,6 +62,8 @@ def tensors_in(value: Any) -> list[Any]:
     if isinstance(value, dict | list | tuple):
         parts = value.values() if isinstance(value, dict) else value
         return [tensor for part in parts for tensor in tensors_in(part)]
+    if isinstance(value, float):  # as tracing takes it
+        return [torch.tensor(value, dtype=torch.float64)]
     return [torch.as_tensor(value)] if isinstance(value, torch.Tensor | int | float) else []
 
 

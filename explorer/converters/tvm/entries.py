@@ -88,6 +88,8 @@ ENTRIES = [
         suffixes=ONNX.suffixes,
         caveat=plain.caveat,
         declared_axes=ONNX.declared_axes,
+        as_called=ONNX.as_called,
+        file_inputs=ONNX.file_inputs,
         follows=lambda given, runtime: (
             is_default_export(given) and options.is_default_build(runtime)
         ),

@@ -94,6 +94,11 @@ def call(module: Any, given: list[Any], **runtime: Any) -> list[Any]:
     if not device.exist:
         raise CannotRunError(f"this machine has no {target.kind.name} device")
     built = tvm.compile(module, **runtime) if isinstance(module, tvm.IRModule) else module
+    processor, own = (
+        str(t.attrs.get("mtriple")).partition("-")[0] for t in (target, tvm.target.Target("llvm"))
+    )
+    if target.kind.name == "llvm" and processor != own:
+        raise CannotRunError(f"it was built for {processor}, and this machine is {own}")
     machine = tvm.relax.VirtualMachine(built, device)
     return leaves(machine["main"](*[tensor.copyto(device) for tensor in given]))
 

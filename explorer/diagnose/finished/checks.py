@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import torch
 from torch import fx
 
 from explorer.capture.graph import FOLDED, ancestors, producer, result_nodes
@@ -35,6 +34,7 @@ _REWRITTEN = (
     "It is right when every value is kept, which stops the runtime from fusing ops, so the fault "
     "is in what the runtime makes of it. "
 )
+_HALVES = {"float32": "float16"}
 _NAMED = 4
 
 
@@ -69,7 +69,13 @@ def check(
         ledger.nodes[output].match = "agree" if all(each.values for each in wrong) else "diverge"
         if wrong:
             ledger.nodes[output].values = wrong[0].values
-            _locate_difference(case, judge, matching, wrong, whole)
+            if matching and matching.ir.is_quantized and all(each.values for each in wrong):
+                reason = (
+                    f"it is quantized, so its results are not meant to be equal. {wrong[0].brief}"
+                )
+                ledger.unchecked.append(Unchecked(WHOLE_PROGRAM, reason, output))
+            else:
+                _locate_difference(case, judge, matching, wrong, whole)
         else:
             ledger.nodes[output].values = together([e for e in compared if isinstance(e, Values)])
             ledger.verified |= {node.name for node in graph.nodes}  # nothing else shows
@@ -92,7 +98,8 @@ def _locate_difference(
     among = ancestors(each.result for each in wrong) - rounded
     if matching and _blame_ops(case, judge, matching, among):
         return
-    if not rounded.isdisjoint(ancestors([first.result])):
+    is_rounded = matching and matching.ir.has_halves and first.result in matching.equal
+    if is_rounded or not rounded.isdisjoint(ancestors([first.result])):
         reason = f"its results depend on how float16 rounds. {first.brief}"
         ledger.unchecked.append(Unchecked(WHOLE_PROGRAM, reason, case.graph.output.name))
         return
@@ -116,7 +123,7 @@ def _locate_difference(
 
 def _rounded(case: Case, matching: Matching) -> set[fx.Node]:
     """The nodes that differ, but no more than float16 explains."""
-    if not any(tensor.dtype == torch.float16 for tensor in matching.ir.tensors.values()):
+    if not matching.ir.has_halves:
         return set()
     found = set()
     for node, reference in matching.faults.items():
@@ -124,7 +131,7 @@ def _rounded(case: Case, matching: Matching) -> set[fx.Node]:
             matching.ir.tensors[matching.places[node]],
             rounding.freedom(producer(node), reference),
         )
-        if agrees(of_result(node, reference, got, case.entry.narrows, freedom=near)):
+        if agrees(of_result(node, reference, got, _HALVES | {**case.entry.narrows}, freedom=near)):
             found.add(node)
     return found
 
@@ -153,7 +160,7 @@ def _blame_ops(case: Case, judge: Judge, matching: Matching, among: set[fx.Node]
             ledger.leave_unchecked(op.name, reason)
             continue
         window = ledger.nodes[op.name].indexing and op not in judge.shows_weights
-        outcome = of_result(node, reference, got, case.entry.narrows, window=window)
+        outcome = of_result(node, reference, got, _HALVES | {**case.entry.narrows}, window=window)
         remark = _remark(case, matching, op, fused)
         ledger.verified.discard(op.name)
         if isinstance(outcome, Misshapen):
@@ -181,7 +188,7 @@ def _remark(case: Case, matching: Matching, op: fx.Node, fused: list[fx.Node]) -
     for node in (source for each in (op, *fused) for source in each.all_input_nodes):
         name = case.graph.weights.get(node.name, "")
         if node not in matching.places and (name, 0) in matching.ir.tensors:
-            return f" Its weight {name} differs from the model's."
+            return f" Its weight `{name}` differs from the model's."
     fused = [node for node in fused if matching.is_fed(node)]
     names = listed([node.name for node in fused[:_NAMED]]) if fused else ""
     return names and f" The fault may also be in {names}, whose value has no match there."

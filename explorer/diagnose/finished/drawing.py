@@ -63,7 +63,7 @@ def draw(case: Case, listing: Listing, matching: Matching) -> list[Binding]:
     for name, (actual, state) in ran.items():
         if nodes[name].match != "diverge":
             nodes[name].actual, nodes[name].match, nodes[name].axes = actual, state, []
-    case.ledger.notes.append(_account(case, matching))
+    case.ledger.notes += [*_order_of_inputs(case, matching), _account(case, matching)]
     return bindings
 
 
@@ -82,6 +82,17 @@ def _owners(case: Case, matching: Matching) -> dict[str, fx.Node]:
                 owners[name] = producer(node)
                 pending += matching.ir.listed[name].inputs
     return dict.fromkeys(matching.ir.listed, case.graph.output) | owners
+
+
+def _order_of_inputs(case: Case, matching: Matching) -> list[str]:
+    """Names that were given in another order than the arguments' would explain any finding."""
+    theirs = [name for name, value in matching.ir.listed.items() if value.op == "input"]
+    ours = [
+        node.name for node in case.graph.inputs() if matching.places.get(node) == (node.name, 0)
+    ]
+    if not case.ledger.findings or ours == [name for name in theirs if name in ours]:
+        return []
+    return [f"Inputs were paired by name. There they are in the order {', '.join(theirs)}."]
 
 
 def _account(case: Case, matching: Matching) -> str:

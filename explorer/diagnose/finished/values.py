@@ -21,12 +21,16 @@ _SAMPLED = 32
 
 class IrValues:
     def __init__(self, listing: Listing, inside: dict[str, list[Any]]) -> None:
+        self.is_quantized = listing.is_quantized
         self.listed = {value.name: value for value in listing.values}
         self.tensors: dict[Place, torch.Tensor] = {
             (name, number): _usable(torch.as_tensor(tensor))
             for name in self.listed
             for number, tensor in enumerate(inside.get(name, ()))
         }
+        self.has_halves = any(tensor.dtype == torch.float16 for tensor in self.tensors.values())
+        for place in self.tensors if self.has_halves else ():
+            self.tensors[place] = self._unwidened(place)
         self._bit = {name: 1 << position for position, name in enumerate(self.listed)}
         self._before: dict[str, int] = {}  # the bits of each value and of all that it comes from
         for value in listing.values:
@@ -37,6 +41,15 @@ class IrValues:
             self._by_shape[_sizes(tensor)].append(place)
         self._samples = functools.cache(
             lambda shape: torch.stack([_sample(self.tensors[p]) for p in self._by_shape[shape]])
+        )
+
+    def _unwidened(self, place: Place) -> torch.Tensor:
+        """A cast from float16 gives back none of the precision."""
+        tensor, value = self.tensors[place], self.listed[place[0]]
+        source = self.tensors.get((value.inputs[0], 0)) if len(value.inputs) == 1 else None
+        is_cast = value.op.lower() in ("cast", "astype") and tensor.dtype == torch.float32
+        return (
+            source if is_cast and source is not None and source.dtype == torch.float16 else tensor
         )
 
     def bits(self, names: Iterable[str]) -> int:

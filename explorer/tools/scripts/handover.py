@@ -10,6 +10,7 @@ import torch
 
 from explorer.capture.internals import pytree
 from explorer.capture.program import Program, prepare
+from explorer.converters import registry
 from explorer.errors import ExplorerError
 from explorer.indexing.rules.story import listed
 from explorer.report.model import Unchecked
@@ -97,6 +98,8 @@ def read(
         use = Use.of(handover.use.program, *example)
         if use.args and isinstance(use.args[-1], dict) and not use.kwargs:
             use = _with_keywords(use)
+        if not (is_exported or options["dynamo"] or handover.scripted) and given is use.program:
+            use = _as_called(use, options, handover.adjustments)
         handover.use = handover.use if is_exported else use
         if is_exported or (given is not use.program and not handover.scripted):
             handover.doubt = "its own trace or export of the module"
@@ -123,6 +126,17 @@ def _with_keywords(use: Use) -> Use:
     *args, last = use.args or ()
     fits = last.keys() <= set(inputs.parameters(use.program)[len(args) :])
     return replace(use, args=tuple(args), kwargs=use.kwargs | last) if fits else use
+
+
+def _as_called(use: Use, options: dict[str, Any], adjustments: list[str]) -> Use:
+    """What the script feeds its conversion is compared with this too."""
+    adapt = registry.find("onnx").as_called
+    assert adapt is not None
+    program = adapt(Program(use.name, use.program, use.args or (), use.kwargs), options)
+    if program.function is not use.program:
+        use.program.eval()
+        adjustments.append("took the model in eval mode, as this exporter does")
+    return replace(use, kwargs=program.kwargs)
 
 
 def _add_calls(handover: Handover, watcher: Watcher) -> None:

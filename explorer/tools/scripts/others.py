@@ -22,7 +22,7 @@ OTHER_RUNS = r"(ReferenceEvaluator|call_reference|run_with_iobinding|run_async|i
 PASS_CALLS = r"transform\.(?!PassContext)|visit_expr|pipeline"
 """TVM's."""
 
-LOSSY_CALLS = r"(?i)quantiz|float16|mixed_?precision|palettiz|prune"
+LOSSY_CALLS = r"(?i)quantiz|float16|mixed_?precision|palettiz|prune|extract_model"
 """Passes that are meant to change the results."""
 
 _SETS_UP = re.compile(

@@ -158,7 +158,7 @@ class Sequel:
         if step.has_other_ports:
             return "it has other inputs or results than the model"
         if step.is_changed and self.is_lossy:
-            return "a pass such as quantizing is meant to change its results"
+            return "a pass such as quantizing or cutting is meant to change its results"
         if self.case.draws != self.conversion.draws:
             return "the script comes to other weights or random numbers each time it runs"
         return None
@@ -210,17 +210,21 @@ class Sequel:
 
     def _story(self, step: Step, use: Use, run: Step | None) -> list[str]:
         is_right = f"found nothing in the conversion on line {self.conversion.line}"
+        example = self.case.use
+        is_other = run and digest((use.args, use.kwargs)) != digest((example.args, example.kwargs))
         if step.is_changed:
             first = next(each for each in self._steps if each.file == step.file)
             lines = [
                 each.line for each in self._steps if each.alters and each.number <= first.number
             ]
             passes = f", with the passes on {lines_named(lines)}" if lines else ""
-            return [
-                f"{is_right}. The fault is in what it makes of that by line {first.line}{passes}"
-            ]
-        example = self.case.use
-        if run and digest((use.args, use.kwargs)) != digest((example.args, example.kwargs)):
+            made = f"what it makes of that by line {first.line}{passes}"
+            if run and is_other:  # which the conversion may get wrong too
+                return [
+                    f"{is_right} on its example. This is {made}, on the inputs of line {run.line}"
+                ]
+            return [f"{is_right}. The fault is in {made}"]
+        if run and is_other:
             return [f"{is_right} on its example. These are the inputs of line {run.line}"]
         return [f"examined it as it is built on line {step.line}"]
 

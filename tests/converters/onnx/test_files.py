@@ -7,6 +7,8 @@ import warnings
 import onnx
 import pytest
 import torch
+from onnxruntime.quantization import quantize_dynamic
+from onnxruntime.transformers.float16 import convert_float_to_float16
 from torch import nn
 
 import explorer
@@ -119,7 +121,7 @@ def test_a_file_with_other_weights_says_so(program, file):
 
     (finding,) = explorer.explore(other, program[1], artifact=file).findings
 
-    assert "shift differs" in finding.message
+    assert "`shift` differs" in finding.message
 
 
 def test_external_data_is_read_and_its_absence_is_named(tmp_path):
@@ -237,3 +239,42 @@ def test_alterations_of_a_real_model_are_found_where_they_were_made(name, tmp_pa
                 )
 
     assert found == made != []
+
+
+class Keywords(nn.Module):
+    def forward(self, x, a=None, b=None, scale=2.0):
+        return (x - a) / b * scale
+
+
+@EXPORTERS
+def test_keyword_inputs_are_paired_as_the_exporter_orders_them(tmp_path, dynamo):
+    x, a, b = torch.rand(3, 3) + 1
+    given, names = {"b": b, "a": a}, ["first", "second", "third"]
+    path = export(
+        Keywords().eval(), (x,), tmp_path / "m.onnx", kwargs=given, input_names=names, dynamo=dynamo
+    )
+
+    def swapped(x, a=None, b=None, scale=2.0):
+        return (x - b) / a * scale
+
+    assert explorer.explore(Keywords(), (x,), given, artifact=path).report.summary.state == "ok"
+    assert not explorer.explore(swapped, (x,), given, artifact=path).ok
+
+
+@pytest.mark.parametrize("dynamo", [False])
+@pytest.mark.parametrize("kind", ["float16", "quantized"])
+def test_a_file_of_lower_precision_is_no_finding(program, file, kind):
+    if kind == "float16":
+        onnx.save(convert_float_to_float16(onnx.load(file), keep_io_types=True), file)
+    else:
+        quantize_dynamic(file, file)
+
+    report = explorer.explore(*program, artifact=file)
+
+    assert report.ok
+    assert all(kind in gap.reason for gap in report.unchecked)
+    assert report.unchecked or kind == "float16"  # which may be near enough
+    altering.with_attribute(file, "Softmax", "axis", 2)
+    assert lines(explorer.explore(*program, artifact=file)) == ["y = y.softmax(1)"] * (
+        kind == "float16"
+    )

@@ -207,3 +207,40 @@ def test_a_survey_compares_two_opsets_in_one_line():
     board = explorer.survey({"tril": (torch.tril, (X,))}, columns)
 
     assert [board.report("tril", column).ok for column in columns] == [False, True]
+
+
+def test_the_torchscript_exporter_is_given_the_model_as_it_calls_it():
+    class Training(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.norm = torch.nn.BatchNorm1d(4)
+
+        def forward(self, x, a=None, b=None, scale=2.0):
+            return (self.norm(x) - a) / b * scale
+
+    model, given = Training(), {"b": torch.rand(4) + 1, "a": torch.rand(3, 4)}
+    named = {"input_names": ["x", "a", "b"], "dynamic_axes": {"a": {1: "n"}}}
+
+    report = explorer.explore(model, (X,), given, converter="onnx", options=LEGACY | named)
+
+    assert [gap.what for gap in report.unchecked if gap.what != "dynamic dimensions"] == []
+    assert report.ok
+    assert model.training
+
+
+def test_the_faulty_op_is_found_among_dynamic_axes():
+    def program(*args):
+        return args[0].cos().index_add(0, *args[1:]) * 2
+
+    options = LEGACY | {"input_names": ["x"], "dynamic_axes": {"x": {0: "n"}}}
+
+    report = onnx(program, (X, torch.tensor([1, 1, 2]), X + 1), options=options)
+
+    assert [finding.node for finding in report.findings] == ["index_add"]
+
+
+def test_the_file_that_an_option_names_is_left_alone(tmp_path):
+    (file := tmp_path / "mine.onnx").write_text("kept")
+
+    assert onnx(torch.relu, options=LEGACY | {"f": str(file)}).ok
+    assert file.read_text() == "kept"

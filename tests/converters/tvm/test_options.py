@@ -71,11 +71,18 @@ def test_keywords_that_are_rejected_are_an_error(keywords, words):
         explorer.explore(*PROGRAM, **keywords)
 
 
-def test_a_target_with_no_device_here_is_a_gap():
-    report = explorer.explore(*PROGRAM, runtime={"target": tvm.target.Target("metal")})
+@pytest.mark.parametrize(
+    ("target", "words"),
+    [
+        ("metal", "no metal device"),
+        ({"kind": "llvm", "mtriple": "riscv64-linux-gnu"}, "built for riscv64"),
+    ],
+)
+def test_a_target_that_cannot_run_here_is_a_gap(target, words):
+    report = explorer.explore(*PROGRAM, runtime={"target": tvm.target.Target(target)})
 
     assert (report.ok, report.report.summary.state) == (True, "incomplete")
-    assert "no metal device" in report.unchecked[0].reason
+    assert words in report.unchecked[0].reason
 
 
 def test_the_fx_importer_takes_a_runtime_too():
@@ -104,7 +111,9 @@ def test_a_compiled_library_gets_a_verdict(tmp_path):
     tvm.compile(imported(), "llvm").export_library(file := str(tmp_path / "net.so"))
 
     assert explorer.explore(*PROGRAM, artifact=file).report.summary.state == "ok"
-    assert not explorer.explore(Net().eval(), PROGRAM[1], artifact=file).ok
+    other = from_exported_program(torch.export.export(Net().eval(), PROGRAM[1]))
+    tvm.compile(other, "llvm").export_library(file)
+    assert not explorer.explore(*PROGRAM, artifact=file).ok
 
 
 def test_a_file_that_is_no_module_is_an_error(tmp_path):

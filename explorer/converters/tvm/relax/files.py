@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import shutil
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +21,9 @@ def load(path: str, inputs: dict[str, Any], weights: dict[str, Any]) -> plain.Im
     """From `tvm.ir.save_json`, TVMScript, or `export_library`."""
     file = Path(path)
     if file.suffix.lower() == ".so":
-        return plain.Imported(tvm.runtime.load_module(path))
+        # A process keeps a library under its path, even when the file has been built again.
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            return plain.Imported(tvm.runtime.load_module(shutil.copy(path, folder)))
     text = file.read_text(encoding="utf-8-sig")
     module = tvm.ir.load_json(text) if file.suffix.lower() == ".json" else _parsed(text)
     if not isinstance(module, tvm.IRModule) or "main" not in module:
@@ -49,6 +53,11 @@ def load_onnx(path: str, inputs: dict[str, Any], weights: dict[str, Any]) -> pla
 
 def _parsed(text: str) -> Any:
     """The printer leaves the imports as comments, and the constants in a statement before."""
+    if "# Metadata omitted" in text:
+        raise ExplorerError(
+            "That TVMScript lacks its constants. Print it with show_meta=True, or import with "
+            "keep_params_as_input=True and print what relax.frontend.detach_params gives."
+        )
     scope: dict[str, Any] = {"tvm": tvm}
     *before, definition = ast.parse(text).body
     exec(compile(ast.Module(before, []), "<TVMScript>", "exec"), scope)

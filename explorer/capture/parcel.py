@@ -26,18 +26,17 @@ Reducer = Callable[[Any], Any]
 class Parcel:
     pickled: bytes
     tensors: list[Any]
+    has_code: bool = False  # a function or a class travels by value
 
     @classmethod
     def of(cls, contents: Any, reducer: Reducer | None = None) -> "Parcel":
         """Raises whatever pickling does."""
         file = io.BytesIO()
         tensors = _dump(contents, file, reducer, lenient=False)
-        return cls(file.getvalue(), [tensor.detach().cpu() for tensor in tensors])
-
-    @property
-    def has_code(self) -> bool:
-        """Whether a function or a class travels by value."""
-        return b"cloudpickle" in self.pickled
+        pickled = file.getvalue()
+        return cls(
+            pickled, [tensor.detach().cpu() for tensor in tensors], b"cloudpickle" in pickled
+        )
 
     def open(self) -> Any:
         unpickler = _Unpickler(self)

@@ -196,7 +196,8 @@ def _parcel(
 
         symbolics = custom_symbolics()
     try:
-        return Parcel.of((entry.functions, options, runtime, symbolics), entry.reducer)
+        sent = Parcel.of((entry.functions, options, runtime, symbolics), entry.reducer)
+        return replace(sent, has_code=True) if symbolics else sent  # they stay registered
     except ExplorerError:
         raise
     except Exception as error:

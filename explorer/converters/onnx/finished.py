@@ -21,6 +21,7 @@ from explorer.converters.onnx.text import Text
 
 _FX_NODE = re.compile(r"%(\w+) .*?\[target=torch\.ops\.([\w.]+)\]")
 _QUANTIZED = re.compile(r"(?i:quantize)|QLinear|Integer|NBits|^Q[A-Z]")
+_MADE_UP = re.compile(r"(val|scalar_tensor\w*)(_\d+)*")  # by the exporter
 _LARGEST_INDEX = 8  # a larger constant is drawn as a weight
 _FOLLOWED_ELEMENTS = 1024  # inference reads the elements of sizes, and of no weight
 _UNKNOWN = SymbolicType(None, None)
@@ -111,8 +112,10 @@ def _is_numeric(value: Any) -> bool:
 
 
 def _is_weight(tensor: onnx.TensorProto) -> bool:
+    """Of an initializer. What is no weight may be printed."""
     is_float = str(constant_type(tensor).dtype).startswith(("float", "bfloat"))
-    return math.prod(tensor.dims) > (1 if is_float else _LARGEST_INDEX)
+    is_small = not tensor.dims if is_float else math.prod(tensor.dims) <= _LARGEST_INDEX
+    return not (is_small and _MADE_UP.fullmatch(tensor.name))
 
 
 def _fold_constants(graph: onnx.GraphProto) -> None:

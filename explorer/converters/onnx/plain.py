@@ -52,6 +52,8 @@ def session(model: Any, **runtime: Any) -> Any:
     for key in [key for key in runtime if hasattr(settings, key)]:
         value, members = runtime.pop(key), getattr(getattr(settings, key), "__members__", {})
         setattr(settings, key, members.get(value, value))
+    # A part of the model would end up in the user's files.
+    settings.optimized_model_filepath, settings.enable_profiling = "", False
     runtime = {"providers": ["CPUExecutionProvider"]} | runtime
     return onnxruntime.InferenceSession(model, settings, **runtime)
 

@@ -1,6 +1,7 @@
 """Prints a model with one typed value to a line, and its small constants in place."""
 
 import math
+import re
 import textwrap
 
 import onnx
@@ -9,6 +10,7 @@ import sympy
 from explorer.capture.graph import SymbolicType
 
 _INLINE_ELEMENTS = 8
+_TENSOR = re.compile(r"(\b(?:b?float\w*|double)\[[\d,]+\][^{}<>()]*)\{[-+\w.,\s]*\}")
 
 Names = dict[sympy.Symbol, sympy.Symbol]
 
@@ -41,7 +43,7 @@ class Text:
         ]
         settings = f"<{', '.join(attributes)}>" if attributes else ""
         branches = "".join(
-            f"\n  {each.name} = {textwrap.indent(onnx.printer.to_text(each.g), '  ').strip()}"
+            f"\n  {each.name} = {textwrap.indent(_branch(each.g), '  ').strip()}"
             for each in node.attribute
             if each.HasField("g")
         )
@@ -57,6 +59,11 @@ class Text:
         if array.size > 1 and array.dtype.kind not in "iub":
             return f"constant{list(tensor.dims)}"
         return str(array.tolist() if array.ndim else array[()])
+
+
+def _branch(graph: onnx.GraphProto) -> str:
+    """Without the elements of its tensors, which may be weights."""
+    return _TENSOR.sub(r"\1{…}", onnx.printer.to_text(graph))
 
 
 def _type(each: SymbolicType, names: Names) -> str:

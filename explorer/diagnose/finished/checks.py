@@ -76,7 +76,7 @@ def check(
                 ledger.unchecked.append(Unchecked(WHOLE_PROGRAM, reason, output))
             else:
                 _locate_difference(case, judge, matching, wrong, whole)
-        else:
+        elif not (matching and _blame_hidden(case, judge, matching)):
             ledger.nodes[output].values = together([e for e in compared if isinstance(e, Values)])
             ledger.verified |= {node.name for node in graph.nodes}  # nothing else shows
     for node in reversed(graph.nodes):  # an op that was fused into right ones is right
@@ -119,6 +119,13 @@ def _locate_difference(
             f"no op was found wrong, but its results cannot be compared: {cause}. {first.brief}"
         )
         ledger.unchecked.append(Unchecked(WHOLE_PROGRAM, reason, case.graph.output.name))
+
+
+def _blame_hidden(case: Case, judge: Judge, matching: Matching) -> bool:
+    """Among large results, a small one agrees whatever it is. So the ops have the last word."""
+    if matching.ir.is_quantized:
+        return False
+    return _blame_ops(case, judge, matching, {*matching.faults} - _rounded(case, matching))
 
 
 def _rounded(case: Case, matching: Matching) -> set[fx.Node]:

@@ -7,6 +7,7 @@ told by trying values in its place: on its own, the ops after it give what the I
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -21,10 +22,12 @@ from explorer.converters.listing import Listing
 from explorer.diagnose.case import Case
 from explorer.diagnose.finished.values import IrValues, Place, is_same
 from explorer.diagnose.op_kinds import moves_data
+from explorer.diagnose.tolerance import typical
 
 MOST_FAULTS = 12
 _MOST_TRIALS = 3000  # ops that PyTorch runs on values that are tried
 _MOST_CANDIDATES = 24
+_FUSED_OPS = 3  # how far back the size of a value's elements is followed
 _LOOKAHEAD = 16  # ops
 _NAMESAKES = {
     "permute": "transpose",
@@ -145,7 +148,8 @@ class Matching:
     def _find(self, node: fx.Node, value: Any, feeding: int) -> Place | None:
         if not isinstance(value, torch.Tensor):
             return None
-        found = [p for p in self.ir.equal_to(value) if self.ir.follows(p[0], feeding)]
+        scale = functools.cache(lambda: self._scale(node, _FUSED_OPS))
+        found = [p for p in self.ir.equal_to(value, scale) if self.ir.follows(p[0], feeding)]
         given = node.op == "placeholder"
         if given:
             found = [p for p in found if self.ir.listed[p[0]].op in ("input", "weight")]
@@ -168,6 +172,16 @@ class Matching:
             )
 
         return min(found, key=distance, default=None)
+
+    def _scale(self, node: fx.Node, depth: int) -> float:
+        """An op that only sets small elements among large ones adds no error to the small."""
+        value = self._value(node)
+        if not (isinstance(value, torch.Tensor) and value.is_floating_point()):
+            return 0
+        keeps = moves_data(node) or op_family(node) in ("add", "sub", "masked_fill")
+        sources = node.all_input_nodes if depth and keeps else ()
+        sizes = (typical(value), *(self._scale(source, depth - 1) for source in sources))
+        return min(filter(None, sizes), default=0)
 
     def _adopt(self, node: fx.Node, place: Place) -> None:
         self.places[node] = place

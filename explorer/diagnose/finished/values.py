@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import torch
@@ -62,7 +63,7 @@ class IrValues:
         """Whether the value is, or is computed from, one of these. Any follows from none."""
         return not bits or bool(self._before[name] & bits)
 
-    def equal_to(self, wanted: torch.Tensor) -> Iterator[Place]:
+    def equal_to(self, wanted: torch.Tensor, scale: Callable[[], float]) -> Iterator[Place]:
         """In the IR's order."""
         if not (places := self._by_shape.get(_sizes(wanted))) or wanted.is_complex():
             return
@@ -71,17 +72,25 @@ class IrValues:
         margin = 0.1 * float(sample.abs().mean().nan_to_num()) + 1e-6
         near = self._samples(_sizes(wanted)).isclose(sample, 0.1, margin).all(1)
         for place, is_near in zip(places, near.tolist(), strict=True):
-            if is_near and is_same(wanted, self.tensors[place]):
+            if is_near and is_same(wanted, self.tensors[place], scale):
                 yield place
 
 
-def is_same(wanted: torch.Tensor, got: torch.Tensor) -> bool:
-    """In the precision of the coarser. Another integer width is the same too."""
+def is_same(
+    wanted: torch.Tensor, got: torch.Tensor, scale: Callable[[], float] | None = None
+) -> bool:
+    """In the precision of the coarser. `scale` gives the size of a typical element."""
     if wanted.is_floating_point() != got.is_floating_point() or _sizes(wanted) != _sizes(got):
         return False
     if wanted.is_floating_point() and got.itemsize < wanted.itemsize:
         wanted = wanted.to(got.dtype)
-    tolerance_for = functools.partial(tolerance.for_program, None, strict=False)
+
+    def tolerance_for(expected: torch.Tensor) -> tolerance.Tolerance | None:
+        usual = tolerance.for_program(None, expected, strict=False)
+        if not (usual and scale):
+            return usual
+        return dataclasses.replace(usual, absolute=lambda: usual.relative * scale())
+
     return agrees(compare(wanted, got.reshape(wanted.shape), tolerance_for, {}))
 
 

@@ -11,8 +11,9 @@ from explorer.capture.captured import Captured
 from explorer.capture.graph import FOLDED, ancestors, dtype_name, is_scalar, result_nodes
 from explorer.capture.reference import Missing
 from explorer.converters.functions import takes
+from explorer.converters.listing import Listing
 from explorer.converters.recipe import Recipe
-from explorer.diagnose import oracle, teaching
+from explorer.diagnose import oracle, teaching, tolerance
 from explorer.diagnose.case import Case
 from explorer.diagnose.finished import checks as finished
 from explorer.diagnose.finished import drawing
@@ -59,7 +60,7 @@ def check(
     elif whole is None and graph:
         part = parts.leading_to(graph, captured.values, graph.results)
         whole = calls.of_part(part, as_whole=True)
-    ledger.unchecked += filter(None, [calls.gap, _dynamic_gap(captured, recipe)])
+    ledger.unchecked += filter(None, [calls.gap, _dynamic_gap(captured, recipe, calls.listing)])
     if graph and len(graph.returned) < len(graph.output.args[0]):  # type: ignore[arg-type]
         what = "what the program writes into its inputs or buffers"
         ledger.unchecked.append(Unchecked(what, "only the results of `run` are compared"))
@@ -135,7 +136,9 @@ def _check_values(
 
 def _acquit(case: Case, matching: Matching, ops: list[fx.Node]) -> list[fx.Node]:
     """An op that was seen to be right within the program need not run alone. Gives the rest."""
-    seen = [op for op in ops if result_nodes(op) and all(map(matching.is_right, result_nodes(op)))]
+    # Before an `argmax`, its match may be a step on the way to a wrong value.
+    shown = ancestors(matching.results, tolerance.shows_errors_of)
+    seen = [op for op in ops if op in shown and all(map(matching.is_right, result_nodes(op)))]
     case.ledger.verified |= {node.name for op in seen for node in (op, *result_nodes(op))}
     return [op for op in ops if op.name not in case.ledger.verified]
 
@@ -144,14 +147,14 @@ def _is_custom(node: fx.Node) -> bool:
     return getattr(node.target, "namespace", "aten") not in ("aten", "prims", "higher_order")
 
 
-def _dynamic_gap(captured: Captured, recipe: Recipe) -> Unchecked | None:
-    assert recipe.converter.functions is not None
-    declared = recipe.options.get("dynamic_axes") or recipe.options.get("dynamic_shapes")
-    if not (captured.symbols.example or declared):
+def _dynamic_gap(captured: Captured, recipe: Recipe, listing: Listing | None) -> Unchecked | None:
+    entry, values = recipe.converter, listing.values if listing else []
+    sizes = [size for v in values if v.op == "input" for t in v.types for size in t.dims or ()]
+    if not captured.symbols.example and all(size is not None and size.is_Integer for size in sizes):
         return None
     reason = "what was converted ran at the example's sizes only"
-    is_told = declared or recipe.artifact or recipe.converter.harness
-    if not (is_told or takes(recipe.converter.functions.convert, "dynamic_shapes")):
+    is_told = recipe.artifact or entry.harness or not captured.symbols.example
+    if not is_told and entry.functions and not takes(entry.functions.convert, "dynamic_shapes"):
         reason = "convert has no dynamic_shapes parameter, so it was not told of them"
     return Unchecked("dynamic dimensions", reason)
 

@@ -20,6 +20,7 @@ from explorer.tools.scripts.watching import Use
 from explorer.tools.scripts.written import Written
 from explorer.worker.pool import CancelledError
 
+_UNTRACED = "which conversion it was made from is not known"
 _WRONG_RESULTS = "shape", "dtype", "value"
 
 Outcome = Examination | Unchecked | None
@@ -136,7 +137,8 @@ class Sequel:
         is_examined |= any(build.is_like(each) for each in earlier)
         if build.file is None and not runs:
             return _gap(f"what it builds on line {build.line}", "no run of that was seen")
-        return None if runs or is_examined else self._of_unused(build)
+        is_examined |= bool(runs) and not build.is_changed  # its own inputs may show little
+        return None if is_examined else self._of_unused(build)
 
     def _of_unused(self, step: Step) -> Outcome:
         """What the script never runs. After some passes, it is not even meant to be built."""
@@ -155,6 +157,8 @@ class Sequel:
         return self._gap_of(closer, step)
 
     def _beyond_comparing(self, step: Step) -> str | None:
+        if step.is_changed and len(step.of) > 1:
+            return _UNTRACED
         if step.has_other_ports:
             return "it has other inputs or results than the model"
         if step.is_changed and self.is_lossy:
@@ -174,6 +178,8 @@ class Sequel:
                 wrong, reason = feeds.compare(program_of(use), run.outputs, entry), ""
             except ExplorerError as error:
                 reason = str(error).partition(". Fix")[0]
+        if build.is_changed and len(run.of) > 1:
+            return _gap(what, _UNTRACED)
         if wrong == [] and not build.has_other_ports:
             self.cleared.add(run.number)
         if run.number in self.cleared or run.of[-1] != self.conversion.of[0]:

@@ -14,6 +14,7 @@ from torch import nn
 import explorer
 from explorer import ExplorerError
 from explorer.apps.cli import main
+from explorer.converters.onnx.text import Text
 from tests.converters.onnx import altering
 from tests.models import architectures
 
@@ -278,3 +279,58 @@ def test_a_file_of_lower_precision_is_no_finding(program, file, kind):
     assert lines(explorer.explore(*program, artifact=file)) == ["y = y.softmax(1)"] * (
         kind == "float16"
     )
+
+
+class Masked(nn.Module):
+    def __init__(self, factor):
+        super().__init__()
+        self.factor = factor
+
+    def forward(self, x):
+        return (x.tanh() * self.factor).masked_fill(torch.ones(6, 6).triu() > 0, -1e4)
+
+
+def test_a_fault_in_the_small_elements_among_large_ones_is_found(tmp_path):
+    args = (torch.rand(6, 6),)
+    path = export(Masked(0.9).eval(), args, tmp_path / "m.onnx", dynamo=False)
+
+    assert explorer.explore(Masked(0.9), args, artifact=path).report.summary.state == "ok"
+    assert [f.node for f in explorer.explore(Masked(0.5), args, artifact=path).findings] == ["mul"]
+
+
+def test_a_file_with_dynamic_sizes_is_not_vouched_for_at_all_of_them(tmp_path):
+    program, named = (
+        (nn.Tanh(), (torch.rand(4, 2),)),
+        {"input_names": ["x"], "dynamic_axes": {"x": [0]}},
+    )
+    path = export(*program, tmp_path / "m.onnx", dynamo=False, **named)
+
+    assert [gap.what for gap in explorer.explore(*program, artifact=path).unchecked] == [
+        "dynamic dimensions"
+    ]
+
+
+@EXPORTERS
+def test_the_text_holds_no_weight(tmp_path, dynamo):
+    module, args = (
+        nn.Sequential(nn.Linear(2, 1), nn.PReLU(init=0.654321)).eval(),
+        (torch.rand(3, 2),),
+    )
+    module[0].bias.data.fill_(0.123456)
+
+    text = explorer.explore(
+        module, args, artifact=export(module, args, tmp_path / "m.onnx", dynamo=dynamo)
+    ).report.ir_text
+
+    assert "PRelu" in text
+    assert not any(digits in text for digits in ("12345", "65432"))
+
+
+def test_the_text_of_a_branch_holds_no_weight():
+    body = "<float[2] w = {0.25, -1e-3}> { y = Add(x, w) }"
+    node = onnx.parser.parse_node(f"y = If<then_branch = then () => (float[2] y) {body}>(c)")
+
+    text = Text(onnx.ModelProto(), set(), {}).call(node)
+
+    assert "Add" in text
+    assert "25" not in text

@@ -7,6 +7,7 @@ import onnxruntime
 import pytest
 import torch
 from onnxscript import opset18
+from torch.onnx import symbolic_opset9
 
 import explorer
 from explorer import ExplorerError, gallery
@@ -242,5 +243,38 @@ def test_the_faulty_op_is_found_among_dynamic_axes():
 def test_the_file_that_an_option_names_is_left_alone(tmp_path):
     (file := tmp_path / "mine.onnx").write_text("kept")
 
-    assert onnx(torch.relu, options=LEGACY | {"f": str(file)}).ok
+    assert onnx(
+        torch.relu,
+        options=LEGACY | {"f": str(file)},
+        runtime={"optimized_model_filepath": str(file)},
+    ).ok
     assert file.read_text() == "kept"
+
+
+@pytest.mark.parametrize(
+    "program",
+    [lambda x: x.sigmoid().argmax(1), lambda x: torch.cat([x[:, :1].sigmoid(), x * 1e5], 1)],
+    ids=["behind an argmax", "among large elements"],
+)
+def test_an_op_is_not_cleared_by_a_right_value_on_its_way(program):
+    def doubled(g, x):
+        return g.op("Mul", g.op("Sigmoid", x), g.op("Constant", value_t=torch.tensor(2.0)))
+
+    torch.onnx.register_custom_op_symbolic("aten::sigmoid", doubled, 17)
+    try:
+        report = onnx(program, (X / 9 + 1,), options=LEGACY)
+    finally:
+        torch.onnx.unregister_custom_op_symbolic("aten::sigmoid", 17)
+
+    assert [finding.node for finding in report.findings] == ["sigmoid"]
+
+
+@pytest.mark.corpus
+def test_a_librarys_symbolic_function_counts_only_while_it_is_registered():
+    torch.onnx.register_custom_op_symbolic("aten::sigmoid", symbolic_opset9.tanh, 17)
+    try:
+        assert not onnx(torch.sigmoid, options=LEGACY).ok
+    finally:
+        torch.onnx.unregister_custom_op_symbolic("aten::sigmoid", 17)
+
+    assert onnx(torch.sigmoid, options=LEGACY).ok

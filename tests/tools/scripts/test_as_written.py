@@ -396,3 +396,26 @@ def test_a_script_that_never_ends_is_no_match():
 
     assert explored.report.summary.state == "incomplete"
     assert says(explored, "did not finish in 8 s")
+
+
+TWO_EXPORTS = """\
+import onnx, onnxruntime as ort
+torch.onnx.export(torch.nn.ReLU(), (x - 1,), "a.onnx", dynamo=False, input_names=["x"])
+torch.onnx.export(torch.nn.Tanh(), (x - 1,), "b.onnx", dynamo=False, input_names=["x"])
+model = onnx.load("{}.onnx")
+model.graph.node[0].{}
+ort.InferenceSession(model.SerializeToString()).run(None, dict(x={}))
+"""
+
+
+@pytest.mark.parametrize(
+    ("edit", "state"),
+    [
+        (("a", "name = 'renamed'", "x.numpy()"), "ok"),
+        (("b", "op_type = 'Relu'", "x.numpy()"), "findings"),
+        (("b", "op_type = 'Relu'", "x.numpy() * 0"), "findings"),
+    ],
+    ids=["harmless", "made like the other", "run on zeros"],
+)
+def test_an_edited_model_is_held_against_the_one_that_it_came_from(edit, state):
+    assert explore(PICK, TWO_EXPORTS.format(*edit)).report.summary.state == state

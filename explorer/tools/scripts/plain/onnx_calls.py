@@ -49,7 +49,7 @@ def _artifact(model: Any) -> Artifact:
     digest.update(repr([result.name for result in graph.output]).encode())
     for weight in graph.initializer:
         data = onnx.numpy_helper.to_array(weight).tobytes()
-        digest.update(data)
+        digest.update(repr((weight.name, [*weight.dims], weight.data_type)).encode() + data)
         size += len(data)
 
     def save(path: str) -> None:
@@ -63,6 +63,12 @@ def _artifact(model: Any) -> Artifact:
 def _export(recorder: Recorder, call: Call) -> Any:
     file = call.named("model", "args", "f").get("f")
     return recorder.convert(call, "export", lambda program: read(program, file))
+
+
+def _load(recorder: Recorder, call: Call) -> Any:
+    model = call()
+    recorder.follow(lambda: read(model))
+    return model
 
 
 def _pass(recorder: Recorder, call: Call) -> Any:
@@ -133,6 +139,8 @@ _PASSES = """
 """
 HANDLERS: dict[str, Handler] = {
     "torch.onnx:export": _export,
+    "onnx:load_model": _load,
+    "onnx:load_model_from_string": _load,
     **dict.fromkeys(_PASSES.split(), _pass),
     "onnxruntime:InferenceSession.__init__": _session,
     "onnxruntime:InferenceSession.run": _run,

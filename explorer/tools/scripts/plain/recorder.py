@@ -72,6 +72,7 @@ class Recorder:
         self._latest: list[int] = []  # the conversions since anything else was done
         self._known: dict[Hashable, Step] = {}
         self._builds: dict[int, tuple[Any, Step]] = {}  # by the id of what they gave
+        self._loaded: list[tuple[Callable[[], Artifact | None], tuple[int, ...]]] = []
         self._fed: dict[int, set[bytes]] = {}
 
     def convert(self, call: Call, name: str, read: Reader) -> Any:
@@ -102,7 +103,7 @@ class Recorder:
         if not self._conversions:
             return call()
         source = self._known.get(subject and subject.digest)
-        step = self._new("pass", call, source.of if source else tuple(self._latest))
+        step = self._new("pass", call, source.of if source else self._origin(subject))
         with self._making(step, {}):
             result = call()
             made = _tried(read, result)
@@ -115,13 +116,25 @@ class Recorder:
     def build(self, call: Call, subject: Artifact | None, runtime: dict[str, Any]) -> Any:
         if not self._conversions:
             return call()
-        step = self._new("build", call, tuple(self._latest))
+        step = self._new("build", call, self._origin(subject))
         step.keywords = {key: _sent(value) for key, value in runtime.items()}
         self._describe(step, subject)
         with self._making(step, runtime):
             result = call()
         self.built(call.args[0] if result is None else result, step)
         return result
+
+    def follow(self, read: Callable[[], Artifact | None]) -> None:
+        """An object that the script has loaded, and may go on to edit."""
+        if (now := read()) and (known := self._known.get(now.digest)):
+            self._loaded.append((read, known.of))
+
+    def _origin(self, subject: Artifact | None) -> tuple[int, ...]:
+        if subject and len(self._conversions) > 1 and subject.digest not in self._known:
+            for read, conversions in reversed(self._loaded):
+                if (now := read()) and now.digest == subject.digest:
+                    return conversions
+        return tuple(self._latest)
 
     def built(self, runner: Any, step: Step | None) -> None:
         if step:

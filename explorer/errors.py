@@ -1,4 +1,8 @@
-"""The one exception that the explorer raises on purpose."""
+"""The one exception that the explorer raises on purpose, and the wording of others."""
+
+import contextlib
+import warnings
+from collections.abc import Iterator
 
 
 class ExplorerError(ValueError):
@@ -18,3 +22,10 @@ def first_line(error: BaseException, limit: int = 300, *, text: str = "") -> str
 
 def shortened(text: str, limit: int = 300) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+@contextlib.contextmanager
+def without_warnings() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield

@@ -38,9 +38,7 @@ class Exporter:
     name = "PyTorch"
 
     def export(self, call: Call, dynamic_shapes: Any) -> ExportedProgram:
-        return torch.export.export(
-            call.module, call.args, call.kwargs, dynamic_shapes=dynamic_shapes
-        )
+        return internals.export(call.module, call.args, call.kwargs, dynamic_shapes)
 
     def table(self) -> Table | None:
         """The decompositions. None is PyTorch's default."""
@@ -79,7 +77,8 @@ def capture(
         if exported and not captured.originals:
             progress("Decomposing with PyTorch")
             captured.originals = nodes_by_name(exported.graph)
-            exported = _decompose(captured, exported, exporter)
+            with preserving(call.module):  # older releases run a write into a global for real
+                exported = _decompose(captured, exported, exporter)
         if exported:
             _adopt(captured, exported, call)
         else:
@@ -103,7 +102,7 @@ def _load_exporter() -> None:
     # Whatever makes this fail will show when the user's program is exported.
     with interrupts.deferred(), contextlib.suppress(Exception):
         example = torch.zeros(1, device="cpu")
-        decompose(torch.export.export(torch.nn.ReLU(), (example,)), None)
+        decompose(internals.export(torch.nn.ReLU(), (example,)), None)
 
 
 def _attempt(call: Call, dynamic_shapes: Any, exporter: Exporter) -> ExportedProgram | Exception:

@@ -4,11 +4,12 @@ Torch's graphs hold the weights in reference cycles. Python collects by the coun
 by their size, so dozens of discarded models could pile up first.
 """
 
-import ctypes
 import gc
 import sys
 
 import psutil
+
+from explorer.worker import system
 
 _MOST_GROWTH = 32 << 20  # a full collection takes longer than a small exploration
 
@@ -21,15 +22,9 @@ def collect_if_grown() -> None:
     _least = min(_least, resident)
     if gc.isenabled() and resident - _least > _MOST_GROWTH:
         gc.collect()
-        _trim()
+        system.trim_heap()
         _least = _resident()
 
 
 def _resident() -> int:
     return int(psutil.Process().memory_info().rss)
-
-
-def _trim() -> None:
-    """glibc would keep the pages of the freed tensors."""
-    if sys.platform == "linux" and (malloc_trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        malloc_trim(0)

@@ -17,6 +17,8 @@ import torch
 from torch._subclasses import fake_tensor
 from torch.utils import _python_dispatch, _pytree
 
+FAMILIAR_RELEASE = 2, 13  # the one that all the tests run on
+OLDEST_RELEASE = 2, 6
 TORCHSCRIPT_RELEASES = (2, 1), (2, 15)  # the first and the last; 2.16 has no `torch.jit.load`
 
 pytree = _pytree
@@ -31,8 +33,23 @@ without_dispatch_modes = _python_dispatch._disable_current_modes
 without_function_modes = torch._C.DisableTorchFunction
 
 
+def pass_higher_order_ops(mode: type) -> None:
+    """For releases in which a dispatch mode cannot ask for them, and `torch.cond` would raise."""
+
+    def passing(op: Any, _mode: Any, *args: Any, **kwargs: Any) -> Any:
+        return op(*args, **kwargs)
+
+    if not hasattr(TorchDispatchMode, "supports_higher_order_operators"):
+        for op in getattr(torch._ops, "_higher_order_ops", {}).values():
+            op.py_impl(mode)(functools.partial(passing, op))
+
+
 def schema(op: Any) -> Any:
     return op._schema
+
+
+def overload_of(custom_op: Any) -> Any:
+    return custom_op._opoverload
 
 
 def identity(value: Any) -> int:
@@ -58,11 +75,11 @@ def as_first_written(size: Any) -> sympy.Basic:
 
 
 def example_sizes(env: Any) -> dict[sympy.Symbol, sympy.Integer]:
-    return dict(env.backed_var_to_val)
+    return dict(env.backed_var_to_val if hasattr(env, "backed_var_to_val") else env.var_to_val)
 
 
 def set_example_size(env: Any, symbol: sympy.Symbol, value: int) -> None:
-    env.add_backed_var_to_val(symbol, value)
+    (getattr(env, "add_backed_var_to_val", None) or env.add_var_to_val)(symbol, value)
 
 
 def set_range(env: Any, symbol: sympy.Symbol, limits: Any | None) -> None:
@@ -76,6 +93,45 @@ def is_data_dependent(symbol: sympy.Symbol) -> bool:
     return symbol_is_type(symbol, SymT.UNBACKED_INT)
 
 
+def is_named_dim(value: Any) -> bool:
+    """What `Dim("n")` gives, which in 2.6 is a class."""
+    from torch.export import dynamic_shapes
+
+    is_class = isinstance(dynamic_shapes.Dim, type)
+    return isinstance(value, dynamic_shapes.Dim if is_class else vars(dynamic_shapes)["_Dim"])
+
+
+def portable_dim(value: Any) -> Any:
+    """A `Dim` as pickle's reduction, which any release can load. Otherwise `NotImplemented`."""
+    if type(value).__name__ == "_DimHint":
+        limits = {key: n for key in ("min", "max") if (n := getattr(value, key, None)) is not None}
+        return _hint, (getattr(value, "type", value).name, limits)
+    if not is_named_dim(value) or hasattr(value, "value"):
+        return NotImplemented
+    if hasattr(value, "root"):
+        return _derived_dim, (value.root, value.fn(1) - value.fn(0), value.fn(0))
+    return _dim, (value.__name__, value.min, value.max if isinstance(value.max, int) else None)
+
+
+def _hint(name: str, limits: dict[str, int]) -> Any:
+    hint = getattr(torch.export.Dim, name)
+    return hint(**limits) if limits and callable(hint) else hint
+
+
+def _dim(name: str, least: int, most: int | None) -> Any:
+    return torch.export.Dim(name, min=least, max=most)
+
+
+def _derived_dim(root: Any, factor: int, offset: int) -> Any:
+    return root * factor + offset
+
+
+def shapes_by_identity() -> tuple[type[Any], ...]:
+    """The kinds of `dynamic_shapes` that know a tensor by its identity."""
+    names = "ShapesCollection", "AdditionalInputs"
+    return tuple(getattr(torch.export, name) for name in names if hasattr(torch.export, name))
+
+
 def sizes_may_be_0_or_1() -> Any:
     from torch.fx.experimental import _config
 
@@ -83,6 +139,13 @@ def sizes_may_be_0_or_1() -> Any:
 
 
 # Export and decomposition
+
+
+def export(
+    module: torch.nn.Module, args: Any, kwargs: Any = None, shapes: Any = None
+) -> "torch.export.ExportedProgram":
+    """By running Python, which is the default only from 2.8 on."""
+    return torch.export.export(module, args, kwargs, dynamic_shapes=shapes, strict=False)
 
 
 def flat_inputs(exported: Any, args: Any, kwargs: Any) -> list[Any]:
@@ -127,7 +190,8 @@ def caching_overrides() -> Iterator[None]:
 def laid_out_like(tensor: torch.Tensor, model: torch.Tensor) -> torch.Tensor:
     from torch import _prims_common as prims
 
-    order, _ = prims.compute_elementwise_output_logical_to_physical_perm(model)
+    found: Any = prims.compute_elementwise_output_logical_to_physical_perm(model)
+    order = found[0] if isinstance(found, tuple) else found  # a pair from 2.10 on
     return tensor.permute(order).contiguous().permute(prims.invert_perm(order))  # type: ignore[no-untyped-call]
 
 
@@ -145,6 +209,13 @@ def dynamo() -> Any:
     from torch import _dynamo
 
     return _dynamo
+
+
+def let_dynamo_read(scope: dict[str, Any]) -> None:
+    """It takes globals from the module that they name, even if they are not its own."""
+    module = sys.modules.get(scope.get("__name__", ""))
+    if getattr(module, "__dict__", None) is not scope:
+        scope.pop("__name__", None)
 
 
 def dynamos_frames(tracer: Any) -> Iterator[tuple[Any, Any, Any]]:
@@ -193,6 +264,7 @@ def trace_in_place(module: torch.nn.Module) -> None:
 
 def custom_symbolics() -> list[tuple[str, Any, int]]:
     """The arguments of each call of `torch.onnx.register_custom_op_symbolic` so far."""
-    module = sys.modules.get("torch.onnx._internal.torchscript_exporter.registration")
+    homes = "torch.onnx._internal.torchscript_exporter", "torch.onnx._internal"  # moved in 2.9
+    module = next(filter(None, (sys.modules.get(f"{home}.registration") for home in homes)), None)
     groups = module.registry._registry.items() if module else ()
     return [(name, f, opset) for name, g in groups for opset, f in g._functions._overrides.items()]

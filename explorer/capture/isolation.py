@@ -12,6 +12,7 @@ from explorer.capture.internals import (
     OpOverload,
     TorchDispatchMode,
     identity,
+    pass_higher_order_ops,
     pytree,
     schema,
     without_dispatch_modes,
@@ -94,6 +95,9 @@ class UndoWrites(TorchDispatchMode):
         super().__exit__(*exception)  # type: ignore[no-untyped-call]
         for storage, before in self._saved.values():
             storage[: before.nbytes()].copy_(before)
+
+
+pass_higher_order_ops(UndoWrites)
 
 
 def _storages(value: Any) -> list[Any]:

@@ -60,10 +60,11 @@ class Flat(torch.nn.Module):
         program = getattr(self, _INSIDE)
         trace_in_place(program)
         returned = program(*args, **kwargs)
-        if not isinstance(returned, torch.Tensor | fx.Proxy | tuple | list):
+        # Dynamo traces this, and that of older releases cannot trace `A | B`.
+        if not isinstance(returned, (torch.Tensor, fx.Proxy, tuple, list)):
             self.notes.add(_FLATTENED)
         results = result_leaves(returned)
-        return tuple(result for result in results if isinstance(result, torch.Tensor | fx.Proxy))
+        return tuple(result for result in results if isinstance(result, (torch.Tensor, fx.Proxy)))
 
 
 def users_path(path: str) -> str:

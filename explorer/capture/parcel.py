@@ -42,7 +42,9 @@ class Parcel:
         unpickler = _Unpickler(self)
         contents = unpickler.load()
         for container in unpickler.load():
-            _pytree().SUPPORTED_NODES[container.type] = container
+            _internals().pytree.SUPPORTED_NODES[container.type] = container
+        for function in unpickler.load() if "torch" in sys.modules else ():
+            _internals().let_dynamo_read(function.__globals__)
         return contents
 
 
@@ -66,6 +68,7 @@ def _dump(contents: Any, file: Any, reducer: Reducer | None, *, lenient: bool) -
     torch = sys.modules.get("torch")
     tensors: dict[int, tuple[int, Any]] = {}
     containers: list[Any] = []  # the user's classes that they registered with torch
+    functions: list[Any] = []  # the user's, which get globals of their own
     registered = cloudpickle.list_registry_pickle_by_value()
     ours: list[types.ModuleType] = []
 
@@ -82,6 +85,9 @@ def _dump(contents: Any, file: Any, reducer: Reducer | None, *, lenient: bool) -
             return reduced
         if (path := operator_path(value)) is not None:
             return _operator, (path,)
+        is_dim = type(value).__module__ == "torch.export.dynamic_shapes"
+        if is_dim and (reduced := _internals().portable_dim(value)) is not NotImplemented:
+            return reduced
         module = _home(value)
         if lenient and not module and isinstance(value, types.ModuleType):
             is_own = not is_installed(vars(value).get("__file__") or pickle.__file__)
@@ -90,8 +96,15 @@ def _dump(contents: Any, file: Any, reducer: Reducer | None, *, lenient: bool) -
         if module and module not in ours and module.__name__ not in registered:
             cloudpickle.register_pickle_by_value(module)
             ours.append(module)
-        if module and torch and isinstance(value, type) and value in _pytree().SUPPORTED_NODES:
-            containers.append(_pytree().SUPPORTED_NODES[value])
+        if (
+            module
+            and torch
+            and isinstance(value, type)
+            and value in _internals().pytree.SUPPORTED_NODES
+        ):
+            containers.append(_internals().pytree.SUPPORTED_NODES[value])
+        if module and isinstance(value, types.FunctionType):
+            functions.append(value)
         if type(value).__name__ == "_lru_cache_wrapper" and _home(value.__wrapped__):
             return _itself, (value.__wrapped__,)  # pickle would look it up by name
         reduced = cloudpickle.Pickler.reducer_override(pickler, value)
@@ -105,8 +118,10 @@ def _dump(contents: Any, file: Any, reducer: Reducer | None, *, lenient: bool) -
     try:
         pickler.dump(contents)
         pickler.dump(containers[:])
+        pickler.dump(functions[:])
         return [tensor for _, tensor in tensors.values()]
     finally:
+        functions.clear()
         tensors.clear()  # the class is in a cycle, and would keep them
         pickler.memo = {}
         for module in ours:
@@ -141,7 +156,7 @@ def _can_be_looked_into(value: Any) -> bool:
     if isinstance(value, type | types.FunctionType) or kind in cloudpickle.Pickler.dispatch_table:
         return not isinstance(value, io.IOBase)
     hooks = "__reduce_ex__", "__reduce__", "__getstate__"
-    is_plain = all(getattr(kind, hook) is getattr(object, hook) for hook in hooks)
+    is_plain = all(getattr(kind, hook, None) is getattr(object, hook, None) for hook in hooks)
     if not (is_plain or package in _PICKLES_SAFELY or _home(kind) or hasattr(kind, "forward")):
         return False
     try:
@@ -154,7 +169,7 @@ def _can_be_looked_into(value: Any) -> bool:
 def operator_path(op: Any) -> str | None:
     """Under `torch.ops`, of an overload, of all of an op's, or of a namespace."""
     if type(op).__name__ == "CustomOpDef":  # from `torch.library.custom_op`
-        op = op._opoverload
+        op = _internals().overload_of(op)
     if type(op).__module__ != "torch._ops":
         return None
     is_namespace = isinstance(op, types.ModuleType)
@@ -171,10 +186,10 @@ def _itself(value: Any) -> Any:
     return value
 
 
-def _pytree() -> Any:
-    from explorer.capture.internals import pytree
+def _internals() -> Any:
+    from explorer.capture import internals
 
-    return pytree
+    return internals
 
 
 class _Unpickler(pickle.Unpickler):

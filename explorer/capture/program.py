@@ -15,7 +15,7 @@ import torch
 from torch.export import ExportedProgram
 
 from explorer.capture.copies import Copier
-from explorer.capture.internals import pytree, uncompiled
+from explorer.capture.internals import pytree, shapes_by_identity, uncompiled
 from explorer.capture.isolation import UndoWrites, keep_on_cpu
 from explorer.capture.outputs import result_leaves
 from explorer.capture.quiet import quietly
@@ -132,10 +132,10 @@ def prepare(program: Any, args: Any, kwargs: Any, dynamic_shapes: Any) -> Progra
 
         return from_script(program, args, kwargs, dynamic_shapes)
     _check_call(title, program, args, kwargs)
-    if isinstance(dynamic_shapes, torch.export.ShapesCollection | torch.export.AdditionalInputs):
+    if isinstance(dynamic_shapes, shapes_by_identity()):
         # These know tensors by identity, so resolve them before anything is copied.
         module = program if isinstance(program, torch.nn.Module) else _as_module(program, {})
-        dynamic_shapes = dynamic_shapes.dynamic_shapes(module, args, kwargs)  # type: ignore[no-untyped-call]
+        dynamic_shapes = dynamic_shapes.dynamic_shapes(module, args, kwargs)
     return Program(title, program, args, kwargs, dynamic_shapes)
 
 
@@ -163,6 +163,11 @@ def _holds_torchscript(path: Path) -> bool:
 
 
 def _load_torchscript(path: Path) -> Any:
+    if not hasattr(torch.jit, "load"):
+        raise ExplorerError(
+            f"{path} is TorchScript, which torch {torch.__version__} no longer loads. "
+            "Pass the plain module, or use torch 2.15 or older."
+        )
     try:
         with quietly():
             return torch.jit.load(path, map_location="cpu")  # type: ignore[no-untyped-call]

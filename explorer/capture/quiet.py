@@ -5,11 +5,12 @@ import io
 import logging
 import sys
 import threading
-import warnings
 from collections.abc import Iterator
 from typing import Any, TextIO
 
 import torch
+
+from explorer.errors import without_warnings
 
 
 def quietly() -> contextlib.AbstractContextManager[None]:
@@ -27,7 +28,7 @@ def _whole_process() -> Iterator[None]:
     logging.disable(logging.CRITICAL)
     try:
         with (
-            warnings.catch_warnings(action="ignore"),
+            without_warnings(),
             contextlib.redirect_stderr(io.StringIO()),
             torch.random.fork_rng(devices=[]),
         ):

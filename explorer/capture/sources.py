@@ -20,13 +20,14 @@ from torch import fx
 
 from explorer.capture.installed import in_packages, is_installed
 from explorer.capture.internals import dynamos_frames
+from explorer.capture.positions import position
 from explorer.report.model import Source
 
 _KEY = "ir_explorer_source"
 _MACHINERY = tuple(
     str(path) + "/" for path in (Path(torch.__file__).parent, Path(__file__).parents[1])
 )
-_GENERATED = ("<eval_with_key>", "<frozen ")
+_GENERATED = ("<eval_with_key>", "<frozen ", "torch/fx/passes/")  # torch 2.6 makes up the last
 _OTHER_TORCH = re.compile(r"-packages[/\\]torch[/\\]")  # where a saved module was traced
 _DEF = re.compile(r"\s*(async\s+)?def\s")
 _TRACERS_SHIM = "<string>", "<lambda>"
@@ -171,12 +172,8 @@ def _innermost(frames: Iterable[_Frame]) -> Source | None:
 
 def _instruction_source(code: CodeType, at: Any) -> Source:
     file = code.co_filename
-    if isinstance(at, int):
-        instruction = dis.opname[code.co_code[at]]
-        first, last, start, end = next(itertools.islice(code.co_positions(), at // 2, None))
-    else:
-        instruction = at.opname
-        first, last, start, end = at.positions or dis.Positions()
+    instruction = dis.opname[code.co_code[at]] if isinstance(at, int) else at.opname
+    first, last, start, end = position(code, at)
     first = first or code.co_firstlineno
     # Columns count UTF-8 bytes.
     lines = [

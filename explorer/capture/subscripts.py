@@ -16,7 +16,9 @@ from torch.overrides import TorchFunctionMode
 from explorer.capture.decomposing import decompose
 
 
-@torch.library.custom_op("ir_explorer::index", mutates_args=())
+@torch.library.custom_op(
+    "ir_explorer::index", mutates_args=(), schema="(Tensor x, Tensor?[] indices) -> Tensor"
+)
 def _index(x: torch.Tensor, indices: Sequence[torch.Tensor | None]) -> torch.Tensor:
     """Stands in for `aten.index`, whose shape rule fails on a mask beside another index."""
     return torch.ops.aten.index(x, indices)  # type: ignore[no-any-return]

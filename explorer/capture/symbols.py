@@ -8,10 +8,9 @@ from typing import Any
 
 import sympy
 import torch
-from torch.export.dynamic_shapes import Dim
 
 from explorer.capture.graph import TorchGraph, node_type
-from explorer.capture.internals import example_sizes, is_data_dependent, pytree
+from explorer.capture.internals import example_sizes, is_data_dependent, is_named_dim, pytree
 from explorer.capture.program import Call
 from explorer.report import shape
 
@@ -108,13 +107,13 @@ class _Printer(sympy.printing.StrPrinter):  # type: ignore[misc]
         return str(self._names.get(symbol, symbol).name)
 
 
-def _declared_dims(spec: Any, value: Any) -> Iterator[tuple[int, dict[int, Dim]]]:
+def _declared_dims(spec: Any, value: Any) -> Iterator[tuple[int, dict[int, Any]]]:
     """For each tensor, by identity, its axes that `dynamic_shapes` declares with a named Dim."""
     if not isinstance(spec, dict | list | tuple):
         return
     if isinstance(value, torch.Tensor):
         axes = spec.items() if isinstance(spec, dict) else enumerate(spec)
-        yield id(value), {axis: dim for axis, dim in axes if isinstance(dim, Dim)}
+        yield id(value), {axis: dim for axis, dim in axes if is_named_dim(dim)}
     elif isinstance(spec, dict) and isinstance(value, dict):
         for key in spec.keys() & value.keys():
             yield from _declared_dims(spec[key], value[key])

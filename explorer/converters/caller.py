@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 
+from explorer.capture import internals
 from explorer.capture.outputs import result_leaves
 from explorer.capture.parcel import Parcel
 from explorer.capture.program import Call, Program
@@ -20,7 +21,7 @@ from explorer.converters.failures import failure, root_cause
 from explorer.converters.functions import CannotRunError, Caveat, Converter, takes
 from explorer.converters.listing import Listing
 from explorer.converters.protocol import Failure
-from explorer.converters.scratch import Scratch
+from explorer.converters.scratch import Scratch, working_in
 from explorer.errors import ExplorerError, first_line
 
 _LISTING_LIMIT = 2_000_000  # characters
@@ -33,6 +34,7 @@ class Errand:
     folder: str  # the working directory
     writes_there: bool  # only for the user's own program
     lists: bool = False
+    other_torch: bool = False  # than the one that captured the graph
     without: tuple[str, ...] = ()  # options
     caveat: Caveat | None = None  # these are as in `ConverterEntry`
     run_failure: Callable[[BaseException], Failure] | None = None
@@ -71,14 +73,19 @@ class Caller:
         """
         try:
             call = _positional(parcel.open().copy(share_weights=True))
-            torch.export.export(call.module, call.args)
+            internals.export(call.module, call.args)
         except Exception as error:
             return Called(failure("isolate", error))
         return Called([])
 
     def part(self, errand: Errand, graph: PackedGraph, args: tuple[Any, ...], axes: Any) -> Called:
         """`axes` lists those of each argument that are dynamic."""
-        module = unpack(graph).module
+        try:
+            module = unpack(graph).module
+            if errand.other_torch:
+                _require_it_runs(module, args)
+        except Exception as error:
+            return Called(failure("isolate", error))
         for node in module.graph.nodes:
             node.meta.clear()
         shapes = tuple(dict.fromkeys(each, torch.export.Dim.AUTO) or None for each in axes)
@@ -122,7 +129,7 @@ class Caller:
         runtime: dict[str, Any],
     ) -> Called:
         args = copy.deepcopy(args)  # a tracer runs the program, which may write into them
-        enter: Any = contextlib.chdir if errand.writes_there else self._scratch.in_place_of
+        enter: Any = working_in if errand.writes_there else self._scratch.in_place_of
         stage: Any = "convert"
         listing = caveat = None
         try:
@@ -155,6 +162,16 @@ def _failure(errand: Errand, stage: Any, error: BaseException) -> Failure:
     if stage == "run" and errand.run_failure:
         return errand.run_failure(error)
     return failure(stage, root_cause(error))
+
+
+def _require_it_runs(module: Any, args: tuple[Any, ...]) -> None:
+    """An op may be spelled otherwise in this torch, which is no fault of the converter's."""
+    for node in list(module.graph.nodes):
+        if "_assert_tensor_metadata" in str(node.target):
+            module.graph.erase_node(node)
+    module.recompile()
+    with torch.no_grad():
+        module(*copy.deepcopy(args))
 
 
 def opened(sent: Parcel) -> tuple[Converter, dict[str, Any], dict[str, Any]]:

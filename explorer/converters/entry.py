@@ -1,5 +1,6 @@
 """What the notebook's process knows of a converter, without importing it."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
@@ -26,6 +27,24 @@ FX = Graph("explorer.capture.fx_graph:capture", "torch.fx")
 TORCHSCRIPT = Graph("explorer.capture.script.capture:capture", "TorchScript")
 
 
+Release = tuple[int, int]
+
+
+def release(version: str) -> Release | None:
+    numbers = re.match(r"(\d+)\.(\d+)", version)
+    return (int(numbers[1]), int(numbers[2])) if numbers else None
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A fault of an environment that only some conversions meet. It is an error, and no finding."""
+
+    problem: str
+    symptom: str  # in the error of such a conversion
+    is_there: Callable[[Mapping[str, str]], bool]  # from the versions found, for `doctor`
+    remedy: str = ""  # a pip command
+
+
 @dataclass(frozen=True)
 class Needs:
     """What a converter asks of an environment, besides its modules."""
@@ -35,6 +54,9 @@ class Needs:
     telling: tuple[str, ...] = ()  # further modules to look for, for the sake of `unfit`
     # From the version of each module that was found, and the place in words, to what is wrong.
     unfit: Callable[[Mapping[str, str], str], str | None] = lambda _found, _place: None
+    # The first and the last release of a module that the hooks are tested with.
+    familiar: Mapping[str, tuple[Release, Release]] = field(default_factory=dict)
+    gaps: tuple[Gap, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -4,19 +4,25 @@ import contextlib
 import platform
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from importlib import metadata
 
 from explorer.converters import registry
-from explorer.converters.entry import TORCHSCRIPT, ConverterEntry
+from explorer.converters.entry import TORCHSCRIPT, ConverterEntry, Gap, release
 from explorer.errors import ExplorerError
-from explorer.worker import interpreter
+from explorer.report.finding import Finding
+from explorer.worker import interpreter, inventory
 from explorer.worker.pool import Lease
 from explorer.worker.process import WorkerFaultError, WorkerStartError
 
 Installed = dict[str, str]  # the version of each module, or ""
 
 _FIRST_FOR_NUMPY_2 = {"torch": (2, 3)}
+_FROM_SOURCE = re.compile(r"dev|\+g|a0\+")
+
+
+class GapError(ExplorerError):
+    """The environment is at fault, and not the conversion."""
 
 
 # Asking an interpreter takes a moment. What it lacked is asked again, as it may be installed now.
@@ -46,12 +52,64 @@ def lack_of(name: str, python: str | None) -> str | None:
         return str(error)
 
 
+def _found(entry: ConverterEntry, python: str | None) -> Installed:
+    if reason := lack(entry, python):
+        raise GapError(reason)
+    return _sufficient[entry.info.name, python]
+
+
+def keeps_graph_out(entry: ConverterEntry, python: str | None) -> str | None:
+    """Why the graph that the hooks take cannot travel there, if so."""
+    return _keeps_graph_out(entry, python, _found(entry, python))
+
+
+def has_other_torch(python: str | None, entry: ConverterEntry) -> bool:
+    return bool(python) and release(_found(entry, python)["torch"]) != release(_own_torch())
+
+
+def unfamiliar(entry: ConverterEntry, python: str | None) -> str | None:
+    """The versions there, if the hooks are not tested with one of them."""
+    from explorer.capture.internals import FAMILIAR_RELEASE
+
+    found = _found(entry, python)
+    tested = {"torch": (FAMILIAR_RELEASE, FAMILIAR_RELEASE), **entry.needs.familiar}
+    versions = {module: found[module] for module in tested if module in found}
+
+    def is_tested(module: str, version: str) -> bool:
+        first, last = tested[module]
+        return first <= (release(version) or (-1, 0)) <= last and not _FROM_SOURCE.search(version)
+
+    if is_tested("torch", _own_torch()) and all(is_tested(*each) for each in versions.items()):
+        return None
+    return " and ".join(f"{name} {v or 'built from source'}" for name, v in versions.items())
+
+
+def gaps(entry: ConverterEntry) -> list[str]:
+    """Those of this environment."""
+    found = {m: v for m, v in _found(entry, None).items() if not inventory.is_broken_library(m)}
+    return [_in_words(gap, None) for gap in entry.needs.gaps if gap.is_there(found)]
+
+
+def refuse_gaps(entry: ConverterEntry, python: str | None, findings: Iterable[Finding]) -> None:
+    for finding in findings:
+        for gap in entry.needs.gaps:
+            if gap.symptom in f"{finding.message}{finding.detail}":
+                raise GapError(
+                    f"The fault is in {_place(python)}, and not in the program: "
+                    f"{_in_words(gap, python)}"
+                )
+
+
+def _in_words(gap: Gap, python: str | None) -> str:
+    return f"{gap.problem} {_run(python, gap.remedy)}" if gap.remedy else gap.problem
+
+
 def require_same_python(python: str | None, what: str) -> None:
     """For the user's own functions, which travel as bytecode."""
     if python is None:
         return
     theirs, ours = interpreter.version(python), platform.python_version()
-    if _release(theirs) != _release(ours):
+    if release(theirs) != release(ours):
         raise ExplorerError(
             f"{what} cannot be sent from Python {ours} to {python}, which is Python "
             f"{theirs}. Build that environment with this Python."
@@ -76,7 +134,7 @@ def versions(lease: Lease) -> dict[str, str]:
 def explained(entry: ConverterEntry, python: str | None) -> Iterator[None]:
     """Around all use of a worker: a failure to start becomes an error that names the cause."""
     if reason := lack(entry, python):
-        raise ExplorerError(reason)
+        raise GapError(reason)
     try:
         yield
     except WorkerStartError as error:
@@ -84,11 +142,11 @@ def explained(entry: ConverterEntry, python: str | None) -> Iterator[None]:
         raise ExplorerError(lack(entry, python) or str(error)) from None
     except WorkerFaultError as fault:
         theirs = _sufficient.get((entry.info.name, python), {}).get("torch")
-        if not theirs or _release(theirs) == _release(_own_torch()):
+        if entry.functions or not theirs or release(theirs) == release(_own_torch()):
             raise
         raise ExplorerError(
             f"{python} has torch {theirs}, in which {_subject(entry)} fails on a graph from torch "
-            f"{_own_torch()} ({str(fault).strip().splitlines()[-1]}). {_same_torch(python)}"
+            f"{_own_torch()} ({fault.last_line}). {_same_torch(python)}"
         ) from fault
 
 
@@ -121,41 +179,59 @@ def _missing(entry: ConverterEntry, python: str | None, found: Installed) -> str
 
 
 def _wrong_torch(entry: ConverterEntry, python: str | None, found: Installed) -> str | None:
+    theirs = release(found["torch"])
+    is_traced = entry.graph == TORCHSCRIPT
+    if theirs is None or not (python or is_traced):
+        return None
+    from explorer.capture import internals  # it loads torch
+
+    first, last = internals.TORCHSCRIPT_RELEASES
+    place = python or "This environment"
+    problem = f"{place} has torch {found['torch']}, and {_subject(entry)} needs torch"
+    if is_traced and not first <= theirs <= last:
+        wanted = "{}.{} to {}.{} there: newer ones have no torch.jit.trace".format(*first, *last)
+        remedy = _run(python, f"pip install 'torch<{last[0]}.{last[1] + 1}'")
+        return f"{problem} {wanted}. {remedy}"
+    if not (reason := _keeps_graph_out(entry, python, found)):
+        return None
+    if not entry.functions:
+        return f"{reason}. {_same_torch(python)}"
+    if theirs < internals.OLDEST_RELEASE:
+        return "{} {}.{} or newer there. {}".format(
+            problem, *internals.OLDEST_RELEASE, _same_torch(python)
+        )
+    return None
+
+
+def _keeps_graph_out(entry: ConverterEntry, python: str | None, found: Installed) -> str | None:
     """TorchScript is a stable format. An fx graph is not, and its errors would be findings."""
-    release = _release(found["torch"])
-    if python is None or release is None:
+    import torch
+
+    if python is None or not entry.implementation:
         return None
     if entry.graph == TORCHSCRIPT:
-        from explorer.capture.internals import TORCHSCRIPT_RELEASES  # it loads torch
-
-        first, last = TORCHSCRIPT_RELEASES
-        fits, wanted = first <= release <= last, "{}.{} to {}.{} there".format(*first, *last)
-    else:
-        fits = release == _release(_own_release())
-        wanted = f"{_own_release()} there, the release that captures the graph here"
-    if fits:
+        lacks = f"Torch {_own_torch()} here cannot trace a graph for {_subject(entry)} in {python}"
+        return None if hasattr(torch.jit, "trace") else lacks
+    if release(found["torch"]) in (None, release(_own_torch())):
         return None
-    problem = f"{python} has torch {found['torch']}, and {_subject(entry)} needs torch {wanted}."
-    return f"{problem} {_same_torch(python)}"
+    return (
+        f"The explorer's hooks into {_subject(entry)} need torch {_own_release()}, which captures "
+        f"the graph here, and its environment has torch {found['torch']}"
+    )
 
 
 def _wrong_numpy(entry: ConverterEntry, python: str | None, found: Installed) -> str | None:
     """coremltools would start, and then raise at ops that it can convert."""
-    if (_release(found["numpy"]) or (0, 0)) < (2, 0):
+    if (release(found["numpy"]) or (0, 0)) < (2, 0):
         return None
     for module, first in {**_FIRST_FOR_NUMPY_2, **entry.needs.first_for_numpy_2}.items():
-        if (_release(found.get(module, "")) or first) < first:
+        if (release(found.get(module, "")) or first) < first:
             remedy = _run(python, "pip install 'numpy<2'")
             return (
                 f"{module} {found[module]} in {_place(python)} does not work with its NumPy "
                 f"{found['numpy']}. {remedy}"
             )
     return None
-
-
-def _release(version: str) -> tuple[int, int] | None:
-    numbers = re.match(r"(\d+)\.(\d+)", version)
-    return (int(numbers[1]), int(numbers[2])) if numbers else None
 
 
 def _own_torch() -> str:

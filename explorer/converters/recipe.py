@@ -41,6 +41,7 @@ class Recipe:
     # The converter's functions with the options and the runtime, as they were when it was made.
     sent: Parcel | None = field(compare=False, repr=False)
     guest: Guest | None = field(default=None, repr=False)
+    doubts_hooks: bool = field(default=False, compare=False)  # see `diagnose/hook_trial.py`
 
     @classmethod
     def of(
@@ -124,7 +125,9 @@ class Recipe:
         entry = self.converter
         if not self.intercepts or entry.reenacts:
             return True
-        return not (self.is_default or entry.configurable) and self.lowerings is STOCK
+        is_doubted = self.doubts_hooks and entry.functions is not None
+        is_followed = self.is_default or entry.configurable
+        return (is_doubted or not is_followed) and self.lowerings is STOCK
 
     @property
     def brings_code(self) -> bool:

@@ -9,13 +9,15 @@ from explorer.capture import heap
 from explorer.capture.captured import Captured
 from explorer.capture.program import Program
 from explorer.capture.seal import Seal
+from explorer.converters import environment
 from explorer.converters.recipe import Recipe
-from explorer.diagnose import declared
+from explorer.diagnose import declared, hook_trial
 from explorer.diagnose.pipeline import HooksMisledError, diagnose
 from explorer.diagnose.public import PublicCall
 from explorer.diagnose.task import Task
 from explorer.errors import ExplorerError
 from explorer.report.model import Report
+from explorer.worker.process import WorkerFaultError
 
 
 @dataclass(eq=False)
@@ -67,6 +69,20 @@ def again(examined: Examination, recipe: Recipe, task: Task | None = None) -> Ex
 
 
 def _examine(program: Program, recipe: Recipe, task: Task, was: Examination | None) -> Examination:
+    if not was:
+        program, recipe = hook_trial.fitted(
+            program, recipe, lambda p, r: _as_told(p, r, task.quiet_part(), None).report
+        )
+    try:
+        return _as_told(program, recipe, task, was)
+    except WorkerFaultError as fault:
+        if not (recipe.doubts_hooks and recipe.intercepts):
+            raise
+        reason = f"The explorer's hooks raised in the converter ({fault.last_line})"
+        return _as_told(*hook_trial.from_outside(program, recipe, reason), task, None)
+
+
+def _as_told(program: Program, recipe: Recipe, task: Task, was: Examination | None) -> Examination:
     try:
         # Leased first, so that a new worker starts up while PyTorch exports.
         with task.worker(recipe) as lease:
@@ -88,5 +104,6 @@ def _examine(program: Program, recipe: Recipe, task: Task, was: Examination | No
             seal = was.seal if was else Seal.of(program)
     except HooksMisledError as misled:
         noted = replace(program, notes=[*program.notes, str(misled)])
-        return _examine(noted, recipe.without_hooks(), task, None)
+        return _as_told(noted, recipe.without_hooks(), task, None)
+    environment.refuse_gaps(recipe.converter, recipe.python, report.findings)
     return Examination(captured, recipe, report, doubt, seal)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable
-from pathlib import Path
 
 import psutil
 import torch
@@ -11,6 +10,7 @@ from torch import fx
 from explorer.capture.graph import SymbolicType, symbolic_type
 from explorer.capture.internals import pytree
 from explorer.capture.symbols import Assignment
+from explorer.worker import system
 
 # Both results, the copy in transit between them, the inputs, and the comparison's masks.
 _COPIES = 6
@@ -18,13 +18,7 @@ _COPIES = 6
 
 def budget() -> int:
     """The size in bytes of the largest tensor that may be computed."""
-    available = psutil.virtual_memory().available
-    for limit in "memory.max", "memory/memory.limit_in_bytes":  # a container's, v2 and v1
-        try:
-            available = min(available, int(Path("/sys/fs/cgroup", limit).read_text()))
-        except (OSError, ValueError):
-            continue
-    return int(available) // _COPIES
+    return min(int(psutil.virtual_memory().available), system.container_memory()) // _COPIES
 
 
 def size_in_bytes(value: SymbolicType, sizes: Assignment) -> int:

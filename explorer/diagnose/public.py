@@ -49,6 +49,7 @@ class PublicCall:
             writes_there=not program.is_reduced,
             lists=not recipe.intercepts,
             without=recipe.converter.per_program if program.is_reduced else (),
+            other_torch=environment.has_other_torch(recipe.python, recipe.converter),
             caveat=recipe.converter.caveat,
             run_failure=recipe.converter.run_failure,
             packages=recipe.converter.packages,
@@ -72,7 +73,8 @@ class PublicCall:
         if not self._parcel:
             return None
         called = self._call("whole", self._errand, self._parcel)
-        exports = self.captured.graph and not self.captured.failures
+        # That another torch cannot export it is a finding.
+        exports = self.captured.graph and not (self.captured.failures or self._errand.other_torch)
         if exports and isinstance(called, Called) and _stage(called) == "convert":
             control = self._call("export", self._parcel)
             called = control if isinstance(control, Called) and _stage(control) else called
@@ -170,6 +172,12 @@ class PublicCall:
         )
 
     def _stays(self, why: str) -> Outcome | None:
+        if self._errand.other_torch and not self._recipe.intercepts:
+            # The graph is this torch's, so a verdict on it would be of another conversion.
+            raise ExplorerError(
+                f"{self._recipe.python} has another torch, so the program must run there, and it "
+                f"does not ({why.rstrip('.')})."
+            )
         reason = f"the program does not work in a worker process ({why.rstrip('.')})"
         self.gap = Unchecked(_WHAT, f"{reason}, so only its captured graph could be converted")
         return None

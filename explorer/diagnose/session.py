@@ -72,7 +72,13 @@ class Session:
     def watch_program(
         self, inputs: dict[str, Any], watch: Watch
     ) -> Sightings | Failure | WorkerLostError:
-        return self._call("watch_program", inputs, watch, confirm=False)  # type: ignore[no-any-return]
+        """The results are the public call's, if that decides."""
+        public = self.public.whole if self.public and not self._captured.failures else None
+        if not isinstance(public, list | None):
+            return public
+        own: Sightings | Failure | WorkerLostError
+        own = self._call("watch_program", inputs, watch, confirm=False)
+        return Sightings(public, own.seen) if public and isinstance(own, Sightings) else own
 
     def call_kernels(self, method: str, *args: Any) -> Any:
         """Call the converter's `kernels`, whose state a lost worker takes with it."""

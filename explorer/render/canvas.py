@@ -9,9 +9,7 @@ import math
 import re
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-import wcwidth
-
-from explorer.render import wording
+from explorer.render import monospace, wording
 
 FONT = "ui-monospace, Menlo, Consolas, 'DejaVu Sans Mono', monospace"
 FONT_SIZE = 12
@@ -39,14 +37,16 @@ class Page:
         write(self.body, fit(text, self.columns), MARGIN, self.y, colour, bold)
 
     def prose(self, text: str, colour: str, bold: bool = False) -> None:
-        for line in wcwidth.wrap(wording.plain(text), self.columns, max_lines=4, placeholder="…"):
+        whole = wording.plain(text)
+        lines = ["".join(run for run, _ in line) for line in _wrap([(whole, False)], self.columns)]
+        for line in filter(None, [*lines[:3], " ".join(lines[3:])]):
             self.line(line, colour, bold)
 
     def marked(
         self, text: str, colour: str, bold: bool = False, indent: int = 0, columns: int = 0
     ) -> None:
         """Prose with code between backticks, which is set in bold."""
-        for line in _wrap(text, (columns or self.columns) - indent):
+        for line in _wrap(wording.pieces(wording.plain(text)), (columns or self.columns) - indent):
             self.y += LINE
             element = write(self.body, "", MARGIN + indent * COLUMN, self.y, colour, bold)
             for run, is_code in line:
@@ -86,22 +86,21 @@ def write(
     return element
 
 
-def _wrap(text: str, columns: int) -> list[list[tuple[str, bool]]]:
+def _wrap(runs: list[tuple[str, bool]], columns: int) -> list[list[tuple[str, bool]]]:
     """Lines of runs, each with whether it is code. Code moves to the next line as a whole."""
     # `plain` leaves no tab, so here one can stand for a space that does not break.
-    runs = wording.pieces(wording.plain(text))
     is_code = [code for run, code in runs for _ in run]
     bare = "".join(run.replace(" ", "\t") if code else run for run, code in runs)
     lines: list[list[int]] = []
     used = columns
     for word in re.finditer("[^ ]+", bare):
-        word_width = wcwidth.width(word[0].replace("\t", " "))
+        word_width = monospace.width(word[0].replace("\t", " "))
         start = word.start() - 1
         if used + 1 + word_width > columns:
             lines.append([])
             used, start = 0, word.start()
         for at in range(start, word.end()):
-            size = wcwidth.width(bare[at].replace("\t", " "))
+            size = monospace.width(bare[at].replace("\t", " "))
             if used + size > columns:
                 lines.append([])
                 used = 0
@@ -118,4 +117,4 @@ def _wrap(text: str, columns: int) -> list[list[tuple[str, bool]]]:
 
 def fit(text: str, columns: int) -> str:
     text = wording.plain(text)
-    return text if wcwidth.width(text) <= columns else wcwidth.clip(text, 0, columns - 1) + "…"
+    return text if monospace.width(text) <= columns else monospace.clip(text, columns - 1) + "…"

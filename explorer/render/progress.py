@@ -9,11 +9,10 @@ import threading
 import time
 import uuid
 from collections.abc import Callable
-from typing import Any, Self, TextIO
-
-from wcwidth import clip, ljust
+from typing import Any, TextIO
 
 from explorer.render.drafts import Drafts
+from explorer.render.monospace import clip, ljust
 from explorer.render.wording import plain
 from explorer.report.model import Report
 
@@ -35,7 +34,7 @@ class Progress:
         self._finished = threading.Event()
         self._thread: threading.Thread | None = None
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "Progress":
         self._finished.clear()
         if screen := _find_screen():
             # The copied context tells the kernel which cell the thread's output belongs to.
@@ -127,7 +126,7 @@ class _Terminal:
     def _write(self, text: str) -> None:
         # A line that wraps could not be overwritten.
         columns = shutil.get_terminal_size().columns - 1
-        self._stream.write(f"\r{ljust(clip(text, 0, columns), columns)}\r")
+        self._stream.write(f"\r{ljust(clip(text, columns), columns)}\r")
         self._stream.flush()
 
 

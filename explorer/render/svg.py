@@ -3,9 +3,7 @@
 from dataclasses import dataclass, replace
 from xml.etree.ElementTree import Element
 
-import wcwidth
-
-from explorer.render import wording
+from explorer.render import monospace, wording
 from explorer.render.canvas import (
     AMBER,
     COLUMN,
@@ -149,7 +147,7 @@ def _label(lines: list[str]) -> list[str]:
 
 
 def _size(box: _Box) -> tuple[float, float]:
-    return max(map(wcwidth.width, box.lines)) * COLUMN + 16, len(box.lines) * LINE + 8
+    return max(map(monospace.width, box.lines)) * COLUMN + 16, len(box.lines) * LINE + 8
 
 
 def _pane(title: str, boxes: list[_Box], total: int, kind: str = "") -> _Pane:

@@ -3,8 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from wcwidth import width
-
+from explorer.render.monospace import width
 from explorer.report.lesson import Cause
 from explorer.report.model import Finding, RecipeInfo, Report
 from explorer.report.shape import Shape

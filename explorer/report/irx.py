@@ -121,7 +121,7 @@ def read(path: Path) -> Document:
         raise ExplorerError(f"{path} is larger than {_MAX_BYTES >> 20} MiB, a .irx file's limit.")
     try:
         data = msgspec.json.decode(raw.removeprefix(codecs.BOM_UTF8))  # some editors add one
-    except (ValueError, RecursionError) as error:
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
         raise ExplorerError(f"{path} {_why_unreadable(raw, error)}") from None
     return from_json(data, str(path))
 

@@ -21,6 +21,6 @@ def unpack(packed: Any, kind: type, name: str) -> Any:
         raw = zlib.decompressobj().decompress(base64.b64decode(packed), MAX_UNPACKED)
         if isinstance(data := msgspec.json.decode(raw), kind):
             return data
-    except (ValueError, zlib.error, TypeError, RecursionError):
+    except (ValueError, msgspec.DecodeError, zlib.error, TypeError, RecursionError):
         pass
     raise ExplorerError(f"{name} is damaged: it cannot be unpacked.")

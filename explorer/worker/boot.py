@@ -1,12 +1,9 @@
 """The worker's entry point, run by path so that its interpreter need not have the explorer."""
 
-import contextlib
-import ctypes
 import faulthandler
 import gc
 import importlib.util
 import os
-import signal
 import sys
 import traceback
 from pathlib import Path
@@ -14,17 +11,6 @@ from typing import Any
 
 GREETING = b"explorer worker\n"
 """The replies follow this. Before it comes whatever a wrapper script has printed."""
-
-_PR_SET_PDEATHSIG = 1
-
-
-def _tie_to_parent(parent: int) -> None:
-    """Have Linux kill this process with its parent, and before it when memory runs out."""
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
-    if os.getppid() != parent and not Path(f"/proc/{parent}").exists():
-        os._exit(0)
-    with contextlib.suppress(OSError):
-        Path("/proc/self/oom_score_adj").write_text("1000")
 
 
 def _import_explorer() -> None:
@@ -67,8 +53,6 @@ def _cause(error: BaseException) -> str:
 
 def main() -> None:
     parent, implementation, *search_path = sys.argv[1:]
-    if sys.platform == "linux":
-        _tie_to_parent(int(parent))
     faulthandler.enable()
     # Keep the pipes to ourselves: whatever a library prints goes to the log.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
@@ -79,7 +63,10 @@ def main() -> None:
     replies.flush()
     gc.disable()  # until the server is ready: imports make many objects and next to no garbage
     _import_explorer()
+    importlib.import_module("explorer.worker.system").tie_to_parent(int(parent))
     try:
+        # First, so that it gets its own C++ library, which may be newer than the system's.
+        importlib.import_module("torch")
         importlib.import_module("explorer.worker.server").serve(implementation, requests, replies)
     except Exception as error:
         print(f"{traceback.format_exc()}\n{_cause(error)}", file=sys.stderr, flush=True)

@@ -18,7 +18,7 @@ from typing import Any, cast
 import psutil
 
 from explorer.errors import ExplorerError
-from explorer.worker import boot, interpreter, wire
+from explorer.worker import boot, interpreter, system, wire
 
 _START_SECONDS = 300
 _LOG_LENGTH = 3000
@@ -38,6 +38,10 @@ class WorkerLostError(Exception):
 
 class WorkerFaultError(Exception):
     """Our own code raised in the worker; the message is its traceback."""
+
+    @property
+    def last_line(self) -> str:
+        return str(self).strip().splitlines()[-1]
 
 
 class WorkerStartError(ExplorerError):
@@ -119,7 +123,7 @@ class Worker:
                 stdout=subprocess.PIPE,
                 stderr=self._log,
                 env=self._variables,
-                start_new_session=True,  # Ctrl-C is for the parent to handle
+                **system.out_of_ctrl_c(),
             )
         except OSError as error:
             started.set_exception(error)

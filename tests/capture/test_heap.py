@@ -7,13 +7,13 @@ import torch
 from torch.multiprocessing.reductions import StorageWeakRef
 
 import explorer
-from explorer.capture import heap
+from explorer.worker import system
 
 
 @pytest.fixture
 def no_automatic_collections():
     gc.collect()
-    heap._trim()  # or the models could fit in what earlier tests have freed
+    system.trim_heap()  # or the models could fit in what earlier tests have freed
     thresholds = gc.get_threshold()
     gc.set_threshold(0)
     yield

@@ -5,8 +5,11 @@ import re
 from pathlib import Path
 
 import pytest
+import torch
+from torch.export import Dim
 
 import explorer
+from explorer.capture.parcel import Parcel
 
 PACKAGE = Path(explorer.__file__).parent
 # `torch.onnx` has one module in the notebook's process, and one in the worker.
@@ -56,3 +59,26 @@ def test_no_other_module_uses_a_private_name():
         found |= {name: used} if used else {}
 
     assert found.keys() == {"capture/internals.py"}, found
+
+
+def test_a_dim_travels_without_the_classes_of_one_release():
+    n = Dim("n", min=3, max=40)
+    parcel = Parcel.of([n, 2 * n + 1, Dim("free"), Dim.AUTO, Dim.DYNAMIC(max=9)])
+
+    root, derived, free, *hints = parcel.open()
+
+    assert b"dynamic_shapes" not in parcel.pickled
+    assert (root.__name__, root.min, root.max) == ("n", 3, 40)
+    assert (derived.root, derived.min, derived.max) == (root, 7, 81)
+    assert (free.min, free.max) == (Dim("free").min, Dim("free").max)
+    assert hints == [Dim.AUTO, Dim.DYNAMIC(max=9)]
+
+
+def test_dynamo_reads_the_globals_of_a_function_that_travelled():
+    scope = {"__name__": "__main__", "OFFSET": 3}  # as in a notebook
+    exec("def shifted(x): return x + OFFSET", scope)
+    shifted = Parcel.of(scope["shifted"]).open()
+
+    compiled = torch.compile(lambda x: shifted(x), backend="eager", fullgraph=True)
+
+    assert compiled(torch.zeros(1)).item() == 3

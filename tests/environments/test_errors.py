@@ -13,6 +13,8 @@ import pytest
 import torch
 
 import explorer
+from explorer import gallery
+from explorer.apps.cli import doctor
 
 PACKAGES = Path(sysconfig.get_path("purelib"))
 
@@ -82,7 +84,10 @@ def test_a_python_that_is_too_old(tmp_path):
 
 
 def test_your_own_lowerings_need_the_same_python(tmp_path):
-    other = script(tmp_path / "python", "echo Python 3.10.13")
+    other = script(
+        tmp_path / "python",
+        f'if [ "$1" = --version ]; then echo Python 3.10.13; else exec {sys.executable} "$@"; fi',
+    )
     message = error(other, lowerings={"slice.Tensor": lambda node, importer: None})
 
     assert re.search("Your own lowerings cannot be sent .* which is Python 3.10.13", message)
@@ -114,12 +119,96 @@ def test_a_torch_without_torchscript(tmp_path):
     assert "converter='coreml' needs torch 2.1 to 2.15 there" in error(python, "coreml")
 
 
-@pytest.mark.parametrize("version", ["2.5.1", "3.0.0"])
-def test_an_fx_graph_needs_the_torch_that_made_it(tmp_path, version):
+def test_a_torch_that_is_too_old_to_convert_in(tmp_path):
     python, packages = environment(tmp_path, "torch")
-    put(packages, "torch", version)
+    put(packages, "torch", "2.5.1")
 
-    assert f"has torch {version}, and converter='tvm' needs torch 2." in error(python)
+    assert "has torch 2.5.1, and converter='tvm' needs torch 2.6 or newer" in error(python)
+
+
+def with_source(root, package, *, without=(), then=""):
+    """An interpreter with its own build of a package, which lacks some files or runs more code."""
+    folder = root / "source"
+    (folder / package).mkdir(parents=True)
+    for path in (PACKAGES / package).iterdir():
+        if not path.name.startswith(("__init__", "__pycache__", *without)):
+            (folder / package / path.name).symlink_to(path)
+    source = (PACKAGES / package / "__init__.py").read_text()
+    (folder / package / "__init__.py").write_text(f"{source}\n{then}")
+    return script(root / "python", f'PYTHONPATH={folder} exec {sys.executable} "$@"')
+
+
+# As a later release might: the public call is as it was, and a keyword that the hooks use is gone.
+WITHOUT_A_KEYWORD = """
+import tvm.relax.frontend.torch as _frontend
+_import = _frontend.from_exported_program
+_frontend.from_exported_program = lambda program: _import(program)
+"""
+
+
+@pytest.mark.live_bug
+def test_a_tvm_from_source_that_the_hooks_do_not_fit_is_examined_from_outside(tmp_path):
+    python = with_source(tmp_path, "tvm", then=WITHOUT_A_KEYWORD)
+
+    wrong = explorer.explore(*gallery.build("int_negative"), python=python)
+
+    assert [(f.kind, f.source.expression) for f in wrong.findings] == [("value", "x[:, -1]")]
+    assert re.search("hooks .* do not fit .* tvm built from source", wrong.report.notes[0])
+    assert explorer.explore(*gallery.build("rows"), python=python).ok
+
+
+# Only the public call, which the hooks do not make, refuses this op.
+REFUSING_TANH = """
+import tvm.relax.frontend.torch as _frontend
+_import = _frontend.from_exported_program
+
+def _refusing(program, **keywords):
+    if not keywords and "tanh" in str(program.graph):
+        raise ValueError("no tanh")
+    return _import(program, **keywords)
+
+_frontend.from_exported_program = _refusing
+"""
+
+
+@pytest.mark.corpus
+def test_in_an_unfamiliar_tvm_that_the_hooks_fit_the_public_call_decides(tmp_path):
+    python = with_source(tmp_path, "tvm", then=REFUSING_TANH)
+
+    right = explorer.explore(lambda x: x[1:], torch.ones(3), python=python)
+    (finding,) = explorer.explore(lambda x: x[1:].tanh(), torch.ones(3), python=python).findings
+
+    assert (right.ok, right.report.runs_kernels) == (True, True)
+    assert "no tanh" in finding.message
+
+
+def flattening(x):
+    return x.view(x.size(0), -1)
+
+
+def test_the_pinned_core_ml_converts_a_traced_size():
+    assert explorer.explore(flattening, torch.ones(2, 3, 4), converter="coreml").ok
+
+
+def test_a_numpy_too_new_for_coremltools_is_an_error_only_where_it_matters(old_python):
+    python = old_python("coremltools-9.0")
+
+    with pytest.raises(explorer.ExplorerError, match=r"not in the program.*install 'numpy<2\.4'"):
+        explorer.explore(flattening, torch.ones(2, 3, 4), converter="coreml", python=python)
+    assert explorer.explore(lambda x: x[1:], torch.ones(3), converter="coreml", python=python).ok
+
+
+@pytest.mark.parametrize("library", [None, pytest.param("no code", marks=pytest.mark.corpus)])
+def test_coremltools_without_its_native_library(library, tmp_path, monkeypatch):
+    python = with_source(tmp_path, "coremltools", without=["libmilstoragepython"])
+    if library:
+        (tmp_path / "source" / "coremltools" / "libmilstoragepython.so").write_text(library)
+
+    assert re.search("not in the program.*native library", error(python, "coreml"))
+
+    monkeypatch.syspath_prepend(tmp_path / "source")
+    with pytest.raises(explorer.ExplorerError, match="lacks a working native library"):
+        doctor._converter("coreml")
 
 
 @pytest.mark.parametrize(

@@ -183,5 +183,7 @@ def test_writes(execute):
     (finding,) = shown(cells["bug"]).findings
     assert (finding.kind, finding.cause.rule) == ("value", "broadcast-axes-misplaced")
     before = torch.arange(36.0).reshape(2, 2, 3, 3)
-    kept = [m.position[:2] for m in finding.values.first if float(m.actual) == before[*m.position]]
+    kept = [
+        m.position[:2] for m in finding.values.first if float(m.actual) == before[tuple(m.position)]
+    ]
     assert kept == [[0, 1]] * 3 + [[1, 0]] * 3

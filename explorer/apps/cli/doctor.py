@@ -89,6 +89,8 @@ def _converter(name: str) -> str:
     if reason := environment.lack(entry, None):
         kind = ExplorerError if name == DEFAULT_CONVERTER else _AbsentError
         raise kind(reason.replace("\n", _NEXT_LINE))
+    if gaps := environment.gaps(entry):
+        raise ExplorerError(_NEXT_LINE.join(gaps))
     if name == DEFAULT_CONVERTER:
         return _tried(name)
     parts = [" ".join(pair).strip() for pair in inventory.take(entry.modules).items()]
@@ -142,7 +144,7 @@ def _cpu() -> str:
 def _accelerator() -> str:
     import torch
 
-    device = torch.accelerator.current_accelerator(check_available=True)
-    if device is None:
+    if not torch.accelerator.is_available():
         return "none that PyTorch can use; none is needed"
-    return f"{torch.accelerator.device_count()} × {device.type}; models and inputs may live there"
+    device = torch.accelerator.current_accelerator()
+    return f"{torch.accelerator.device_count()} × {device}; models and inputs may live there"

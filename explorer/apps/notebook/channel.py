@@ -9,7 +9,7 @@ import contextvars
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 from explorer.errors import ExplorerError, first_line
 
@@ -27,7 +27,7 @@ class Request:
     send: Callable[[Message], None]
 
     @classmethod
-    def of(cls, message: object, send: Callable[[Message], None]) -> Self | None:
+    def of(cls, message: object, send: Callable[[Message], None]) -> "Request | None":
         return cls(message, send) if isinstance(message, dict) and "id" in message else None
 
     @property

@@ -5,7 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from explorer.converters.coreml import plain, refitting, reproducer, spelling
-from explorer.converters.entry import FUNCTIONAL, TORCHSCRIPT, ConverterEntry, Needs
+from explorer.converters.coreml.needs import NEEDS
+from explorer.converters.entry import FUNCTIONAL, TORCHSCRIPT, ConverterEntry
 from explorer.converters.functions import Converter, deferred
 from explorer.report.model import ConverterInfo
 
@@ -30,7 +31,7 @@ _TRACED = ConverterEntry(
     "explorer.converters.coreml.converter:ScriptConverter",
     modules=("coremltools",),
     install="pip install coremltools",
-    needs=Needs(extra="coreml", first_for_numpy_2={"coremltools": (8, 0)}),
+    needs=NEEDS,
     narrows={"int64": "int32", "float64": "float32", "float16": "float32"},
     harness=reproducer.traced,
     graph=TORCHSCRIPT,

@@ -15,7 +15,6 @@ from explorer.converters.protocol import Failure
 from explorer.report.lesson import Cause
 
 _NO_CONVERTER = re.compile(r"convert function for op .* not implemented|Unsupported fx node")
-_ARRAY_AS_NUMBER = "only 0-dimensional arrays can be converted to Python scalars"
 _SUBSCRIPT = re.compile(r"aten\W+index(_put_?)?(\.|$)")
 
 _LASTING_WRITE = Cause(
@@ -28,13 +27,6 @@ _CONSTANT_RESULT = Cause(
     "refused",
     "A result is no tensor",
     "The program returns `None` or a Python number, and a Core ML model returns tensors only.",
-)
-_NEWER_NUMPY = Cause(
-    "refused",
-    "NumPy too new for coremltools",
-    "coremltools holds a traced size as an array of one element and calls `int` on it, which NumPy "
-    "refuses from 2.4 on. Pass `python=` with an environment that has an older NumPy, or use "
-    '`converter="coreml-export"`.',
 )
 
 
@@ -77,8 +69,6 @@ def explained(refusal: Failure, op: TorchOp, given: list[Any]) -> Failure:
     message, detail = refusal.message, refusal.detail
     if tensors := [f"\n  {variable}" for variable in variables_in(given) if variable.rank]:
         detail += f"\n\nIts tensors in MIL:{''.join(tensors)}"
-    if _ARRAY_AS_NUMBER in message:
-        return dataclasses.replace(refusal, cause=_NEWER_NUMPY)
     data, indices = variables_in(given[:1]), variables_in(given[1:2])
     if _SUBSCRIPT.match(op.kind) and data and indices:
         *others, last = [f"the data has shape {_shape(data[0])}", *map(_index_in_words, indices)]

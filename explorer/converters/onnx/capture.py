@@ -18,7 +18,7 @@ from explorer.capture.captured import Captured, CaptureFailure
 from explorer.capture.decomposing import Table
 from explorer.capture.export import Exporter
 from explorer.capture.graph import FOLDED, TorchGraph, is_scalar, node_type, op_family, op_name
-from explorer.capture.internals import pytree, sizes_may_be_0_or_1
+from explorer.capture.internals import is_named_dim, pytree, sizes_may_be_0_or_1
 from explorer.capture.program import Call, Program
 from explorer.capture.sources import node_source
 from explorer.capture.transport import pack
@@ -123,7 +123,7 @@ class _Promoter(type_promotion._TypePromotionInterpreter):
 def _find_fixed_sizes(captured: Captured, graph: TorchGraph) -> None:
     """Where `torch.export` refuses a `Dim`, this exporter takes the suggested fix in silence."""
     leaves = pytree.tree_leaves(captured.program.dynamic_shapes)
-    declared = [dim for dim in leaves if isinstance(dim, Dim)]
+    declared = [dim for dim in leaves if is_named_dim(dim)]
     wanted = len(declared) + sum(getattr(dim, "type", None) is Dim.DYNAMIC.type for dim in leaves)
     inputs = [node_type(node) for node in graph.module.graph.find_nodes(op="placeholder")]
     sizes = [size for each in inputs for size in (*(each.dims or ()), each.scalar)]

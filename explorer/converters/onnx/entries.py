@@ -13,7 +13,7 @@ ONNX = ConverterEntry(
     "explorer.converters.onnx.converter:OnnxConverter",
     modules=_MODULES,
     install=f"pip install {' '.join(_MODULES)}",
-    needs=Needs(extra="onnx"),
+    needs=Needs(extra="onnx", familiar={"onnxscript": ((0, 7), (0, 7))}),
     functions=Converter(
         plain.convert,
         plain.run,

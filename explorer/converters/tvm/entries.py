@@ -39,12 +39,13 @@ def _relax(name: str, implementation: str, extra: str = "") -> ConverterEntry:
         advice = " It has Relay: use converter='relay'." * (_RELAY in found)
         return f"{_which(found, place)} {problem}{advice}"
 
+    familiar = {"tvm": ((0, 25), (0, 27)), **ONNX.needs.familiar}
     return ConverterEntry(
         ConverterInfo(name, "TVM", "Relax", "TIR"),
         f"explorer.converters.tvm.relax.{implementation}",
         modules=("tvm",),
         install="pip install apache-tvm",
-        needs=Needs(extra, telling=(_RELAX, _RELAY), unfit=too_old),
+        needs=Needs(extra, telling=(_RELAX, _RELAY), unfit=too_old, familiar=familiar),
         follows=options.follows,
         aliases=_ALIASES,
         spell=options.spell,

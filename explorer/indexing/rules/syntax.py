@@ -4,12 +4,11 @@ import ast
 import itertools
 import operator
 import textwrap
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from explorer.errors import ExplorerError
+from explorer.errors import ExplorerError, without_warnings
 from explorer.indexing.rules.reads import READS
 from explorer.indexing.rules.writes import WRITES
 from explorer.report.lesson import Span
@@ -126,7 +125,7 @@ def _tree(text: object, subject: str, limit: int) -> tuple[str, ast.Module]:
     if max(brackets, default=0) > MOST_NESTING:
         raise too_deep
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with without_warnings():
             module = ast.parse(text)
     except SyntaxError as error:
         place = f" at column {error.offset}" if error.offset else ""

@@ -1,7 +1,6 @@
 """A comparison as one small picture, for viewers that run no script."""
 
-import wcwidth
-
+from explorer.render import monospace
 from explorer.render.canvas import AMBER, COLUMN, GREEN, INK, LINE, MARGIN, MUTED, RED, Page
 from explorer.render.comparison import wording
 from explorer.render.comparison.text import aligned
@@ -18,7 +17,7 @@ COLOURS = {"broken": RED, "still wrong": RED, "fixed": GREEN, "not known": AMBER
 def render(changes: Changes) -> str:
     rows, more = wording.most_telling(changes, MAX_ROWS)
     heading, *lines = aligned(wording.table(changes, rows))
-    columns = max(map(wcwidth.width, [heading, *lines])) + 1
+    columns = max(map(monospace.width, [heading, *lines])) + 1
     page = Page(max(MIN_WIDTH, columns * COLUMN + 2 * MARGIN))
     page.prose(wording.title(changes), INK, bold=True)
     for side in changes.a, changes.b:

@@ -1,7 +1,6 @@
 """A comparison as plain text, for terminals and logs."""
 
-import wcwidth
-
+from explorer.render import monospace
 from explorer.render.canvas import fit
 from explorer.render.comparison import wording
 from explorer.render.text import paragraph
@@ -28,5 +27,5 @@ def render(changes: Changes) -> str:
 
 def aligned(table: list[list[str]], columns: int = CELL_COLUMNS) -> list[str]:
     cells = [[fit(cell, columns) for cell in row] for row in table]
-    sizes = [max(map(wcwidth.width, column)) for column in zip(*cells, strict=True)]
-    return ["  ".join(map(wcwidth.ljust, row, sizes)).rstrip() for row in cells]
+    sizes = [max(map(monospace.width, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(map(monospace.ljust, row, sizes)).rstrip() for row in cells]

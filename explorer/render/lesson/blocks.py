@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element
 
-import wcwidth
-
+from explorer.render import monospace
 from explorer.render.canvas import COLUMN, INK, LINE, add, write
 from explorer.render.wording import plain
 from explorer.report.lesson import Axis
@@ -35,7 +34,7 @@ def label(runs: Sequence[tuple[str, str]], bold: bool = False) -> Block:
     line = write(group, "", 0, LINE - 5, INK, bold)
     for text, fill in runs:
         add(line, "tspan", fill=fill).text = plain(text)
-    return Block(group, sum(wcwidth.width(plain(text)) for text, _ in runs) * COLUMN, LINE)
+    return Block(group, sum(monospace.width(plain(text)) for text, _ in runs) * COLUMN, LINE)
 
 
 def chips(axes: Sequence[Axis], width: float) -> Block:

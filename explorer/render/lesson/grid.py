@@ -5,8 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element
 
-import wcwidth
-
+from explorer.render import monospace
 from explorer.render.canvas import COLUMN, INK, MUTED, PAPER, RED, RULE, add, fit, write
 from explorer.render.lesson.blocks import Block, chips, colour, flow, label, stack
 from explorer.report.lesson import Axis, Grid
@@ -49,7 +48,7 @@ class _Tables:
         self.columns = self.places[-1] if rank else [0]
         self.rows = self.places[-2] if rank > 1 else [0]
         widest = [*self.texts, str(grid.shown[-1][-1]) if rank else ""]
-        self.cell = max(max(map(wcwidth.width, widest)) * COLUMN + 8, ROW + 2)
+        self.cell = max(max(map(monospace.width, widest)) * COLUMN + 8, ROW + 2)
         self.left = len(str(grid.shown[-2][-1])) * COLUMN + 6 if rank > 1 else 0
         self.top = ROW - 2 if rank else 0
 

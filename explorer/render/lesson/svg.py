@@ -1,7 +1,6 @@
 """A lesson as one picture, for viewers that run no script."""
 
-import wcwidth
-
+from explorer.render import monospace
 from explorer.render.canvas import (
     AMBER,
     COLUMN,
@@ -70,7 +69,7 @@ def _error(page: Page, expression: str, error: BrokenRule) -> None:
     if error.span:
         start, end = error.span
         before, term = (
-            wcwidth.width(plain(s)) for s in (expression[:start], expression[start:end])
+            monospace.width(plain(s)) for s in (expression[:start], expression[start:end])
         )
         if before + term < page.columns:
             page.line(expression, INK)

@@ -2,8 +2,7 @@
 
 import itertools
 
-import wcwidth
-
+from explorer.render import monospace
 from explorer.render.canvas import (
     AMBER,
     COLUMN,
@@ -31,7 +30,7 @@ COLOURS = {"ok": GREEN, "incomplete": AMBER, "findings": RED, "error": INK, "not
 def render(board: Scoreboard) -> str:
     table = [[fit(text, CELL_COLUMNS) for text in row] for row in wording.matrix(board)]
     heading, *rows = table[: MAX_ROWS + 1]
-    sizes = [(max(map(wcwidth.width, texts)) + 2) * COLUMN for texts in zip(*table, strict=True)]
+    sizes = [(max(map(monospace.width, texts)) + 2) * COLUMN for texts in zip(*table, strict=True)]
     *lefts, right = itertools.accumulate(sizes, initial=float(MARGIN))
     page = Page(max(MIN_WIDTH, right + MARGIN))
     page.prose(board.headline, INK, bold=True)

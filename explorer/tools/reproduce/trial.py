@@ -71,7 +71,7 @@ def ending_of(
         file, log = Path(folder, "reproducer.py"), Path(folder, "errors")
         file.write_text(script, encoding="utf-8")
         status = _run(file, log, python, _START_SECONDS + timeout, ticket)
-        printed = log.read_text(errors="replace")
+        printed = log.read_text(encoding="utf-8", errors="replace")
     if status is None:
         return Ending(f"It was stopped after {_START_SECONDS + timeout:g} s.", None)
     if status < 0:

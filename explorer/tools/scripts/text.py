@@ -4,10 +4,10 @@ import ast
 import re
 import textwrap
 import unicodedata
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from explorer.errors import without_warnings
 from explorer.indexing.rules.story import listed
 
 _PROMPT = re.compile(r"\s*(?:>>>|In \[\d+\]:)(?: |$)")
@@ -32,14 +32,14 @@ class Cleaned:
     @property
     def error(self) -> SyntaxError | None:
         try:
-            with warnings.catch_warnings(action="ignore"):
+            with without_warnings():
                 compile(self.source, "", "exec", dont_inherit=True)
         except SyntaxError as error:
             return error
         return None
 
     def parse(self) -> ast.Module:
-        with warnings.catch_warnings(action="ignore"):
+        with without_warnings():
             return ast.parse(self.source)
 
 

@@ -93,13 +93,12 @@ def _conv_net():
 
 _X, _MASK = numbers(3, 4), torch.tensor([True, False, False, True])
 _TOKENS, _PAIR = torch.tensor([[1, 2, 9], [0, 3, 3]]), torch.tensor([0, 2])
-_INT = "convert Int"  # coremltools 9.0 with NumPy 2.4
 
 # The program, its inputs, and each converter's findings as "kind node", without their numbers.
 _MODELS = {
-    "encoder": (_encoder, [numbers(2, 5, 8)], [_INT], []),
+    "encoder": (_encoder, [numbers(2, 5, 8)], [], []),
     "conv_net": (_conv_net, [numbers(1, 3, 8, 8)], [], []),
-    "classifier": (Classifier, [_TOKENS], [_INT], []),
+    "classifier": (Classifier, [_TOKENS], [], []),
     "cache": (Cache, [numbers(1, 3)], [], ["convert slice_scatter"]),
 }
 _FUNCTIONS = {

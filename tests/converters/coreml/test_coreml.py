@@ -126,11 +126,6 @@ def test_a_write_into_an_input_is_a_note_when_traced_and_refused_when_exported()
     assert not has_note(explore(programs.last_row_cleared, *args), "writes into")
 
 
-def test_a_size_that_numpy_refuses_names_numpy():
-    (finding,) = explore(lambda x, y: x[: y.shape[0]], numbers(4), numbers(2)).findings
-    assert finding.cause.title == "NumPy too new for coremltools"
-
-
 def test_a_result_that_is_no_tensor_is_named():
     (finding,) = explore(lambda x: (x + 1, None), numbers(2), converter="coreml-export").findings
     assert finding.cause.title == "A result is no tensor"

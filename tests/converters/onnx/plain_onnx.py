@@ -2,18 +2,18 @@
 
 import copy
 import functools
-import warnings
 
 import torch
 from torch.utils import _pytree as pytree
 
 from explorer import gallery
+from explorer.errors import without_warnings
 
 
 def export(module, args, **options):
     """None if the exporter raises."""
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with without_warnings():
             args = copy.deepcopy(args)
             return torch.onnx.export(module, args, dynamo=True, verbose=False, **options)
     except Exception:

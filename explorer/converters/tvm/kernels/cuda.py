@@ -10,17 +10,17 @@ import tvm
 
 from explorer.converters.tvm.kernels import nvrtc
 from explorer.errors import ExplorerError
+from explorer.worker import system
 
 DEFAULT_ARCH = "sm_80"
 NO_DRIVER = "this machine has no NVIDIA driver"
 
-_DRIVER = "libcuda.so.1"
-
 
 def runtime_libraries() -> list[Path]:
     """What TVM's CUDA runtime is made of, besides the driver. Its wheel lacks the first."""
-    ours = Path(tvm.libinfo.find_libtvm_runtime()).with_name("libtvm_runtime_cuda.so")
-    return [nvrtc.installed_file("nvidia-cuda-runtime", "/libcudart.so.13"), ours]
+    general = Path(tvm.libinfo.find_libtvm_runtime())
+    nvidias = nvrtc.installed_file("nvidia-cuda-runtime", f"/{system.CUDA_RUNTIME}")
+    return [nvidias, general.with_stem(f"{general.stem}_cuda")]
 
 
 @functools.cache
@@ -28,7 +28,7 @@ def absence() -> str | None:
     """Why there is no device to run on, if there is none."""
     if tvm.get_global_func("device_api.cuda", allow_missing=True) is None:
         try:
-            ctypes.CDLL(_DRIVER)
+            ctypes.CDLL(system.CUDA_DRIVER)
         except OSError:
             return NO_DRIVER
         try:

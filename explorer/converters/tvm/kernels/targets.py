@@ -8,9 +8,6 @@ outputs, timed = program.run(arguments), program.time(arguments)
 import contextlib
 import functools
 import os
-import platform
-import re
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -23,6 +20,7 @@ from explorer.converters.tvm.kernels.native import NativeProgram
 from explorer.converters.tvm.kernels.program import LocalProgram
 from explorer.errors import ExplorerError
 from explorer.report.run import Device, DeviceType, TargetInfo
+from explorer.worker import system
 
 Program = LocalProgram | remote.RemoteProgram
 
@@ -99,7 +97,7 @@ class Cpu(Target):
             self.device = Device(self.arch or "unknown processor", "cpu", server.address)
         else:
             self.arch = str(tvm.get_global_func("target.llvm_get_system_cpu")())
-            self.device = Device(_processor_name() or self.arch, "cpu")
+            self.device = Device(system.processor_name() or self.arch, "cpu")
         llvm = tvm.target.Target({"kind": "llvm", **({"mcpu": self.arch} if self.arch else {})})
         self.tvm = llvm.with_host(llvm)
 
@@ -242,13 +240,6 @@ def _has_nvidia_driver() -> bool:
 
 def _local_gpu() -> tuple[str, str]:
     return str(tvm.cuda(0).device_name), cuda.arch_of(tvm.cuda(0))
-
-
-def _processor_name() -> str:
-    with contextlib.suppress(OSError):
-        if found := re.search(r"^model name\s*: (.+)$", Path("/proc/cpuinfo").read_text(), re.M):
-            return found[1].strip()
-    return platform.processor()
 
 
 def _best_opencl_device() -> Any:

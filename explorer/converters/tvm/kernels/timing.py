@@ -1,6 +1,5 @@
 """One stopwatch for TVM and for PyTorch, and one number of threads."""
 
-import os
 import statistics
 import time
 from collections.abc import Callable, Sequence
@@ -9,6 +8,7 @@ import torch
 import tvm
 
 from explorer.report.run import Timing
+from explorer.worker import system
 
 BUDGET = 0.3  # seconds of samples
 FEWEST, MOST = 5, 200
@@ -56,10 +56,7 @@ def use_threads(wanted: int) -> int:
     Left alone, TVM takes half of the logical cores. Its pool belongs to the calling thread and
     never grows, so call this before that thread runs a kernel.
     """
-    if hasattr(os, "sched_getaffinity"):
-        cores = sorted(os.sched_getaffinity(0))
-    else:
-        cores = list(range(os.cpu_count() or 1))
+    cores = system.usable_cores()
     configure = tvm.get_global_func("runtime.config_threadpool")
     configure(_SHARE_ALL_CORES, min(wanted, len(cores)), [str(core) for core in cores])
     threads = int(tvm.runtime.num_threads())

@@ -1,13 +1,12 @@
 """Pickles the user's lowerings for the worker."""
 
 import importlib
-import os
 import sys
-import warnings
 from typing import Any
 
 from explorer.capture.parcel import Parcel
 from explorer.errors import ExplorerError, first_line
+from explorer.worker import system
 
 _REPAIRED = "explorer.converters.tvm.lowerings.repaired"
 
@@ -35,21 +34,8 @@ def _repaired(name: str) -> Any:
 def reduce(value: Any) -> Any:
     if name := repaired_name(value):
         return _repaired, (name,)
-    if type(value).__module__.startswith("tvm.") and _ends_the_process(value):
+    # With apache-tvm-ffi 0.1.15 or later, saving most of TVM 0.27's IR is a segmentation fault.
+    is_native = type(value).__module__.startswith("tvm.") and hasattr(value, "__chandle__")
+    if is_native and system.may_crash(lambda: value.__reduce_ex__(4)):
         raise TypeError(f"TVM crashes when it pickles a {type(value).__name__}")
     return NotImplemented
-
-
-def _ends_the_process(value: Any) -> bool:
-    """With apache-tvm-ffi 0.1.15 or later, saving most of TVM 0.27's IR is a segmentation fault."""
-    if not hasattr(os, "fork"):
-        return False
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        child = os.fork()
-    if not child:
-        try:
-            os.close(2)  # TVM would print a backtrace
-            value.__reduce_ex__(4)
-        finally:
-            os._exit(0)
-    return os.waitpid(child, 0)[1] != 0

@@ -40,9 +40,9 @@ class RelaxConverter(RelaxBase):
                 custom_convert_map=self._custom,
                 run_ep_decomposition=False,  # the capture has done that
             )
+            values = [runtime.argument(inputs[p.name], p.ty) for p in module["main"].params]
         except Exception as error:
             return failure("convert", error)
-        values = [runtime.argument(inputs[p.name], p.ty) for p in module["main"].params]
         return RelaxCall(module, values, graph.returned)
 
     def watch_program(self, inputs: dict[str, Any], watch: Watch) -> Sightings | Failure:

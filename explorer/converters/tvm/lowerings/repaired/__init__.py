@@ -5,6 +5,7 @@ from typing import Any
 
 from torch import fx
 
+import explorer.converters.tvm.relax  # noqa: F401 - it gives an older TVM the names used here
 from explorer.converters.tvm.lowerings.repaired.neighbours import NEIGHBOURS
 from explorer.converters.tvm.lowerings.repaired.precision import PRECISION
 from explorer.converters.tvm.lowerings.repaired.reads import READS

@@ -72,6 +72,18 @@ def old_python():
     return find
 
 
+@pytest.fixture(scope="session")
+def python_with():
+    """Gives the interpreter of the set of versions around a torch: "2.6", "2.8" or "newest"."""
+
+    def find(release):
+        if not (ROOT / ".envs" / f"torch-{release}" / ".ready").exists():
+            pytest.skip(f"That environment is not built. Run: make .envs/torch-{release}/.ready")
+        return str(ROOT / ".envs" / f"torch-{release}" / "bin" / "python")
+
+    return find
+
+
 @pytest.hookimpl(tryfirst=True)  # before -m reads the marks, and xdist the groups
 def pytest_collection_modifyitems(config, items):
     slow = [item for item in items if item.get_closest_marker("corpus")]
@@ -93,6 +105,8 @@ def pytest_collection_modifyitems(config, items):
         item.add_marker(pytest.mark.xdist_group(group))
         if "old_python" in item.fixturenames:
             item.add_marker(pytest.mark.old)
+        if "python_with" in item.fixturenames:
+            item.add_marker(pytest.mark.versions)
         if hasattr(item, "callspec") and item.callspec.params.get("target") == "opencl":
             item.fixturenames = ["opencl", *item.fixturenames]  # the test's other cases share it
         if "browser" in item.fixturenames:

@@ -7,10 +7,10 @@ import re
 import shlex
 import shutil
 import subprocess
-import tomllib
 from pathlib import Path
 
 import pytest
+import tomllib
 from jupyter_client.manager import start_new_kernel
 
 ROOT = Path(__file__).parent.parent

@@ -1,10 +1,11 @@
 """The product as users get it: installed in a new environment, away from the checkout.
 
-Both routes start from the last commit, not from the working tree.
+Each starts from the last commit, not from the working tree.
 """
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -104,3 +105,40 @@ def test_it_does_the_main_job_without_node(route, request, scripts, path_without
     assert "enabled" in line
     assert "OK" in line
     assert "All is well" in user("ir-explorer", "doctor").stdout
+
+
+LIST_PACKAGES = """
+import json
+from importlib import metadata
+names = {found.name for found in metadata.distributions()}
+print(json.dumps({name.lower().replace("_", "-"): metadata.version(name) for name in names}))
+"""
+
+
+@pytest.mark.parametrize(("release", "pandas"), [("2.8", "2.2.3"), ("2.6", "2.2.0")])
+def test_installing_changes_no_package_of_an_older_environment(
+    release, pandas, wheel, python_with, tmp_path
+):
+    """pip sees that environment's packages, and would put any other version in front of them."""
+    theirs = python_with(release)
+    run(theirs, "-m", "venv", "env", cwd=tmp_path)
+    where = "import sysconfig; print(sysconfig.get_path('purelib'))"
+    python = tmp_path / "env" / "bin" / "python"
+    below, own = (run(each, "-c", where, cwd=tmp_path).stdout for each in (theirs, python))
+    Path(own.strip(), "theirs.pth").write_text(below)
+
+    def packages():
+        return json.loads(run(python, "-c", LIST_PACKAGES, cwd=tmp_path).stdout)
+
+    before = packages()
+    run(python, "-m", "pip", "install", "--no-compile", f"{wheel}[coreml,onnx]", cwd=tmp_path)
+    after = packages()
+
+    assert (before["torch"][:3], before["numpy"][:4], before["pandas"]) == (release, "1.26", pandas)
+    assert {name: after[name] for name in before} == before
+    example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    (tmp_path / "example.py").write_text(f"{example}print(explorer.__file__, report)")
+    shown = run(python, "example.py", cwd=tmp_path).stdout
+    assert shown.startswith(str(tmp_path))
+    assert "✗ 1 of " in shown
+    assert "x[:, -1]" in shown

@@ -16,7 +16,6 @@ from playwright.sync_api import Page
 import explorer
 
 PACKAGE = Path(explorer.__file__).parent
-INSTALLED = Path(sys.prefix, "share", "jupyter", "labextensions")
 NOTEBOOK = "jupyterapp.shell.currentWidget.content"
 SETTINGS = {
     "@jupyterlab/apputils-extension:notification": {"fetchNews": "false", "checkForUpdates": False},
@@ -31,14 +30,15 @@ class Server:
 
 
 @contextlib.contextmanager
-def serve(home: Path, *, extension=True):
+def serve(home: Path, *, extension=True, python=sys.executable):
     root, runtime = home / "work", home / "runtime"
     root.mkdir()
     # Ours is this checkout's latest build, whatever is installed.
     extensions = home / "labextensions"
     extensions.mkdir()
+    installed = Path(python).parents[1] / "share" / "jupyter" / "labextensions"
     for name in "@jupyter-widgets", "anywidget":
-        (extensions / name).symlink_to(INSTALLED / name)
+        (extensions / name).symlink_to(installed / name)
     if extension:
         (extensions / "ir-explorer").symlink_to(PACKAGE / "labextension")
     for plugin, values in SETTINGS.items():
@@ -55,7 +55,7 @@ def serve(home: Path, *, extension=True):
         "PYTHONPATH": str(PACKAGE.parent),
     }
     command = [
-        *(sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root"),
+        *(python, "-m", "jupyterlab", "--no-browser", "--allow-root"),
         *("--ip=127.0.0.1", "--port=0", f"--ServerApp.root_dir={root}"),
         f"--LabApp.labextensions_path={extensions}",
         "--LabApp.expose_app_in_browser=True",

@@ -73,6 +73,14 @@ def test_run_select_switch_lowerings_and_reopen_with_no_kernel(lab):
     expect(screen.current_card("torch")).to_have_attribute("data-name", "slice_2")
 
 
+def test_the_same_in_the_oldest_jupyterlab_and_ipywidgets(page, tmp_path, python_with):
+    with serve(tmp_path, python=python_with("2.6")) as server:
+        lab = Lab(page, server)
+        assert page.evaluate("jupyterapp.version") == "4.2.0"
+        assert page.evaluate("jupyterapp.hasPlugin('ir-explorer:output')")
+        test_run_select_switch_lowerings_and_reopen_with_no_kernel(lab)
+
+
 def test_a_failed_switch_says_why_and_keeps_the_report(lab, report):
     lab.run(
         load_cell(lab, report) + "from explorer.render.outputs import mimebundle\n"

@@ -9,9 +9,11 @@ import json
 import os
 import platform
 import sys
+import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from models import baselines, subjects
@@ -33,8 +35,10 @@ class Row:
     is_met: bool
 
 
-def explored(subject: subjects.Subject, converter: str = "tvm") -> explorer.Exploration:
-    exploration = explorer.explore(*subject, converter=converter, timeout=600)
+def explored(
+    subject: subjects.Subject, converter: str = "tvm", **recipe: Any
+) -> explorer.Exploration:
+    exploration = explorer.explore(*subject, converter=converter, timeout=600, **recipe)
     if exploration.unchecked:
         raise SystemExit(f"Its time would mean nothing, with gaps in the check:\n{exploration}")
     return exploration
@@ -77,6 +81,23 @@ def against_onnx(rounds: int, clock: str) -> Iterator[Row]:
     yield time_row("encoder, against torch.onnx.verification", ours, theirs, 0.1, clock)
 
 
+def own_conversion(rounds: int, clock: str) -> Iterator[Row]:
+    options = {"dynamo": False, "opset_version": 17}
+    subject = subjects.traceable_bert(6)
+    with tempfile.TemporaryDirectory() as folder:
+        file = f"{folder}/model.onnx"
+        baselines.plain_onnx(subjects.warm_up(), file, **options)
+        explored(subjects.warm_up(), "onnx", options=options)
+        sides = [
+            lambda: baselines.plain_onnx(subject, file, **options),
+            lambda: explored(subject, "onnx", options=options),
+            lambda: explored(subject, "onnx", artifact=file),
+        ]
+        plain, converting, of_file = in_turns(sides, rounds)
+    yield time_row("6-layer BERT, dynamo=False, against plain ONNX", converting, plain, 1.5, clock)
+    yield time_row("6-layer BERT, its file", of_file, plain, 1.5, clock)
+
+
 def growth(rounds: int, clock: str) -> Iterator[Row]:
     large, small = map(subjects.narrow_bert, (MANY_LAYERS, FEW_LAYERS))
     reports = [explored(subject).report for subject in (large, small)]
@@ -109,6 +130,7 @@ MEASURES: dict[str, Callable[[int, str], Iterator[Row]]] = {
     "memory": memory,
     **{name: functools.partial(against_tvm, name) for name in subjects.AGAINST_TVM},
     "onnx": against_onnx,
+    "own": own_conversion,
     "growth": growth,
     "output": output,
 }

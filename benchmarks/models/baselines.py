@@ -25,3 +25,14 @@ def onnx_verification(subject: Subject) -> Any:
     program = torch.onnx.export(*subject, dynamo=True, verbose=False)
     assert program is not None
     return verify_onnx_program(program, compare_intermediates=True)
+
+
+def plain_onnx(subject: Subject, file: str, **options: Any) -> Any:
+    """One export to a file, one session and one run."""
+    import onnxruntime
+
+    model, args = subject
+    torch.onnx.export(model, args, file, **options)
+    session = onnxruntime.InferenceSession(file)
+    inputs = zip(session.get_inputs(), args, strict=False)
+    return session.run(None, {each.name: x.numpy() for each, x in inputs})

@@ -39,6 +39,21 @@ def bert(**options: int) -> Subject:
     return BertModel(config).eval(), (tokens, (torch.arange(128) < 100).long()[None])
 
 
+def traceable_bert(layers: int) -> Subject:
+    """TorchScript passes every default by position, which the model's decorators refuse."""
+    model, args = bert(num_hidden_layers=layers)
+
+    class Hidden(torch.nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            self.model = model
+
+        def forward(self, tokens: torch.Tensor, mask: torch.Tensor) -> object:
+            return self.model(tokens, mask)[0]
+
+    return Hidden().eval(), args
+
+
 def narrow_bert(layers: int) -> Subject:
     """Its tensors are small, so that the number of nodes decides the cost."""
     return bert(

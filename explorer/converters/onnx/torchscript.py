@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import inspect
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -24,12 +25,20 @@ def as_called(program: Program, options: Mapping[str, Any]) -> Program:
             "With dynamo=False the exporter takes dynamic_axes, and no dynamic_shapes."
         )
     function, shapes = program.function, program.dynamic_shapes
-    kwargs = keywords(function, program.args, program.kwargs)
-    if shapes is not None and kwargs.keys() != program.kwargs.keys():
-        given = _signature(function).bind(*program.args, **program.kwargs).arguments
-        named = shapes if isinstance(shapes, dict) else dict(zip(given, shapes, strict=False))
-        shapes = dict.fromkeys(kwargs) | named
-    program = dataclasses.replace(program, kwargs=kwargs, dynamic_shapes=shapes)
+    signature = _signature(function)
+    args, kwargs = program.args, keywords(function, program.args, program.kwargs)
+    if kwargs:
+        rest = [*signature.parameters.values()][len(args) :]
+        # It passes them by position, with the defaults of those in between.
+        for each in itertools.takewhile(
+            lambda p: kwargs and p.kind == p.POSITIONAL_OR_KEYWORD, rest
+        ):
+            args += (kwargs.pop(each.name, each.default),)
+        if shapes is not None:
+            given = signature.bind(*program.args, **program.kwargs).arguments
+            named = shapes if isinstance(shapes, dict) else dict(zip(given, shapes, strict=False))
+            shapes = dict.fromkeys(signature.bind(*args, **kwargs).arguments) | named
+    program = dataclasses.replace(program, args=args, kwargs=kwargs, dynamic_shapes=shapes)
     layers = function.modules() if isinstance(function, torch.nn.Module) else ()
     if "EVAL" not in str(options.get("training", "EVAL")) or not any(m.training for m in layers):
         return program

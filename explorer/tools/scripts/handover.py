@@ -136,7 +136,7 @@ def _as_called(use: Use, options: dict[str, Any], adjustments: list[str]) -> Use
     if program.function is not use.program:
         use.program.eval()
         adjustments.append("took the model in eval mode, as this exporter does")
-    return replace(use, kwargs=program.kwargs)
+    return replace(use, args=program.args, kwargs=program.kwargs)
 
 
 def _add_calls(handover: Handover, watcher: Watcher) -> None:

@@ -107,6 +107,7 @@ def test_sizes_are_dynamic_on_both_sides_however_they_are_declared(keywords):
     assert str(report.bindings[0].types[0].shape) == "(batch, 4)"
 
 
+@pytest.mark.corpus
 def test_a_translation_of_the_users_is_judged_and_copied_into_the_reproducer():
     def forgets_the_axis(self, dim: int, index):
         return opset18.Gather(self, index)
@@ -159,6 +160,7 @@ def test_session_options_decide_as_they_do_plainly(make):
     )
 
 
+@pytest.mark.corpus
 def test_a_reproducer_starts_the_same_session():
     runtime = {
         "sess_options": settings(enable_gelu_approximation="1"),
@@ -278,3 +280,23 @@ def test_a_librarys_symbolic_function_counts_only_while_it_is_registered():
         torch.onnx.unregister_custom_op_symbolic("aten::sigmoid", 17)
 
     assert onnx(torch.sigmoid, options=LEGACY).ok
+
+
+def test_keyword_inputs_reach_the_model_by_position_as_they_do_plainly():
+    class Scaled(torch.nn.Module):
+        def forward(self, x, skipped=None, scale=None):
+            return x * scale
+
+    model, shapes = Scaled().eval(), {"x": {0: torch.export.Dim("n")}, "scale": None}
+
+    report = explorer.explore(
+        model, (X,), {"scale": X[0]}, "onnx", options=LEGACY, dynamic_shapes=shapes
+    ).report
+
+    assert not report.findings
+    assert [node.name for node in report.nodes if node.role == "input"] == ["x", "skipped", "scale"]
+    assert [str(binding.types[0].shape) for binding in report.bindings] == [
+        "(n, 4)",
+        "(4,)",
+        "(n, 4)",
+    ]

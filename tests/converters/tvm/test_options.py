@@ -26,6 +26,7 @@ def imported(**options):
     return from_exported_program(torch.export.export(*PROGRAM), **options)
 
 
+@pytest.mark.corpus
 def test_keywords_that_change_no_op_keep_the_run_tab_and_reach_the_reproducer():
     options = {"keep_params_as_input": True, "unwrap_unit_return_tuple": True}
 
@@ -85,6 +86,7 @@ def test_a_target_that_cannot_run_here_is_a_gap(target, words):
     assert words in report.unchecked[0].reason
 
 
+@pytest.mark.corpus
 def test_the_fx_importer_takes_a_runtime_too():
     runtime = {"relax_pipeline": "default_build"}
 

@@ -65,7 +65,9 @@ def inside(converted: Any, args: Any, **runtime: Any) -> dict[str, list[Any]]:
     graph = model.graph
     arrays = {name: t.numpy(force=True) for name, t in feeds(converted, args, model).items()}
     values = {name: [array] for name, array in arrays.items()}
-    for tensor in filter(_is_weight, graph.initializer):
+    is_users_file = isinstance(converted, tuple) and converted[3] is None
+    # A conversion that was just made has the model's weights.
+    for tensor in filter(_is_weight, graph.initializer if is_users_file else ()):
         with contextlib.suppress(Exception):  # of a dtype that NumPy lacks
             values[tensor.name] = [onnx.numpy_helper.to_array(tensor)]
     remove_stamps(graph)

@@ -58,6 +58,10 @@ class Matching:
             self.places = self._inputs(listing)
         self.stopped_at = self._stopped_at()
         unseen = {n: name for n, name in self.named.items() if (name, 0) not in self.ir.tensors}
+        weights = ((n, self._graph.weights.get(n.name, "")) for n in self._graph.nodes)
+        unseen |= {
+            n: w for n, w in weights if w in self.ir.listed and (w, 0) not in self.ir.tensors
+        }
         for node, name in (unseen | self.results).items():
             self.places.setdefault(node, (name, 0))
 

@@ -119,7 +119,7 @@ def _check_values(
         if not isinstance(whole, list) and not ledger.findings:
             _locate_failure(case, sieve, session)
     else:
-        # One more conversion judges them all, so none is left for the whole to vouch for.
+        # One more conversion judges the rest, so none is left for the whole to vouch for.
         others = case.ops(indexing=False)
         if matching and matching.equal.issuperset(matching.results or [None]):
             others = _acquit(case, matching, others)

@@ -184,7 +184,8 @@ class ReportWidget(_Widget):
             timeout=shown.timeout,
             **typed,
         )
-        self._examine(recipe, self.converter)
+        # What a script has registered or patched holds only in its own worker.
+        self._examine(dataclasses.replace(recipe, guest=shown.guest), self.converter)
 
     def _examine(self, recipe: Recipe, key: str) -> None:
         from explorer.diagnose.examine import again  # which loads torch

@@ -9,6 +9,7 @@ import torch
 import explorer
 from explorer.diagnose.task import Task
 from explorer.tools.scripts import exploring, reading
+from tests.apps.notebook.test_widget import ask, widget_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 
@@ -266,7 +267,13 @@ def test_its_patch_of_the_importer():
         "    translator.from_exported_program(torch.export.export(net, (x, p)))"
     )
 
-    assert places(explore(PICK, text)) == [("value", FORWARD)]
+    explored = explore(PICK, text)
+    assert places(explored) == [("value", FORWARD)]
+
+    widget = widget_of(explored)
+    done, _ = ask(widget, type="configure", id=1, options="unwrap_unit_return_tuple=True")
+    assert done["error"] is None
+    assert [finding["kind"] for finding in widget.report["findings"]] == ["value"]
 
 
 @pytest.mark.corpus

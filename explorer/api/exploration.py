@@ -9,7 +9,7 @@ from explorer.api.run import Run
 from explorer.api.showing import showing
 from explorer.converters.destination import Destination
 from explorer.errors import ExplorerError
-from explorer.report.model import Finding, Report, Unchecked
+from explorer.report.model import Finding, Report, State, Unchecked
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,9 +41,14 @@ class Exploration:
             self._live.report = report
 
     @property
+    def state(self) -> State:
+        """One of "ok", "findings" and "incomplete", for results that were not compared as asked."""
+        return self.report.summary.state
+
+    @property
     def ok(self) -> bool:
-        """True when there is no finding. `unchecked` says what that does not cover."""
-        return not self.report.findings
+        """True when the results were compared and there is no finding."""
+        return self.state == "ok"
 
     @property
     def findings(self) -> list[Finding]:

@@ -6,7 +6,7 @@ import functools
 import inspect
 import os
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from typing import Any
 import torch
 from torch.export import ExportedProgram
 
+from explorer.capture.apart import apart
 from explorer.capture.copies import Copier
 from explorer.capture.internals import pytree, shapes_by_identity, uncompiled
 from explorer.capture.isolation import UndoWrites, keep_on_cpu
@@ -32,6 +33,10 @@ class Call:
     module: torch.nn.Module
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
+
+    def results(self) -> list[Any]:
+        results = result_leaves(self.module(*self.args, **self.kwargs))
+        return [r.clone() if isinstance(r, torch.Tensor) else r for r in results]
 
     def leaf_names(self) -> list[str]:
         """For each leaf of the arguments, the name of its parameter."""
@@ -75,6 +80,16 @@ class Program:
 
     def run(self) -> list[Any]:
         """The leaves of what PyTorch returns in eager mode."""
+
+        def once() -> list[Any]:
+            with self.eagerly() as call:
+                return call.results()
+
+        return apart(once)
+
+    @contextlib.contextmanager
+    def eagerly(self) -> Iterator[Call]:
+        """A private copy to call as the oracle, within `apart`."""
         with quietly():
             call = self.copy(share_weights=False)
         fast_path = torch.backends.mha.get_fastpath_enabled()
@@ -82,8 +97,7 @@ class Program:
         torch.backends.mha.set_fastpath_enabled(False)
         try:
             with quietly(), preserving(call.module), torch.no_grad(), UndoWrites():
-                results = result_leaves(call.module(*call.args, **call.kwargs))
-                return [r.clone() if isinstance(r, torch.Tensor) else r for r in results]
+                yield call
         except Exception as error:
             raise self.raised(error) from None
         finally:

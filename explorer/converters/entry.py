@@ -9,6 +9,7 @@ from explorer.capture.parcel import Reducer
 from explorer.converters.functions import Caveat, Converter
 from explorer.converters.harness import Harness, Job
 from explorer.converters.lowerings import Lowerings
+from explorer.converters.sizes import Size
 from explorer.report.model import ConverterInfo
 
 
@@ -79,6 +80,8 @@ class ConverterEntry:
     takes_parts: bool = True  # `convert` takes a module of ATen ops
     # From the options and the names of the inputs to the dynamic axes that they declare for each.
     declared_axes: Callable[[Mapping[str, Any], list[str]], list[Any]] | None = None
+    # From the options and the number of tensor inputs to the flexible axes of each.
+    size_ranges: Callable[[Mapping[str, Any], int], list[dict[int, Size]]] | None = None
     # From the program and the options to the program as the converter calls it.
     as_called: Callable[..., Any] | None = None
     # From the program and its inputs by name to those that `load` gets.

@@ -18,6 +18,9 @@ class Ledger:
         self.notes: list[str] = []
         self.lessons: list[Lesson] = []
         self.verified: set[str] = set()  # nodes whose values were compared and agree
+        self.ran_pytorch = False
+        self.compared_whole = False  # with eager PyTorch, and with no look at the graph
+        self.lacks_calls = False  # the results at other sizes, or of later calls, were not compared
         self.doubt: str | None = None  # why the captured graph is no oracle for the program
 
     @property

@@ -53,6 +53,7 @@ def diagnose(
     text = ""
     with quietly():
         eager = _eager(captured, recipe.check, ledger, progress)
+        ledger.ran_pytorch = isinstance(eager, list)
         if public:
             public.captured = captured
             if isinstance(eager, Missing):

@@ -18,13 +18,33 @@ def summarize(ledger: Ledger, check: Check) -> Summary:
         headline = f"{wrong} of {count(len(ops), 'indexing op')} {verb}"
         more = f", and {count(others, 'other finding')}" if others else ""
         return Summary("findings", headline + more, checked)
-    if ledger.unchecked:
+    if ledger.lacks_calls or not _is_compared(ledger, check):
         return Summary("incomplete", "No finding, but not everything was checked", checked)
+    if check == "shapes":
+        return Summary("ok", "The shapes match PyTorch", checked)
+    if check == "indexing":
+        return Summary("ok", f"No finding in {count(len(ops), 'indexing op')}", checked)
+    if ledger.unchecked:
+        gaps = count(len(ledger.unchecked), "gap")
+        return Summary("ok", f"The results match PyTorch, with {gaps} inside the program", checked)
     if not ops:
         return Summary("ok", "The program matches PyTorch; it has no indexing op", checked)
     few = {1: "its indexing op", 2: "both indexing ops"}
     subject = few.get(len(ops), f"all {len(ops):,} indexing ops")
     return Summary("ok", f"The program and {subject} match PyTorch", checked)
+
+
+def _is_compared(ledger: Ledger, check: Check) -> bool:
+    nodes = ledger.nodes.values()
+    output = next((node for node in nodes if node.role == "output"), None)
+    if ledger.compared_whole or output is None:
+        return ledger.compared_whole
+    if check == "shapes":
+        return output.match is not None
+    if check == "indexing":
+        indexing = (node.name for node in nodes if node.indexing)
+        return ledger.ran_pytorch and not ledger.doubt and ledger.verified.issuperset(indexing)
+    return output.name in ledger.verified
 
 
 def _checked(ledger: Ledger, check: Check) -> str:

@@ -16,6 +16,7 @@ from explorer.report.shape import AxisPair, ValueType
 Check = Literal["shapes", "indexing", "all"]
 Role = Literal["input", "weight", "op", "guard", "output"]
 Status = Literal["ok", "finding", "downstream", "unchecked"]
+State = Literal["ok", "incomplete", "findings"]
 Match = Literal["agree", "less precise", "diverge"]
 
 
@@ -109,7 +110,7 @@ class RecipeInfo:
 class Summary:
     """The verdict in words, so that every view says the same."""
 
-    state: Literal["ok", "incomplete", "findings"]  # "incomplete": no finding, but gaps
+    state: State  # "incomplete": no finding, but the results were not compared as `check` asks
     headline: str  # "1 of 3 indexing ops diverges"
     checked: str  # "shapes and values checked"
 

@@ -17,6 +17,7 @@ from explorer.render import save, text
 from explorer.report.lesson import Cause
 from explorer.report.model import Finding, Report
 
+_STATUSES = {"ok": 0, "findings": 1, "incomplete": 3}
 _HELD: dict[type, str] = {explorer.Explanation: "lesson", explorer.Comparison: "comparison"}
 
 
@@ -33,7 +34,7 @@ def run(options: argparse.Namespace) -> int:
     if options.out is not None:
         with output.stdout_to_stderr():
             explored.save(options.out)
-    return 1 if report.findings or latent else 0
+    return _STATUSES["findings" if latent else report.summary.state]
 
 
 def _explore(options: argparse.Namespace) -> explorer.Exploration:
@@ -88,7 +89,7 @@ def _as_json(report: Report, latent: Probe | None) -> dict[str, Any]:
         probed["probe"] = {"tried": latent.tried, "unchecked": latent.unchecked}
         probed |= {"state": "findings"} if latent else {}
     return {
-        "ok": not findings,
+        "ok": report.summary.state == "ok" and not latent,
         **asdict(report.summary),
         **probed,
         "converter": report.converter.name,

@@ -188,6 +188,7 @@ def _judge_whole_alone(
                 "dtype", name, "{0} gives {2} where PyTorch gives {1}.".format(label, *changed[0])
             )
         else:
+            ledger.compared_whole = True
             ledger.notes.append("The whole program's results match PyTorch.")
 
 

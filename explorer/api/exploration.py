@@ -56,6 +56,11 @@ class Exploration:
         return list(self.report.findings)
 
     @property
+    def latent(self) -> list[Finding]:
+        """What a probe has found on other inputs. They do not change `ok`."""
+        return list(self.report.latent)
+
+    @property
     def unchecked(self) -> list[Unchecked]:
         """What was not checked, and why."""
         return list(self.report.unchecked)
@@ -101,10 +106,10 @@ class Exploration:
         return Run(result.record, result.outputs, result.source, write)
 
     def probe(self) -> "Probe":
-        """Run the indexing ops on other inputs that PyTorch accepts, and list the new findings.
+        """Run the conversion on other inputs that PyTorch accepts, and list the new findings.
 
-        It tries negative, repeated and boundary indices, empty and full masks, and other dynamic
-        sizes. This report stays as it is.
+        It tries negative, repeated and boundary indices, and empty and full masks. This report
+        keeps them as `latent`, and its verdict stays as it is.
         """
         live = self._program("probe")
         from explorer.api.probe import LatentFinding, Probe
@@ -113,10 +118,10 @@ class Exploration:
         with showing() as task:
             probed = probe(live, task)
         latent = [
-            LatentFinding(**vars(f), shown_by=by.what, inputs=by.inputs, report=Exploration(again))
-            for f, by, again in probed.found
+            LatentFinding(**vars(f.finding), inputs=f.inputs, report=Exploration(f.examined))
+            for f in probed.found
         ]
-        return Probe(latent, [*dict.fromkeys(probed.tried)], [*dict.fromkeys(probed.gaps)])
+        return Probe(latent, probed.tried, probed.gaps)
 
     def reduce(self, finding: Finding | str | None = None, *, seconds: float = 60) -> "Exploration":
         """The report of the smallest program that was found to have the same fault.

@@ -11,15 +11,12 @@ from explorer.report.model import Finding
 if TYPE_CHECKING:
     from explorer.api.exploration import Exploration
 
-_SPELLED_OUT = 24  # elements
-
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class LatentFinding(Finding):
     """A fault that the example hides, with the inputs that show it."""
 
     latent: ClassVar[bool] = True
-    shown_by: str  # "negative indices"
     inputs: dict[str, Any] = field(repr=False)  # the tensors that differ from the example's
     report: "Exploration" = field(repr=False)  # of the program on those inputs
 
@@ -58,17 +55,12 @@ def _verdict(probe: Probe) -> str:
     if probe:
         return f"✗ {count(len(probe), 'latent finding')}"
     if not probe.tried and not probe.unchecked:
-        return "! Nothing to probe: it found no index, mask or dynamic size that an input can vary"
+        return "! Nothing to probe: it found no index or mask that an input can vary"
     if probe.unchecked:
         return "! No latent finding, but not everything was checked"
     return "✓ No latent finding"
 
 
 def inputs(finding: LatentFinding) -> str:
-    return ", ".join(f"{name} = {_spelled(value)}" for name, value in finding.inputs.items())
-
-
-def _spelled(tensor: Any) -> str:
-    if tensor.numel() > _SPELLED_OUT or tensor.is_floating_point():
-        return f"a tensor of shape {tuple(tensor.shape)}"
-    return str(tensor.tolist())
+    shapes = (f"{name} = a tensor of shape {tuple(x.shape)}" for name, x in finding.inputs.items())
+    return finding.witness or ", ".join(shapes)

@@ -24,6 +24,8 @@ def to_relax(program: Any, args: Any = None, dynamic_shapes: Any = None) -> "tvm
     """Convert a PyTorch program with TVM's importer and the repaired lowerings.
 
     The module's `main` takes the tensors among `args` and returns a tuple, as TVM's own would.
+    After the results come the new values of the inputs, and then of the buffers, that the program
+    writes into. A second function, `resume`, takes those buffers after `args`, for later calls.
 
     Args:
         program: An `nn.Module`, a function, an `ExportedProgram` or the path of a `.pt2` file.

@@ -7,10 +7,11 @@ from typing import Any
 import torch
 from torch import fx
 
-from explorer.capture.graph import TorchGraph, op_family
+from explorer.capture.graph import TorchGraph, last_writes, node_type, op_family
 from explorer.capture.internals import is_violation
-from explorer.capture.program import Program
+from explorer.capture.program import Inputs, Program
 from explorer.capture.symbols import Symbols
+from explorer.capture.turns import Turn
 from explorer.errors import first_line
 from explorer.report.model import Source, Unchecked
 
@@ -37,6 +38,7 @@ class Captured:
     by_dynamo: bool = False  # an fx graph that symbolic tracing could not make
     lost_dynamic_sizes: bool = False  # a fallback capture has the example's only
     eager: list[list[Any]] = field(default_factory=list)  # the results of the program's own runs
+    first_turn: Turn | None = None  # the first of those, with what it wrote
     signature: Any = None  # export's, unless the graph was traced
     given: Any = None  # what the converter takes, if that is not `graph` itself
     failures: list[CaptureFailure] = field(default_factory=list)
@@ -51,6 +53,22 @@ class Captured:
             or "empty" in op_family(node)
             for node in (self.graph.nodes if self.graph else ())
         )
+
+    @property
+    def has_state(self) -> bool:
+        """Whether a call leaves something changed in the model."""
+        written = last_writes(self.graph).keys() & self.graph.weights if self.graph else ()
+        return bool(written or (self.first_turn and self.first_turn.state))
+
+    def input_nodes(self) -> dict[int, fx.Node]:
+        """The placeholder of each tensor, by its place among the leaves of the arguments."""
+        places = [n for n, leaf in enumerate(self.program.leaves) if torch.is_tensor(leaf)]
+        nodes = [n for n in self.graph.inputs() if node_type(n).is_tensor] if self.graph else []
+        return dict(zip(places, nodes, strict=True)) if len(places) == len(nodes) else {}
+
+    def values_given(self, inputs: Inputs) -> dict[str, Any]:
+        nodes = self.input_nodes()
+        return self.values | {nodes[place].name: tensor for place, tensor in inputs.items()}
 
     def fail(
         self, what: str, error: Exception, source: Source | None, place: fx.Node | str | None = None

@@ -252,8 +252,14 @@ def _adopt(captured: Captured, exported: ExportedProgram, call: Call) -> None:
         for position, spec in enumerate(signature.output_specs)
         if spec.kind in (OutputKind.USER_OUTPUT, OutputKind.LOSS_OUTPUT)
     ]
+    holders = {spec.target or spec.arg.name: spec.arg.name for spec in signature.input_specs}
+    writes = {
+        holders[spec.target]: position
+        for position, spec in enumerate(signature.output_specs)
+        if position not in returned and spec.target in holders
+    }
     captured.graph = TorchGraph(
-        exported.graph_module, weights, returned, dict(exported.range_constraints)
+        exported.graph_module, weights, returned, dict(exported.range_constraints), writes=writes
     )
 
 

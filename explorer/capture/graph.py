@@ -43,6 +43,7 @@ class TorchGraph:
     returned: list[int]  # which of the graph's outputs the caller gets; the rest are writes
     ranges: dict[sympy.Expr, Any] = field(default_factory=dict)  # torch's ValueRanges
     guards: list[fx.Node] = field(default_factory=list)  # flags: is this still what was traced?
+    writes: dict[str, int] = field(default_factory=dict)  # placeholder -> its new value's output
 
     @property
     def nodes(self) -> list[fx.Node]:
@@ -164,6 +165,12 @@ def first_version(node: fx.Node) -> fx.Node:
 def writes_into_inputs(graph: TorchGraph) -> list[fx.Node]:
     """Of a mirror, which does not return them. Weights count as inputs."""
     return [n for n in graph.nodes if REWRITES in n.meta and first_version(n).op == "placeholder"]
+
+
+def last_writes(graph: TorchGraph) -> dict[str, fx.Node]:
+    """For each placeholder that the program writes into, the node that gives its new value."""
+    mirrored = {first_version(node).name: node for node in writes_into_inputs(graph)}
+    return mirrored | {name: graph.outputs[position] for name, position in graph.writes.items()}
 
 
 def op_name(node: fx.Node) -> str:

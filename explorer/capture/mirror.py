@@ -11,7 +11,7 @@ import torch
 from torch import fx
 
 from explorer.capture.captured import Captured
-from explorer.capture.graph import TorchGraph, first_version, writes_into_inputs
+from explorer.capture.graph import TorchGraph
 from explorer.capture.inference import infer_types
 from explorer.capture.internals import identity, pytree, trace_in_place
 from explorer.capture.outputs import result_leaves
@@ -107,12 +107,6 @@ class Mirror:
         captured.graph, captured.values, captured.traced = graph, self.values, True
         captured.symbols = Symbols.of(graph)
         captured.notes += sorted(flat.notes)
-        written = (first_version(node).name for node in writes_into_inputs(graph))
-        if names := [n for n in dict.fromkeys(written) if self.weights.get(n) != "constant"]:
-            captured.notes.append(
-                f"The program writes into {', '.join(names)}. A converted model only returns "
-                "results, so such a write does not outlast the call, unless it is made a state."
-            )
         # Eager PyTorch has a fused kernel for attention, which tracing passes by.
         attention = (isinstance(layer, torch.nn.MultiheadAttention) for layer in flat.modules())
         captured.same_kernels = not any(attention)

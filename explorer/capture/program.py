@@ -25,6 +25,9 @@ from explorer.capture.state import preserving
 from explorer.errors import ExplorerError, first_line
 from explorer.report.model import Source, Unchecked
 
+Inputs = dict[int, torch.Tensor]
+"""Some of a program's inputs, by their places among the leaves of its arguments."""
+
 
 @dataclass(frozen=True)
 class Call:
@@ -33,6 +36,9 @@ class Call:
     module: torch.nn.Module
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
+
+    def given(self, inputs: Inputs) -> "Call":
+        return Call(self.module, *_replaced(self.args, self.kwargs, inputs))
 
     def results(self) -> list[Any]:
         results = result_leaves(self.module(*self.args, **self.kwargs))
@@ -67,6 +73,14 @@ class Program:
     def source(self) -> Source | None:
         """Where it is defined: the place of a finding that belongs to no line inside."""
         return definition_source(getattr(self.function, "forward", self.function))
+
+    @property
+    def leaves(self) -> list[Any]:
+        return pytree.tree_leaves((self.args, self.kwargs))  # type: ignore[no-any-return]
+
+    def given(self, inputs: Inputs) -> "Program":
+        args, kwargs = _replaced(self.args, self.kwargs, inputs)
+        return dataclasses.replace(self, args=args, kwargs=kwargs)
 
     def copy(self, *, share_weights: bool) -> Call:
         copier = Copier(share_weights=share_weights)
@@ -110,6 +124,11 @@ class Program:
             f"{self.title} raises in PyTorch itself{place}: {first_line(error).rstrip('.')}. "
             "Fix the model or its arguments first: PyTorch's result is the reference."
         )
+
+
+def _replaced(args: Any, kwargs: Any, inputs: Inputs) -> Any:
+    leaves, structure = pytree.tree_flatten((args, kwargs))
+    return pytree.tree_unflatten([inputs.get(*pair) for pair in enumerate(leaves)], structure)
 
 
 def prepare(program: Any, args: Any, kwargs: Any, dynamic_shapes: Any) -> Program:

@@ -46,13 +46,15 @@ class Symbols:
 
     def name_after(self, dynamic_shapes: Any, call: Call, graph: TorchGraph) -> None:
         """Take the names that the user gave to `Dim`s; torch numbers its symbols instead."""
-        bound = inspect.signature(call.module.forward).bind(*call.args, **call.kwargs).arguments
-        declared = dict(_declared_dims(dynamic_shapes, dict(bound)))
-        leaves = pytree.tree_leaves((call.args, call.kwargs))
-        for node, value in zip(graph.inputs(), leaves, strict=False):
+        declared = declared_dims(dynamic_shapes, call)
+        for place, node in enumerate(graph.inputs()):
             dims = node_type(node).dims or ()
-            for axis, dim in declared.get(id(value), {}).items():
-                if (size := dims[axis]) is not None and len(size.free_symbols) == 1:
+            for axis, dim in declared.get(place, {}).items():
+                if (
+                    is_named_dim(dim)
+                    and (size := dims[axis]) is not None
+                    and len(size.free_symbols) == 1
+                ):
                     name = getattr(dim, "root", dim).__name__
                     (symbol,) = size.free_symbols
                     self.names.setdefault(symbol, sympy.Symbol(name))
@@ -78,7 +80,7 @@ class Symbols:
                     in_turn = len(choices) == 1
                     value = values[attempt % len(values)] if in_turn else chance.choice(values)
                     sample[symbol] = sympy.Integer(value)
-            if not any(_violates(condition, sample) for condition in conditions):
+            if not any(violates(condition, sample) for condition in conditions):
                 yield sample
 
     def _choices(self, symbol: sympy.Symbol, smallest: int) -> list[int]:
@@ -91,7 +93,7 @@ class Symbols:
         return sorted({value for value in near if low <= value <= high})
 
 
-def _violates(condition: sympy.Basic, sample: Assignment) -> bool:
+def violates(condition: sympy.Basic, sample: Assignment) -> bool:
     try:
         return condition.xreplace(sample) is sympy.false
     except (ArithmeticError, AssertionError):
@@ -107,17 +109,31 @@ class _Printer(sympy.printing.StrPrinter):  # type: ignore[misc]
         return str(self._names.get(symbol, symbol).name)
 
 
-def _declared_dims(spec: Any, value: Any) -> Iterator[tuple[int, dict[int, Any]]]:
-    """For each tensor, by identity, its axes that `dynamic_shapes` declares with a named Dim."""
+def declared_dims(dynamic_shapes: Any, call: Call) -> dict[int, dict[int, Any]]:
+    """By a tensor's place among the leaves of the arguments, what is declared of its axes."""
+    leaves, structure = pytree.tree_flatten((call.args, call.kwargs))
+    # One tensor may be passed twice, so each leaf gets an identity of its own.
+    own = [torch.empty(0) if torch.is_tensor(leaf) else leaf for leaf in leaves]
+    args, kwargs = pytree.tree_unflatten(own, structure)
+    bound = inspect.signature(call.module.forward).bind(*args, **kwargs).arguments
+    found = dict(_axes(dynamic_shapes, dict(bound)))
+    return {
+        place: {axis % leaves[place].ndim: dim for axis, dim in found[id(leaf)].items()}
+        for place, leaf in enumerate(own)
+        if id(leaf) in found
+    }
+
+
+def _axes(spec: Any, value: Any) -> Iterator[tuple[int, dict[int, Any]]]:
     if not isinstance(spec, dict | list | tuple):
         return
     if isinstance(value, torch.Tensor):
         axes = spec.items() if isinstance(spec, dict) else enumerate(spec)
-        yield id(value), {axis: dim for axis, dim in axes if is_named_dim(dim)}
+        yield id(value), {axis: dim for axis, dim in axes if not isinstance(dim, int | None)}
     elif isinstance(spec, dict) and isinstance(value, dict):
         for key in spec.keys() & value.keys():
-            yield from _declared_dims(spec[key], value[key])
+            yield from _axes(spec[key], value[key])
     else:
         children = pytree.tree_leaves(value, is_leaf=lambda part: part is not value)
         for child_spec, child in zip(spec, children, strict=False):
-            yield from _declared_dims(child_spec, child)
+            yield from _axes(child_spec, child)

@@ -125,8 +125,9 @@ def _lift_constants(
 def _without_writes(functional: Trace, guards: int) -> TorchGraph:
     """Functionalization ends with copies into the inputs; export returns those values instead."""
     graph = functional.module.graph
-    writes = []
+    writes, written = [], {}
     for copy in graph.find_nodes(op="call_function", target=torch.ops.aten.copy_.default):
+        written[copy.all_input_nodes[0].name] = len(writes)
         writes.append(copy.args[1])
         copy.replace_all_uses_with(copy.args[1])
         graph.erase_node(copy)
@@ -134,7 +135,7 @@ def _without_writes(functional: Trace, guards: int) -> TorchGraph:
     results, flags = outputs[: len(outputs) - guards], outputs[len(outputs) - guards :]
     graph.output_node().args = ((*writes, *results),)
     returned = list(range(len(writes), len(writes) + len(results)))
-    return TorchGraph(functional.module, functional.weights, returned, guards=flags)
+    return TorchGraph(functional.module, functional.weights, returned, guards=flags, writes=written)
 
 
 def _infer_shapes(graph: TorchGraph) -> None:

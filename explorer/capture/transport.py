@@ -78,11 +78,12 @@ class PackedGraph:
     returned: list[int]
     ranges: dict[sympy.Expr, Any]
     example: dict[sympy.Symbol, sympy.Integer]
+    writes: dict[str, int]
 
 
 def pack(graph: TorchGraph, example: dict[sympy.Symbol, sympy.Integer]) -> PackedGraph:
     module = _pack_module(graph.module)
-    return PackedGraph(module, graph.weights, graph.returned, graph.ranges, example)
+    return PackedGraph(module, graph.weights, graph.returned, graph.ranges, example, graph.writes)
 
 
 def _pack_module(module: fx.GraphModule) -> _Module:
@@ -123,7 +124,7 @@ def _pack_value(value: Any) -> Any:
 
 def unpack(packed: PackedGraph) -> TorchGraph:
     module = _Unpacker(packed).module(packed.module)
-    return TorchGraph(module, packed.weights, packed.returned, packed.ranges)
+    return TorchGraph(module, packed.weights, packed.returned, packed.ranges, writes=packed.writes)
 
 
 def rebuilt(packed: list[PackedNode], restore: Callable[[Any], Any] = lambda x: x) -> fx.Graph:

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from explorer.capture import internals
+from explorer.capture.internals import pytree
 from explorer.capture.outputs import result_leaves
 from explorer.capture.parcel import Parcel
 from explorer.capture.program import Call, Program
@@ -34,6 +35,7 @@ class Errand:
     folder: str  # the working directory
     writes_there: bool  # only for the user's own program
     lists: bool = False
+    is_whole: bool = False  # so it is kept for `again` and `inside`
     other_torch: bool = False  # than the one that captured the graph
     without: tuple[str, ...] = ()  # options
     caveat: Caveat | None = None  # these are as in `ConverterEntry`
@@ -48,13 +50,25 @@ class Called:
     listing: Listing | None = None
     versions: dict[str, str] = field(default_factory=dict)
     caveat: str | None = None
+    arguments: list[Any] = field(default_factory=list)  # the tensors, as `again` left them
+
+
+@dataclass
+class _Kept:
+    converter: Converter
+    converted: Any
+    runtime: dict[str, Any]
+    args: tuple[Any, ...]  # of the latest call
+    reload: Callable[[tuple[Any, ...], dict[str, Any]], Any] | None = (
+        None  # a file binds its inputs
+    )
 
 
 class Caller:
     def __init__(self, announce: Callable[[str], None]) -> None:
         self._announce = announce
         self._scratch = Scratch()
-        self._listed: Callable[[], Mapping[str, Any]] | None = None
+        self._kept: _Kept | None = None  # the last conversion of a whole program
 
     def whole(self, errand: Errand, parcel: Parcel) -> Called:
         try:
@@ -96,19 +110,45 @@ class Caller:
     ) -> Called:
         converter, _, runtime = opened(errand.sent)
         assert converter.load is not None
-        offered = {"inputs": inputs, "weights": weights}
-        wanted = {key: value for key, value in offered.items() if takes(converter.load, key)}
-        load = functools.partial(converter.load, path, **wanted)
-        return self._make_and_run(errand, converter, load, (*inputs.values(),), {}, runtime)
+        loader = converter.load
+
+        def load(args: tuple[Any, ...], state: dict[str, Any]) -> Any:
+            offered = {"inputs": dict(zip(inputs, args, strict=True)), "weights": weights | state}
+            return loader(path, **{k: v for k, v in offered.items() if takes(loader, k)})
+
+        args = (*inputs.values(),)
+        called = self._make_and_run(errand, converter, lambda: load(args, {}), args, {}, runtime)
+        if self._kept and takes(loader, "inputs"):
+            self._kept.reload = load
+        return called
+
+    def again(self, errand: Errand, tensors: list[Any], state: dict[str, Any]) -> Called:
+        """Run the kept conversion on other tensors. `state` has buffers that it handed back."""
+        kept = self._kept
+        assert kept is not None
+        given = iter(tensors)
+        kept.args = pytree.tree_map_only(torch.Tensor, lambda _: next(given), kept.args)
+        args = copy.deepcopy(kept.args)
+        self._announce("run")
+        try:
+            with self._scratch.in_place_of(errand.folder):
+                if kept.reload:
+                    kept.converted = kept.reload(kept.args, state)
+                returned = kept.converter.run(kept.converted, args, **kept.runtime)
+        except (Exception, SystemExit) as error:
+            return Called(_failure(errand, "run", error))
+        left = [*filter(torch.is_tensor, pytree.tree_leaves(args))]
+        return Called(_as_tensors(returned), arguments=left)
 
     def inside(self, errand: Errand) -> dict[str, list[Any]]:
-        """Of the last conversion that was listed, which is then let go."""
-        look, self._listed = self._listed, None
-        if look is None:
+        """Of the kept conversion, in its latest call."""
+        kept = self._kept
+        if kept is None or kept.converter.inside is None:
             return {}
         self._announce("run")
         with contextlib.suppress(Exception), self._scratch.in_place_of(errand.folder):
-            return {name: _as_tensors(values) for name, values in look().items()}
+            found = kept.converter.inside(kept.converted, kept.args, **kept.runtime)
+            return {name: _as_tensors(values) for name, values in found.items()}
         return {}  # which costs the matching, and not the verdict
 
     def _call(self, errand: Errand, module: Any, args: tuple[Any, ...], shapes: Any) -> Called:
@@ -132,13 +172,15 @@ class Caller:
         enter: Any = working_in if errand.writes_there else self._scratch.in_place_of
         stage: Any = "convert"
         listing = caveat = None
+        if errand.is_whole:
+            self._kept = None
         try:
             with enter(errand.folder):
                 self._announce(stage)
                 converted = make()
-                if errand.lists:
-                    listing, look = _listing(converter, converted), converter.inside
-                    self._listed = look and functools.partial(look, converted, args, **runtime)
+                if errand.is_whole:
+                    self._kept = _Kept(converter, converted, runtime, args)
+                listing = _listing(converter, converted) if errand.lists else None
                 caveat = errand.caveat and errand.caveat(converted, options, runtime)
                 returned = []
                 if errand.runs:

@@ -99,6 +99,7 @@ class ConverterEntry:
     # Otherwise: whether what it shows holds for these options and runtime, as for the defaults.
     follows: Callable[[Mapping[str, Any], Mapping[str, Any]], bool] = lambda _options, _run: False
     runs_kernels: bool = False  # it is a `protocol.RelaxSource` too
+    repeats: bool = False  # it is `protocol.Repeating` too
     watches: bool = False  # it is `protocol.Watching` too
     first_step: "ConverterEntry | None" = None  # the converter whose output it imports
     lowerings: Mapping[str, Lowerings] = field(default_factory=dict)  # that `open` takes, by name

@@ -55,12 +55,3 @@ class Presented(ExportedProgram):
             + [*map(weight, weights)],
             [output(*pair) for pair in enumerate(graph.outputs)],
         )
-
-
-def lasting_writes(graph: TorchGraph, model: str) -> list[str]:
-    """The note for a converter whose `model` leaves them out."""
-    note = (
-        f"The program writes into its inputs or buffers. {model} does not: it only returns the "
-        "program's results."
-    )
-    return [note] if len(graph.outputs) > len(graph.returned) else []

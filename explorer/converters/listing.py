@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from explorer.capture.graph import SymbolicType
+from explorer.converters.sizes import Size
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Listing:
     values: list[Value] = field(default_factory=list)  # each after those that it uses
     results: list[str] = field(default_factory=list)  # the value that holds each
     is_quantized: bool = False  # so its results are not meant to be PyTorch's
+    sizes: list[Size] = field(default_factory=list)  # the limits of the symbols in its inputs
 
 
 def longest_start(count: int, run: Callable[[int], dict[str, Any]]) -> dict[str, Any]:

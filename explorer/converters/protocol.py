@@ -136,6 +136,16 @@ class Interceptor(Protocol):
         """Convert, build and run with nothing recorded; `results` names other nodes to return."""
 
 
+class Repeating(Protocol):
+    """A converter whose entry says `repeats`."""
+
+    def run_again(self, inputs: dict[str, Any]) -> list[Any] | Failure:
+        """Call the whole program that was last run, on other inputs and with the state it has.
+
+        `inputs` holds no weights. After the results come any new values that it hands back.
+        """
+
+
 class Configurable(Protocol):
     """A converter whose entry says `configurable`."""
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import inspect
+import pkgutil
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -13,6 +15,7 @@ from explorer.capture.internals import pytree
 from explorer.capture.program import Program
 from explorer.converters.recipe import Recipe
 from explorer.errors import ExplorerError
+from explorer.worker.pool import Lease
 
 
 def as_called(program: Program, recipe: Recipe) -> Program:
@@ -35,7 +38,24 @@ def declared(program: Program, recipe: Recipe) -> Any:
     return shapes if own is None else own
 
 
-def for_export(program: Program, shapes: Any, recipe: Recipe) -> Program:
+def capture(
+    program: Program, recipe: Recipe, lease: Lease, progress: Callable[..., None]
+) -> Captured:
+    shapes = declared(program, recipe)
+    captured = capture_as_it_is(_for_export(program, shapes, recipe), recipe, lease, progress)
+    captured.program = program
+    _name_sizes(captured, shapes)
+    return captured
+
+
+def capture_as_it_is(
+    program: Program, recipe: Recipe, lease: Lease, progress: Callable[..., None]
+) -> Captured:
+    make: Callable[..., Captured] = pkgutil.resolve_name(recipe.graph.capture)
+    return make(program, progress, *[lease] * recipe.graph.asks_worker)
+
+
+def _for_export(program: Program, shapes: Any, recipe: Recipe) -> Program:
     """An exporter that takes names for sizes leaves their ranges to PyTorch."""
     if recipe.converter.declared_axes:
         hint = torch.export.Dim.DYNAMIC if recipe.intercepts else torch.export.Dim.AUTO
@@ -43,7 +63,7 @@ def for_export(program: Program, shapes: Any, recipe: Recipe) -> Program:
     return dataclasses.replace(program, dynamic_shapes=shapes)
 
 
-def name_sizes(captured: Captured, shapes: Any) -> None:
+def _name_sizes(captured: Captured, shapes: Any) -> None:
     def dim(name: str) -> Any:
         return torch.export.Dim(name) if name.isidentifier() else None
 

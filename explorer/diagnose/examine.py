@@ -1,7 +1,6 @@
 """`examine`: from a program and a recipe to a report. Every tool is a client of this."""
 
 import copy
-import pkgutil
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,6 +11,7 @@ from explorer.capture.seal import Seal
 from explorer.converters import environment
 from explorer.converters.recipe import Recipe
 from explorer.diagnose import declared, hook_trial
+from explorer.diagnose.calls.converted import Converted
 from explorer.diagnose.pipeline import HooksMisledError, diagnose
 from explorer.diagnose.public import PublicCall
 from explorer.diagnose.task import Task
@@ -27,6 +27,7 @@ class Examination:
     report: Report
     doubt: str | None  # why agreeing with the captured graph is not agreeing with the program
     seal: Seal
+    converted: Converted
     kept: dict[Any, Any] = field(default_factory=dict)  # what tools have worked out from it
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Examination":
@@ -91,19 +92,11 @@ def _as_told(program: Program, recipe: Recipe, task: Task, was: Examination | No
                 public = PublicCall(lease, program, recipe)
                 if recipe.check == "all":
                     public.begin()
-            if was:
-                captured = was.captured
-            else:
-                capture = pkgutil.resolve_name(recipe.graph.capture)
-                shapes = declared.declared(program, recipe)
-                exported = declared.for_export(program, shapes, recipe)
-                captured = capture(exported, task.step, *[lease] * recipe.graph.asks_worker)
-                captured.program = program
-                declared.name_sizes(captured, shapes)
-            report, doubt = diagnose(captured, recipe, lease, public, task.step, task.follow)
+            captured = was.captured if was else declared.capture(program, recipe, lease, task.step)
+            found = diagnose(captured, recipe, lease, public, task.step, task.follow)
             seal = was.seal if was else Seal.of(program)
     except HooksMisledError as misled:
         noted = replace(program, notes=[*program.notes, str(misled)])
         return _as_told(noted, recipe.without_hooks(), task, None)
-    environment.refuse_gaps(recipe.converter, recipe.python, report.findings)
-    return Examination(captured, recipe, report, doubt, seal)
+    environment.refuse_gaps(recipe.converter, recipe.python, found.report.findings)
+    return Examination(captured, recipe, found.report, found.doubt, seal, found.converted)

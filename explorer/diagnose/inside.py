@@ -14,7 +14,7 @@ from explorer.report.model import Unchecked
 WHOLE_PROGRAM = "the whole program"
 
 IN_CONTEXT = "Within the whole program: "
-_NO_OP_IS_WRONG = "No op is wrong alone, but the whole program is. "
+NO_OP_IS_WRONG = "No op is wrong alone, but the whole program is. "
 
 
 def unexplained(case: Case, wrong: list[Difference]) -> list[Difference]:
@@ -86,7 +86,7 @@ def look_inside(
     ledger.unchecked.append(Unchecked(WHOLE_PROGRAM, reason, output.name))
 
 
-def blame_program(case: Case, difference: Difference, setting: str = _NO_OP_IS_WRONG) -> None:
+def blame_program(case: Case, difference: Difference, setting: str = NO_OP_IS_WRONG) -> None:
     output = case.graph.output.name
     if cause := undefined_source(case, difference.result):
         case.ledger.unchecked.append(Unchecked(WHOLE_PROGRAM, cause, output))

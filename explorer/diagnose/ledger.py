@@ -28,6 +28,14 @@ class Ledger:
         """The nodes that the converter got wrong."""
         return {f.node for f in self.findings if f.node and f.kind != "capture"}
 
+    @property
+    def output(self) -> str | None:
+        return next((n.name for n in reversed(self.nodes.values()) if n.role == "output"), None)
+
+    @property
+    def is_right_so_far(self) -> bool:
+        return not self.findings and (self.compared_whole or self.output in self.verified)
+
     def find(self, kind: Kind, name: str | None, message: str, **evidence: Any) -> None:
         node = self.nodes[name] if name else None
         source = evidence.pop("source", None) or (node and node.source) or self._definition

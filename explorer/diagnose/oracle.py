@@ -7,6 +7,7 @@ from torch import fx
 
 from explorer.capture.captured import Captured
 from explorer.capture.reference import Missing, Reference, input_sizes
+from explorer.capture.turns import in_turn
 from explorer.diagnose import memory, tolerance
 from explorer.diagnose.case import Case
 from explorer.diagnose.results import Difference, differences, undefined_source
@@ -30,8 +31,13 @@ def eager_results(captured: Captured, run: int = 0) -> list[Any] | Missing:
         if excess := memory.too_large(types, sizes, memory.budget()):
             return Missing(f"the program makes {excess}")
     while len(captured.eager) <= run:
-        captured.eager.append(captured.program.run())
-    results = captured.eager[run]
+        (turn,) = in_turn(captured.program, [{}])
+        captured.first_turn = captured.first_turn or turn
+        captured.eager.append(turn.results)
+    return as_graph_gives(captured, captured.eager[run])
+
+
+def as_graph_gives(captured: Captured, results: list[Any]) -> list[Any]:
     if not captured.traced or not captured.graph:
         return results
     tensors = [r for r in results if isinstance(r, torch.Tensor)]

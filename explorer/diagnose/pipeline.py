@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -12,16 +13,19 @@ from explorer.capture.describe import describe, suspects
 from explorer.capture.graph import producer
 from explorer.capture.internals import BatchNorm
 from explorer.capture.quiet import quietly
-from explorer.capture.reference import Missing, input_sizes
+from explorer.capture.reference import Missing
 from explorer.converters import environment
 from explorer.converters.recipe import Recipe
 from explorer.diagnose import branches, draft, oracle, steps, structure, teaching
+from explorer.diagnose.calls import checks as calls
+from explorer.diagnose.calls.converted import Converted
+from explorer.diagnose.calls.further import Further
 from explorer.diagnose.case import Case
 from explorer.diagnose.ledger import Ledger
 from explorer.diagnose.ops import OpChecker
 from explorer.diagnose.parts import checks
 from explorer.diagnose.program import check_program
-from explorer.diagnose.public import PublicCall
+from explorer.diagnose.public import Outcome, PublicCall
 from explorer.diagnose.session import Session
 from explorer.diagnose.summary import summarize
 from explorer.errors import ExplorerError
@@ -35,6 +39,13 @@ class HooksMisledError(Exception):
     """The public call works where the hooks fail, so the program is to be examined without them."""
 
 
+@dataclass(frozen=True)
+class Diagnosis:
+    report: Report
+    doubt: str | None  # see `Ledger`
+    converted: Converted
+
+
 def diagnose(
     captured: Captured,
     recipe: Recipe,
@@ -42,15 +53,16 @@ def diagnose(
     public: PublicCall | None,
     progress: Callable[[str, int, int], None],
     follow: draft.Follower | None = None,
-) -> tuple[Report, str | None]:
-    """The report, and `Ledger.doubt`."""
+    given: Outcome | None = None,
+) -> Diagnosis:
+    """`given` is the whole program's outcome in a further call, which is then the subject."""
     program, entry = captured.program, recipe.converter
     ledger = Ledger(describe(captured), program.source)
     ledger.notes += [*program.notes, *captured.notes]
     ledger.unchecked += [*program.unchecked, *captured.unchecked]
     versions: dict[str, str] = {}
     bindings: list[Binding] = []
-    text = ""
+    text, session = "", None
     with quietly():
         eager = _eager(captured, recipe.check, ledger, progress)
         ledger.ran_pytorch = isinstance(eager, list)
@@ -67,6 +79,7 @@ def diagnose(
                 ledger.find_capture_failure(failure, suspects(captured, failure))
             if captured.graph:
                 session = Session(lease, captured, recipe, public)
+                session.given, session.watches = given, session.watches and given is None
                 case = Case(
                     captured, captured.graph, session, ledger, entry, recipe.lowerings, progress
                 )
@@ -74,6 +87,10 @@ def diagnose(
                 versions = session.versions | environment.versions(lease)
             if public and recipe.check == "all" and isinstance(eager, list):
                 _confirm_refusals(ledger, public)
+        converted = Converted(captured, recipe, lease, public, session)
+        converted.was_right = recipe.check == "all" and ledger.is_right_so_far
+        if given is None and converted.was_right:
+            calls.check(Further(converted, ledger, diagnose, progress))
     if ledger.findings:
         ledger.notes += _note_training(program.function)
     ledger.close()
@@ -97,7 +114,7 @@ def diagnose(
         recipe=recipe.info(program.dynamic_shapes),
         weights_as_inputs=program.weights_as_inputs,
     )
-    return report, ledger.doubt
+    return Diagnosis(report, ledger.doubt, converted)
 
 
 def _eager(
@@ -164,7 +181,6 @@ def _check_values(case: Case, checker: OpChecker, eager: list[Any] | Missing, ch
     ops = [node for node in case.graph.nodes if node.name in first and producer(node) is node]
     reference = checker.check(ops, "Running indexing ops")
     oracle.check_capture(case, eager, reference)
-    _note_example_sizes(case)
     if check == "all":
         check_program(case, checker, reference)
     else:
@@ -194,16 +210,6 @@ def _note_training(program: Any) -> list[str]:
         "The model is in training mode, where batch norm uses each batch's own statistics and "
         "writes into its buffers. Converters expect inference: call model.eval() first."
     ]
-
-
-def _note_example_sizes(case: Case) -> None:
-    captured = case.captured
-    sizes = input_sizes(case.graph, captured.values)
-    if example := [f"{captured.symbols.display(s)} = {size}" for s, size in sizes.items()]:
-        case.ledger.notes.append(
-            "Shapes were compared across the dynamic sizes, and values only at "
-            f"{', '.join(example)}."
-        )
 
 
 def _note_unused_lowerings(case: Case) -> None:

@@ -1,5 +1,6 @@
 """The converter's public call, which the worker makes on the user's program or on a part of it."""
 
+import copy
 import functools
 import re
 from concurrent.futures import Future
@@ -25,7 +26,7 @@ from explorer.diagnose.results import Difference, differences
 from explorer.errors import ExplorerError, first_line
 from explorer.report.model import Unchecked
 from explorer.worker.pool import Lease
-from explorer.worker.process import WorkerLostError
+from explorer.worker.process import Worker, WorkerLostError
 
 CALLER = f"{Caller.__module__}:{Caller.__name__}"
 _PARTICULARS = re.compile(r"""\d+|'[^']*'|"[^"]*"|[\W_]""")
@@ -48,6 +49,7 @@ class PublicCall:
             folder=str(Path.cwd()),
             writes_there=not program.is_reduced,
             lists=not recipe.intercepts,
+            is_whole=True,
             without=recipe.converter.per_program if program.is_reduced else (),
             other_torch=environment.has_other_torch(recipe.python, recipe.converter),
             caveat=recipe.converter.caveat,
@@ -59,6 +61,9 @@ class PublicCall:
         self.listing: Listing | None = None
         self.versions: dict[str, str] = {}
         self.gap: Unchecked | None = None
+        self.holder: Worker | None = None  # where the whole program's conversion has run
+        self.is_further = False
+        self._results_are_first: bool | None = None
 
     def begin(self) -> None:
         if not self._recipe.artifact and self._parcel:
@@ -89,6 +94,14 @@ class PublicCall:
             return called.outcome
         return self.aligned(called.outcome)
 
+    def of_program(self) -> Outcome | None:
+        """`whole`, or else that of the graph, unless it has an op of the user's."""
+        graph = self.captured.graph
+        if self.whole is None and graph and not any(map(is_custom, graph.nodes)):
+            part = parts.leading_to(graph, self.captured.values, graph.results)
+            return self.of_part(part, as_whole=True)
+        return self.whole
+
     def inside(self) -> dict[str, list[Any]]:
         """The values of the listing. Ask before any part is converted, which may crash."""
         try:
@@ -97,13 +110,8 @@ class PublicCall:
             return {}
 
     def _of_file(self, path: str) -> Outcome:
-        captured, call = self.captured, self._program.copy(share_weights=True)
-        leaves = pytree.tree_leaves((call.args, call.kwargs))
-        names = [node.name for node in captured.graph.inputs()] if captured.graph else []
-        names = names if len(names) == len(leaves) else [f"#{n}" for n in range(len(leaves))]
-        inputs = dict(zip(names, leaves, strict=True))
-        if arrange := self._recipe.converter.file_inputs:
-            inputs = arrange(self._program, inputs)
+        call = self._program.copy(share_weights=True)
+        inputs = self.file_inputs(pytree.tree_leaves((call.args, call.kwargs)))
         called = self._call("file", self._errand, path, inputs, dict(call.module.state_dict()))
         outcome = called.outcome if isinstance(called, Called) else called
         step = getattr(outcome, "stage", None) or getattr(outcome, "step", None)
@@ -115,7 +123,28 @@ class PublicCall:
             self._note(called)
         return self.aligned(outcome) if isinstance(outcome, list) and self._errand.runs else outcome
 
+    def file_inputs(self, leaves: list[Any]) -> dict[str, Any]:
+        graph = self.captured.graph
+        names = [node.name for node in graph.inputs()] if graph else []
+        names = names if len(names) == len(leaves) else [f"#{n}" for n in range(len(leaves))]
+        inputs = dict(zip(names, leaves, strict=True))
+        arrange = self._recipe.converter.file_inputs
+        return arrange(self._program, inputs) if arrange else inputs
+
+    def again(self, lease: Lease, leaves: list[Any], state: dict[str, Any]) -> Called:
+        """The conversion that `holder` has, on other arguments."""
+        leaves = [*self.file_inputs(leaves).values()] if self._recipe.artifact else leaves
+        arguments = self._errand, [*filter(torch.is_tensor, leaves)], state
+        return lease.call(f"{CALLER}/again", *arguments, timeout=self._recipe.timeout)  # type: ignore[no-any-return]
+
+    def further(self, lease: Lease, outcome: Outcome) -> "PublicCall":
+        """The same conversion, in the call that `again` has just made."""
+        call = copy.copy(self)
+        call._lease, call.whole, call.is_further = lease, outcome, True
+        return call
+
     def _note(self, called: Called) -> None:
+        self.holder = self._lease.worker if isinstance(called.outcome, list) else None
         self.listing = called.listing
         if called.caveat:
             self.gap = Unchecked("what the options ask for", called.caveat)
@@ -148,7 +177,9 @@ class PublicCall:
     def of_part(self, part: Part, *, as_whole: bool = False) -> Outcome:
         """`as_whole` says that it takes and gives what the program does."""
         without = self._errand.without if as_whole else self._recipe.converter.per_program
-        errand = replace(self._errand, without=without, lists=as_whole, writes_there=False)
+        errand = replace(
+            self._errand, without=without, lists=as_whole, is_whole=as_whole, writes_there=False
+        )
         called = self._call("part", errand, part.graph, part.args, part.dynamic)
         if isinstance(called, WorkerLostError):
             return called
@@ -164,12 +195,21 @@ class PublicCall:
     def aligned(self, outputs: list[Any]) -> list[Any]:
         if not (graph := self.captured.graph):
             return _aligned(self.captured.eager[0], outputs)
-        every: Any = graph.output.args[0]
-        if len(every) == len(outputs) != len(graph.returned):  # it returns its writes too
-            outputs = [outputs[position] for position in graph.returned]
-        return _aligned(
-            [r.meta["val"] if isinstance(r, fx.Node) else r for r in graph.results], outputs
-        )
+        examples = [r.meta["val"] if isinstance(r, fx.Node) else r for r in graph.results]
+        if len(examples) < len(outputs) <= len(graph.outputs):  # it hands back its writes too
+            # Export puts them first, and whoever adds them by hand puts them last.
+            last, first = outputs[len(outputs) - len(examples) :], outputs[: len(examples)]
+            if self._results_are_first is None:
+                self._results_are_first = self._likeness(first) > self._likeness(last)
+            outputs = first if self._results_are_first else last
+        return _aligned(examples, outputs)
+
+    def _likeness(self, results: list[Any]) -> int:
+        eager = self.captured.eager[0] if self.captured.eager else []
+        if len(eager) != len(results):
+            return 0
+        compared = differences([None] * len(eager), eager, results, "")
+        return sum(bool(each.values) if isinstance(each, Difference) else 2 for each in compared)
 
     def _stays(self, why: str) -> Outcome | None:
         if self._errand.other_torch and not self._recipe.intercepts:
@@ -201,6 +241,10 @@ class PublicCall:
             return lost if is_new or lost.timed_out else self._call(method, *args)
         self.versions |= called.versions
         return called
+
+
+def is_custom(node: fx.Node) -> bool:
+    return getattr(node.target, "namespace", "aten") not in ("aten", "prims", "higher_order")
 
 
 def gist(outcome: Outcome) -> object:

@@ -31,6 +31,8 @@ class Session:
         self._is_converted = False
         self._replace: set[str] = set()
         self.versions: dict[str, str] = {}
+        self.holder: Worker | None = None  # where the whole program has been built and run
+        self.given: Outcome | None = None  # the whole program's, in a further call
         self.crashes: dict[str, WorkerLostError] = {}  # the nodes whose conversion lost a worker
 
     def first_step(self) -> "Session":
@@ -62,11 +64,15 @@ class Session:
         self, inputs: dict[str, Any], results: list[str] | None = None, *, confirm: bool = True
     ) -> Outcome:
         """The public call decides. If both fail, the hooks tell better where."""
+        if self.given is not None and results is None:
+            return self.given
         asks = self.public and results is None and not self._captured.failures
         public = self.public.whole if self.public and asks else None
         if isinstance(public, list) or getattr(public, "timed_out", False):
             return public  # type: ignore[return-value]
         own: Outcome = self._call("run_program", inputs, results, confirm=confirm)
+        if results is None and isinstance(own, list):
+            self.holder = self._lease.worker
         return public if public is not None and isinstance(own, list) else own
 
     def watch_program(
@@ -78,6 +84,7 @@ class Session:
             return public
         own: Sightings | Failure | WorkerLostError
         own = self._call("watch_program", inputs, watch, confirm=False)
+        self.holder = self._lease.worker if isinstance(own, Sightings) else None
         return Sightings(public, own.seen) if public and isinstance(own, Sightings) else own
 
     def call_kernels(self, method: str, *args: Any) -> Any:

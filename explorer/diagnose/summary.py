@@ -36,15 +36,14 @@ def summarize(ledger: Ledger, check: Check) -> Summary:
 
 def _is_compared(ledger: Ledger, check: Check) -> bool:
     nodes = ledger.nodes.values()
-    output = next((node for node in nodes if node.role == "output"), None)
-    if ledger.compared_whole or output is None:
+    if ledger.compared_whole or ledger.output is None:
         return ledger.compared_whole
     if check == "shapes":
-        return output.match is not None
+        return ledger.nodes[ledger.output].match is not None
     if check == "indexing":
         indexing = (node.name for node in nodes if node.indexing)
         return ledger.ran_pytorch and not ledger.doubt and ledger.verified.issuperset(indexing)
-    return output.name in ledger.verified
+    return ledger.output in ledger.verified
 
 
 def _checked(ledger: Ledger, check: Check) -> str:

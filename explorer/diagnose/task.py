@@ -13,6 +13,7 @@ from explorer.diagnose.public import CALLER
 from explorer.worker import pool
 
 _WAIT = 0.1  # seconds between looks at a cancellation, while another task has its turn
+_waiting: set["Task"] = set()
 
 
 class Task:
@@ -51,12 +52,21 @@ class Task:
         if self.progress:
             self.progress(*parts)
 
+    def give_way(self) -> None:
+        """Between its turns, to those that wait for theirs: the lock has no queue."""
+        while _waiting and not self.cancelled.wait(_WAIT):
+            pass
+
     @contextlib.contextmanager
     def turn(self) -> Iterator[None]:
         """Sole use of torch's tracers."""
         self.stop_if_cancelled()
-        while not one_at_a_time.acquire(timeout=_WAIT):
-            self.step("Waiting for another call")
+        _waiting.add(self)
+        try:
+            while not one_at_a_time.acquire(timeout=_WAIT):
+                self.step("Waiting for another call")
+        finally:
+            _waiting.discard(self)
         try:
             yield
         finally:

@@ -86,3 +86,5 @@ class Finding:
     cause: Cause | None = field(default=None, repr=False)  # for a finding on an indexing op
     error: str = field(default="", repr=False)  # of a refusal: the message, before any remark
     stage: str | None = None  # of a converter with two steps, the first if that is at fault
+    shown_by: str = ""  # what shows it, if the example does not: "n = 6", "call 2"
+    witness: str = ""  # those inputs, spelled out if they are few: "p = [-2, -4]"

@@ -136,4 +136,6 @@ class Report:
     runs_kernels: bool  # as the converter's entry says
     takes_lowerings: bool
     recipe: RecipeInfo | None = None  # None in the files of release 0.1.0
+    latent: list[Finding] = field(default_factory=list)  # of a probe; no part of the verdict
+    probed: list[str] | None = None  # the kinds of input that it tried, if one has ended
     weights_as_inputs: bool = False  # a reduced program may have made inputs of the model's weights

@@ -101,6 +101,7 @@ def lease(python: str | None, implementation: str, guest: int | None = None) -> 
         leased = Lease(python, implementation, worker)
     try:
         leased.renew()
+        leased.worker.leases += 1
         yield leased
     finally:
         with _lock:

@@ -52,6 +52,7 @@ class Worker:
     """Starts at once and in the background; the first call waits until it is ready."""
 
     def __init__(self, python: str | None, implementation: str) -> None:
+        self.leases = 0  # what it holds at the end of one is there at the start of the next
         self._python = python or sys.executable
         # It ends by a kill, so no library gets to remove its files, which may hold weights.
         self._folder = tempfile.mkdtemp(prefix="ir-explorer-worker-")

@@ -9,6 +9,7 @@ import onnxruntime
 import onnxscript
 from torch.onnx import ONNXProgram
 
+from explorer.capture.graph import TorchGraph
 from explorer.converters.lowerings import Lowerings
 from explorer.converters.onnx import exporter, runtime
 from explorer.converters.onnx.given import Given
@@ -63,5 +64,14 @@ class OnnxConverter:
             program, arguments = exporter.export(graph, inputs)
         except Exception as error:
             return exporter.export_failure(error)
+        if results is None:
+            self._program = program
+        return self._run(graph, program, arguments)
+
+    def run_again(self, inputs: dict[str, Any]) -> list[Any] | Failure:
+        graph = self.translator.graph
+        return self._run(graph, self._program, exporter.arguments(graph, inputs))
+
+    def _run(self, graph: TorchGraph, program: ONNXProgram, arguments: Any) -> list[Any] | Failure:
         outputs = runtime.run(program, arguments, self._announce)
         return outputs if isinstance(outputs, Failure) else exporter.as_results(graph, outputs)

@@ -40,5 +40,6 @@ ONNX = ConverterEntry(
     ),
     importer="The ONNX exporter",
     reenacts=True,
+    repeats=True,
 )
 ENTRIES = [ONNX]

@@ -94,7 +94,11 @@ def export(graph: TorchGraph, values: Mapping[str, Any]) -> tuple[ONNXProgram, l
     weights = {name: values[name] for name in graph.weights}
     program = translate(graph, weights)
     finish(program)
-    return program, [as_argument(values[node.name]) for node in model_inputs(graph, weights)]
+    return program, arguments(graph, values)
+
+
+def arguments(graph: TorchGraph, values: Mapping[str, Any]) -> list[Any]:
+    return [as_argument(values[node.name]) for node in model_inputs(graph, graph.weights)]
 
 
 def value_like(name: str, example: Any, value: ir.Value | None = None) -> ir.Value:

@@ -4,7 +4,6 @@ import onnx
 from torch import fx
 
 from explorer.capture.graph import FOLDED, SymbolicType, TorchGraph, result_nodes
-from explorer.converters.exported import lasting_writes
 from explorer.converters.onnx import inference
 from explorer.converters.onnx.pieces import Piece
 from explorer.converters.onnx.protos import constant_type, names_used
@@ -42,7 +41,7 @@ class Lister:
                 self._bind({name: lowered.stand_in[0]}, "stand-in", "stand-in", [], node.name)
                 lowered.result = lowered.result or [name]
         self._text.end(self._pieces[self._graph.output].results)
-        notes = [*recording.notes, *lasting_writes(self._graph, "An ONNX model")]
+        notes = [*recording.notes]
         return Conversion(self._nodes, self._bindings, str(self._text), notes)
 
     def _list_input(self, node: fx.Node) -> None:

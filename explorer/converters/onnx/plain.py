@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import tempfile
 from typing import Any
+
+from explorer.converters.keeping import built_once
 
 
 def convert(module: Any, args: Any, **options: Any) -> Any:
@@ -34,13 +37,13 @@ def convert(module: Any, args: Any, **options: Any) -> Any:
 
 def run(converted: Any, args: Any, **runtime: Any) -> Any:
     if not isinstance(converted, tuple):
-        converted.initialize_inference_session(lambda model: session(model, **runtime))
+        start = converted.initialize_inference_session
+        built_once(converted, lambda: start(lambda model: session(model, **runtime)))
         return converted(*args)
-    path, names, weights, _ = converted
-    loaded, given = (
-        session(path, **runtime),
-        weights | dict(zip(names, tensors_in(args), strict=False)),
-    )
+    path, names, weights, folder = converted
+    load = functools.partial(session, path, **runtime)
+    loaded = built_once(folder, load) if folder else load()
+    given = weights | dict(zip(names, tensors_in(args), strict=False))
     return loaded.run(None, {i.name: given[i.name].numpy(force=True) for i in loaded.get_inputs()})
 
 

@@ -51,6 +51,7 @@ def _relax(name: str, implementation: str, extra: str = "") -> ConverterEntry:
         spell=options.spell,
         reducer=options.reduce,
         runs_kernels=True,
+        repeats=True,
     )
 
 
@@ -117,5 +118,6 @@ ENTRIES = [
         spell=options.spell,
         harness=reproducer.relay,
         graph=TORCHSCRIPT,
+        repeats=True,
     ),
 ]

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 from explorer.converters.functions import CannotRunError
+from explorer.converters.keeping import built_once
 from explorer.converters.onnx.options import missed_opset
 from explorer.converters.onnx.plain import convert as export_to_onnx
 from explorer.converters.onnx.plain import tensors_in
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Imported:
     module: Any  # a Relax module, or a library that was compiled from one
-    arguments: list[Any] | None = None  # all that `main` takes, if those are not the program's
+    # From the program's arguments to all that `main` takes, if those are others.
+    arguments: Callable[[Any], list[Any]] | None = None
     caveat: str | None = None
 
 
@@ -26,8 +29,7 @@ def from_exported(module: Any, args: Any, dynamic_shapes: Any = None, **options:
     return Imported(from_exported_program(exported, **options))
 
 
-def from_traced(module: Any, args: Any, dynamic_shapes: Any = None, **options: Any) -> Imported:
-    """At the example's sizes, whatever is declared."""
+def from_traced(module: Any, args: Any, **options: Any) -> Imported:
     from torch import fx
     from tvm.relax.frontend.torch import from_fx
 
@@ -44,27 +46,29 @@ def from_traced(module: Any, args: Any, dynamic_shapes: Any = None, **options: A
 def through_onnx(module: Any, args: Any, **options: Any) -> Imported:
     """The options are those of `torch.onnx.export`."""
     exported = export_to_onnx(module, args, **options)
-    return replace(import_onnx(exported, args), caveat=missed_opset(exported, options))
+    return replace(import_onnx(exported), caveat=missed_opset(exported, options))
 
 
 def caveat(imported: Imported, _options: Any, _runtime: Any) -> str | None:
     return imported.caveat
 
 
-def import_onnx(converted: Any, args: Any) -> Imported:
+def import_onnx(converted: Any) -> Imported:
     from tvm.relax.frontend.onnx import from_onnx
 
     from explorer.converters.onnx import finished
 
     model = finished.model_of(converted, with_weights=True)
-    return Imported(from_onnx(model), [*finished.feeds(converted, args, model).values()])
+    return Imported(
+        from_onnx(model), lambda args: [*finished.feeds(converted, args, model).values()]
+    )
 
 
 def arguments(imported: Imported, args: Any) -> tuple[Any, list[Any]]:
     """The module without the weights that it only carries along, and what its `main` takes."""
     import tvm
 
-    tensors, module, weights = imported.arguments or tensors_in(args), imported.module, []
+    tensors, module, weights = (imported.arguments or tensors_in)(args), imported.module, []
     if isinstance(module, tvm.IRModule):
         module, detached = tvm.relax.frontend.detach_params(module)
         weights = detached.get("main", [])
@@ -74,10 +78,11 @@ def arguments(imported: Imported, args: Any) -> tuple[Any, list[Any]]:
 
 
 def run(imported: Imported, args: Any, **runtime: Any) -> Any:
-    return call(*arguments(imported, args), **runtime)
+    module, given = arguments(imported, args)
+    return built_once(imported, lambda: build(module, **runtime))(given)
 
 
-def call(module: Any, given: list[Any], **runtime: Any) -> list[Any]:
+def build(module: Any, **runtime: Any) -> Callable[[list[Any]], list[Any]]:
     import torch
     import tvm
 
@@ -100,7 +105,7 @@ def call(module: Any, given: list[Any], **runtime: Any) -> list[Any]:
     if target.kind.name == "llvm" and processor != own:
         raise CannotRunError(f"it was built for {processor}, and this machine is {own}")
     machine = tvm.relax.VirtualMachine(built, device)
-    return leaves(machine["main"](*[tensor.copyto(device) for tensor in given]))
+    return lambda given: leaves(machine["main"](*[tensor.copyto(device) for tensor in given]))
 
 
 def _tensor(tensor: Any) -> Any:

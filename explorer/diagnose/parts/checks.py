@@ -6,12 +6,9 @@ from typing import Any
 import torch
 from torch import fx
 
-from explorer.capture import parts
 from explorer.capture.captured import Captured
 from explorer.capture.graph import FOLDED, ancestors, dtype_name, is_scalar, result_nodes
 from explorer.capture.reference import Missing
-from explorer.converters.functions import takes
-from explorer.converters.listing import Listing
 from explorer.converters.recipe import Recipe
 from explorer.diagnose import oracle, teaching, tolerance
 from explorer.diagnose.case import Case
@@ -25,7 +22,7 @@ from explorer.diagnose.parts.descent import Descent
 from explorer.diagnose.parts.session import PartSession
 from explorer.diagnose.parts.sieve import Sieve
 from explorer.diagnose.program import check_program
-from explorer.diagnose.public import Outcome, PublicCall
+from explorer.diagnose.public import Outcome, PublicCall, is_custom
 from explorer.diagnose.results import Difference, differences, is_documented
 from explorer.diagnose.shapes import ShapeMatcher
 from explorer.diagnose.structure import Comparison
@@ -54,16 +51,10 @@ def check(
     progress(
         f"{'Running the file' if recipe.artifact else 'Converting'} with {entry.info.label}", 0, 0
     )
-    whole = calls.whole
-    if whole is None and graph and (custom := next(filter(_is_custom, graph.nodes), None)):
+    whole = calls.of_program()
+    if whole is None and graph and (custom := next(filter(is_custom, graph.nodes), None)):
         ledger.unchecked.append(Unchecked("every op", f"the worker lacks your op {custom.target}"))
-    elif whole is None and graph:
-        part = parts.leading_to(graph, captured.values, graph.results)
-        whole = calls.of_part(part, as_whole=True)
-    ledger.unchecked += filter(None, [calls.gap, _dynamic_gap(captured, recipe, calls.listing)])
-    if graph and len(graph.returned) < len(graph.output.args[0]):  # type: ignore[arg-type]
-        what = "what the program writes into its inputs or buffers"
-        ledger.unchecked.append(Unchecked(what, "only the results of `run` are compared"))
+    ledger.unchecked += filter(None, [calls.gap])
     if whole is None:
         return []
     if graph is None:
@@ -141,22 +132,6 @@ def _acquit(case: Case, matching: Matching, ops: list[fx.Node]) -> list[fx.Node]
     seen = [op for op in ops if op in shown and all(map(matching.is_right, result_nodes(op)))]
     case.ledger.verified |= {node.name for op in seen for node in (op, *result_nodes(op))}
     return [op for op in ops if op.name not in case.ledger.verified]
-
-
-def _is_custom(node: fx.Node) -> bool:
-    return getattr(node.target, "namespace", "aten") not in ("aten", "prims", "higher_order")
-
-
-def _dynamic_gap(captured: Captured, recipe: Recipe, listing: Listing | None) -> Unchecked | None:
-    entry, values = recipe.converter, listing.values if listing else []
-    sizes = [size for v in values if v.op == "input" for t in v.types for size in t.dims or ()]
-    if not captured.symbols.example and all(size is not None and size.is_Integer for size in sizes):
-        return None
-    reason = "what was converted ran at the example's sizes only"
-    is_told = recipe.artifact or entry.harness or not captured.symbols.example
-    if not is_told and entry.functions and not takes(entry.functions.convert, "dynamic_shapes"):
-        reason = "convert has no dynamic_shapes parameter, so it was not told of them"
-    return Unchecked("dynamic dimensions", reason)
 
 
 def _judge_whole_alone(

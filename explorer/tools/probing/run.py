@@ -1,47 +1,144 @@
-"""Examines a program again on each variant of its inputs, and keeps what is new."""
+"""Calls a program's conversion on each variant of its inputs, and keeps what is new."""
 
+import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+import torch
+
+from explorer.capture.quiet import quietly
+from explorer.capture.seal import Seal
+from explorer.capture.turns import Turn, attempt
+from explorer.diagnose.calls import blame, sizes
+from explorer.diagnose.calls.further import Further, cannot_tell
+from explorer.diagnose.calls.ranges import ranges_of
 from explorer.diagnose.examine import Examination, examine
+from explorer.diagnose.ledger import Ledger
 from explorer.diagnose.oracle import has_values
+from explorer.diagnose.pipeline import diagnose
+from explorer.diagnose.public import Outcome
 from explorer.diagnose.task import Task
 from explorer.errors import ExplorerError
-from explorer.report.model import Finding
-from explorer.tools.probing.variants import Variant, Variants
+from explorer.report.model import Check, Finding
+from explorer.tools.probing.variants import Variants
+from explorer.worker.pool import CancelledError
+
+
+@dataclass(frozen=True)
+class Found:
+    finding: Finding  # in the report of `examined`
+    inputs: dict[str, torch.Tensor]
+    examined: Examination
 
 
 @dataclass
 class Probed:
-    found: list[tuple[Finding, Variant, Examination]] = field(default_factory=list)
+    found: list[Found] = field(default_factory=list)
     tried: list[str] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)
 
 
-def probe(examined: Examination, task: Task) -> Probed:
+def probe(examined: Examination, task: Task, *, unasked: bool = False) -> Probed:
+    """Its findings go into the report as latent ones.
+
+    One that is `unasked` gives way to other work, and runs no op alone where the results agree.
+    """
     if examined.captured.graph is None or not has_values(examined.captured):
         raise ExplorerError("Probing needs a captured graph, and tensors that have values.")
-    recipe, probed = replace(examined.recipe, check="indexing"), Probed()
-    with task.turn():
-        program = examined.program()
-        # check="shapes" ran nothing, so what the example itself shows has yet to be told apart.
-        example = examine(program, recipe) if examined.report.check == "shapes" else examined
-        known = {f.node for f in (*examined.report.findings, *example.report.findings)}
-        for variant in Variants(examined.captured, examined.report):
-            task.step(f"Probing with {variant.what}", 0, 0)
+    probing = _Probing(examined, task, unasked)
+    probing.run()
+    tried = [*dict.fromkeys(probing.probed.tried)]
+    known = {finding.node: finding for finding in (*probing.latent, *examined.report.latent)}
+    examined.report = replace(examined.report, latent=[*known.values()], probed=tried)
+    return replace(probing.probed, tried=tried, gaps=[*dict.fromkeys(probing.probed.gaps)])
+
+
+class _Probing:
+    def __init__(self, examined: Examination, task: Task, unasked: bool) -> None:
+        self._examined, self._task, self._unasked = examined, task, unasked
+        self._converted, report = examined.converted, examined.report
+        ledger = Ledger({node.name: node for node in report.nodes}, None)
+        self._further = Further(self._converted, ledger, diagnose, task.step)
+        self._known = {finding.node for finding in report.findings}
+        self.probed = Probed()
+        self.latent: list[Finding] = []
+
+    def run(self) -> None:
+        further, is_right = self._further, self._converted.was_right
+        if self._unasked and not (is_right or self._examined.recipe.intercepts):
+            return  # each variant would take a conversion for every part
+        with self._turn():
+            variants = [*Variants(further, self._examined.report)]
+            if not is_right:  # or else the diagnosis has tried them
+                ranges = ranges_of(further)
+                variants += [(ranges.named(n), turn) for n, turn in sizes.others(further, ranges)]
+            if self._examined.report.check == "shapes" and variants:
+                # It ran nothing, so what the example itself shows has yet to be told apart.
+                example = attempt(further.captured.program, {})
+                findings = (
+                    self._closer(example, None, "indexing").report.findings if example else []
+                )
+                self._known |= {finding.node for finding in findings}
+        # The results come first, since running ops alone may cost the kept conversion.
+        agreeing = [each for each in variants if not is_right or self._try(*each, "all")]
+        for what, turn in [] if self._unasked and is_right else agreeing:
+            self._try(what, turn, "indexing")
+
+    @contextlib.contextmanager
+    def _turn(self) -> Iterator[None]:
+        if self._unasked:
+            self._task.give_way()
+        with self._task.worker(self._examined.recipe) as lease, quietly():
+            self._examined.program()
+            self._converted.resume(lease)
+            yield
+
+    def _try(self, what: str, turn: Turn, check: Check) -> bool:
+        """Say whether the results agree."""
+        further, converted, outcome = self._further, self._converted, None
+        with self._turn():
+            self._task.step(f"Probing with {what}", 0, 0)
+            if check == "all" or (converted.was_right and not self._examined.recipe.intercepts):
+                if further.captured.has_state:
+                    converted.forget()
+                outcome = converted.call(turn.inputs).results
+                if reason := cannot_tell(outcome):
+                    self.probed.gaps.append(f"with {what}: {reason}")
+                    return False
+            if check == "all" and outcome is not None and further.agrees(turn, outcome):
+                self.probed.tried.append(what)
+                return True
             try:
-                again = examine(variant.program, recipe)
+                self._keep(what, turn, self._closer(turn, outcome, check))
+            except CancelledError:
+                raise
             except ExplorerError as error:
-                probed.gaps.append(f"with {variant.what}: {error}")
-                continue
-            probed.tried.append(variant.what)
-            indexing = {node.name for node in again.report.nodes if node.indexing}
-            probed.gaps += [str(gap) for gap in again.report.unchecked if gap.node in indexing]
-            for finding in again.report.findings:
-                if finding.node in known:
-                    continue
-                if finding.kind == "capture":  # of our second export; the user's has been made
-                    probed.gaps.append(f"with {variant.what}: {finding.message}")
-                    continue
-                known.add(finding.node)
-                probed.found.append((finding, variant, again))
-    return probed
+                self.probed.gaps.append(f"with {what}: {error}")
+        return False
+
+    def _closer(self, turn: Turn, outcome: Outcome | None, check: Check) -> Examination:
+        recipe = replace(self._examined.recipe, check=check)
+        if outcome is None and not recipe.intercepts:
+            return examine(self._further.captured.program.given(turn.inputs), recipe)
+        captured, found = self._further.look_closer(turn, outcome, {}, check)
+        seal = Seal.of(captured.program)
+        return Examination(captured, recipe, found.report, found.doubt, seal, found.converted)
+
+    def _keep(self, what: str, turn: Turn, closer: Examination) -> None:
+        further, report = self._further, closer.report
+        self.probed.tried.append(what)
+        roles = {node.name: node for node in report.nodes}
+        for gap in report.unchecked if report.summary.state != "findings" else ():
+            node = roles.get(gap.node or "")
+            if node and (node.indexing or node.role == "output"):
+                self.probed.gaps.append(str(gap))
+        findings = [finding for finding in report.findings if finding.kind != "capture"]
+        is_same_graph = closer.captured.graph is further.captured.graph
+        placed = blame.placed(further, turn, findings, is_same_graph=is_same_graph)
+        inputs = {further.names[place]: tensor for place, tensor in turn.inputs.items()}
+        shown = {"shown_by": what, "witness": further.spelled(turn.inputs)}
+        for finding, moved in zip(findings, placed, strict=True):
+            if moved.node not in self._known:
+                self._known.add(moved.node)
+                self.probed.found.append(Found(replace(finding, **shown), inputs, closer))  # type: ignore[arg-type]
+                self.latent.append(replace(moved, **shown))  # type: ignore[arg-type]

@@ -26,9 +26,10 @@ def amended(
         for node in report.nodes:
             if node.role == "output":
                 ledger.nodes[node.name] = dataclasses.replace(node, status="unchecked", values=None)
+    ledger.lacks_calls = True  # a script's gaps are results that it gets, and that went uncompared
     report = dataclasses.replace(
         report,
-        summary=summarize(ledger, report.check),
+        summary=summarize(ledger, report.check) if gaps or finding else report.summary,
         nodes=list(ledger.nodes.values()),
         findings=ledger.findings,
         unchecked=ledger.unchecked,

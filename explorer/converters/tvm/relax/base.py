@@ -79,7 +79,34 @@ class RelaxBase(abc.ABC):
         return self._build_and_run(self.op_module(node, inputs, sizes), runtime.build_op)
 
     def run_program(self, inputs: dict[str, Any], results: list[str] | None) -> list[Any] | Failure:
-        return self._build_and_run(self.program_module(inputs, results, bind=True), runtime.build)
+        call = self.program_module(inputs, results, bind=True)
+        return self._build_and_run(
+            call, runtime.build if results else self._kept(call, runtime.build)
+        )
+
+    def run_again(self, inputs: dict[str, Any]) -> list[Any] | Failure:
+        call, built = self._program
+        pairs = zip(self.arguments(inputs), call.module["main"].params, strict=True)
+        arguments = [runtime.argument(value, parameter.ty) for value, parameter in pairs]
+
+        def run(_: None) -> list[Any]:
+            outputs = runtime.run(built, arguments)
+            results = call.results(outputs)
+            # An older TVM returns the writes too.
+            return [*results, *outputs] if len(outputs) > len(results) else results
+
+        return build_and_run(lambda: None, run, self._announce)
+
+    def arguments(self, inputs: dict[str, Any]) -> list[Any]:
+        """What the program's `main` takes."""
+        return [inputs[node.name] for node in self.graph.inputs(fixed=False)]
+
+    def _kept(self, call: Any, build: Callable[[tvm.IRModule], Any]) -> Callable[..., Any]:
+        def keeping(module: tvm.IRModule) -> Any:
+            self._program = call, build(module)
+            return self._program[1]
+
+        return keeping
 
     def op_module(
         self, node: str, inputs: dict[str, Any], sizes: dict[str, int]

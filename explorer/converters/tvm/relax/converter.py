@@ -1,5 +1,6 @@
 """The `tvm` converter: `torch.export`, then Relax's `from_exported_program`."""
 
+import functools
 from typing import Any
 
 from tvm import relax
@@ -8,6 +9,7 @@ from tvm.relax.frontend.torch.exported_program_translator import ExportedProgram
 
 from explorer.capture.transport import PackedGraph, unpack
 from explorer.converters.failures import failure
+from explorer.converters.intercepting import build_and_run
 from explorer.converters.lowerings import Lowerings
 from explorer.converters.protocol import Failure, RelaxCall
 from explorer.converters.sightings import Sightings, Watch
@@ -16,6 +18,7 @@ from explorer.converters.tvm.relax.base import RelaxBase
 from explorer.converters.tvm.relax.older import IS_OLDER
 from explorer.converters.tvm.relax.recorder import Recorder, presented
 from explorer.converters.tvm.relax.recording import Notes, Recording
+from explorer.converters.tvm.relax.resuming import Resumed
 from explorer.converters.tvm.relax.watching import Watcher
 
 
@@ -24,6 +27,7 @@ class RelaxConverter(RelaxBase):
         self._custom = lowerings.load()
         # The repaired lowerings stand for `to_relax`, which leaves such arguments out.
         self._passes_fixed = lowerings.info.name != "repaired"
+        self._resumed: Resumed | None = None
         return self.take(unpack(graph))
 
     def record(self, notes: Notes) -> Recording:
@@ -33,6 +37,8 @@ class RelaxConverter(RelaxBase):
         self, inputs: dict[str, Any], results: list[str] | None, *, bind: bool = False
     ) -> RelaxCall | Failure:
         graph = self.graph.returning(results)
+        if bind and results is None and self.graph.writes and not self._passes_fixed:
+            self._resumed = Resumed(self.graph, inputs)
         given = graph.inputs(fixed=bind and self._passes_fixed)
         try:
             module = from_exported_program(
@@ -45,13 +51,19 @@ class RelaxConverter(RelaxBase):
             return failure("convert", error)
         return RelaxCall(module, values, graph.returned)
 
+    def run_again(self, inputs: dict[str, Any]) -> list[Any] | Failure:
+        if self._resumed is None:
+            return super().run_again(inputs)
+        call = functools.partial(self._resumed.call, inputs=inputs)
+        return build_and_run(self._resumed.build, call, self._announce)
+
     def watch_program(self, inputs: dict[str, Any], watch: Watch) -> Sightings | Failure:
         call = self.program_module(inputs, None, bind=True)
         if IS_OLDER or isinstance(call, Failure):  # their pipelines have not been looked into
-            outputs = self._build_and_run(call, runtime.build)
+            outputs = self._build_and_run(call, self._kept(call, runtime.build))
             return outputs if isinstance(outputs, Failure) else Sightings(outputs, {})
         watcher = Watcher(watch, self._variables())
-        outputs = self._build_and_run(call, watcher.build, watcher.on_call)
+        outputs = self._build_and_run(call, self._kept(call, watcher.build), watcher.on_call)
         return outputs if isinstance(outputs, Failure) else Sightings(outputs, watcher.seen)
 
     def _variables(self) -> dict[str, str]:

@@ -42,13 +42,14 @@ def of_module(
     slots = [
         Slot(p.name, types.of_value(p)[0]) for p in parameters[: len(parameters) - len(carried)]
     ]
-    return plain.Imported(module, [*assign(file.name, slots, inputs, weights).values(), *carried])
+    given = [*assign(file.name, slots, inputs, weights).values(), *carried]
+    return plain.Imported(module, lambda _: given)
 
 
 def load_onnx(path: str, inputs: dict[str, Any], weights: dict[str, Any]) -> plain.Imported:
     from explorer.converters.onnx import files
 
-    return plain.import_onnx(files.load(path, inputs, weights), ())
+    return plain.import_onnx(files.load(path, inputs, weights))
 
 
 def _parsed(text: str) -> Any:

@@ -9,9 +9,12 @@ from torch.utils.dlpack import from_dlpack
 from tvm import relax
 
 from explorer.converters.listing import Listing, Value, longest_start
+from explorer.converters.sizes import Size
 from explorer.converters.tvm import plain
 from explorer.converters.tvm.relax.listing import Namer, op_of, script
 from explorer.converters.tvm.relax.types import TypeReader
+
+_ENDS = "lower", "upper"
 
 
 def listing(imported: plain.Imported) -> Listing:
@@ -30,9 +33,13 @@ def listing(imported: plain.Imported) -> Listing:
     for binding in _bindings(main):
         add(binding.var, op_of(binding), binding.value)
     bound = {binding.var: binding.value for binding in _bindings(main)}
-    return Listing(
-        text, values, [namer.names.get(each, "") for each in _leaves(main.body.body, bound)]
-    )
+    results = [namer.names.get(each, "") for each in _leaves(main.body.body, bound)]
+    low, high = (dict((main.attrs or {}).get(f"tir_var_{end}_bound", {})) for end in _ENDS)
+    sizes = [
+        Size(str(name), max(int(low.get(name, 1)), 1), int(high[name]) if name in high else None)
+        for name in low | high
+    ]
+    return Listing(text, values, results, sizes=sizes)
 
 
 def inside(imported: plain.Imported, args: Any, **runtime: Any) -> dict[str, list[Any]]:
@@ -51,7 +58,7 @@ def inside(imported: plain.Imported, args: Any, **runtime: Any) -> dict[str, lis
         body = relax.SeqExpr([relax.BindingBlock(bindings[:count])], relax.Tuple([*kept.values()]))
         body = relax.BlockBuilder().normalize(body)
         module["main"] = relax.Function(main.params, body, None, main.is_pure, main.attrs)
-        results = plain.call(relax.transform.Normalize()(module), given, **runtime)
+        results = plain.build(relax.transform.Normalize()(module), **runtime)(given)
         return {name: [result] for name, result in zip(kept, results, strict=True)}
 
     parameters = {name: [from_dlpack(each)] for name, each in zip(names, given, strict=False)}

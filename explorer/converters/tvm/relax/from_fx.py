@@ -46,6 +46,9 @@ class FxConverter(RelaxBase):
         pairs = zip(self.graph.inputs(), module["main"].params, strict=True)
         return RelaxCall(module, [runtime.argument(inputs[n.name], p.ty) for n, p in pairs])
 
+    def arguments(self, inputs: dict[str, Any]) -> list[Any]:
+        return [inputs[node.name] for node in self.graph.inputs()]
+
 
 class _Recorder(TorchFXImporter):  # type: ignore[misc]
     convert_map: dict[Any, Any]

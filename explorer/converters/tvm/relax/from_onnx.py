@@ -79,6 +79,9 @@ class OnnxToRelaxConverter(RelaxBase):
         positions = [sum(computed[:i]) if known else 0 for i, known in enumerate(computed)]
         return _ProgramCall(module, values, positions, graph=graph)
 
+    def arguments(self, inputs: dict[str, Any]) -> list[Any]:
+        return exporter.arguments(self.graph, inputs)
+
 
 def _lift_weights(graph: onnx.GraphProto) -> list[torch.Tensor]:
     """Turn the weights into further inputs, and give their values."""

@@ -1,5 +1,6 @@
 """Imports a captured graph with TVM's importer and the repaired lowerings."""
 
+import dataclasses
 from typing import Any
 
 import tvm
@@ -17,11 +18,38 @@ from explorer.converters.tvm.relax.recorder import presented
 def import_graph(graph: TorchGraph, values: dict[str, Any]) -> tvm.IRModule:
     if graph.guards:
         _guard_first_result(graph)
-    lowerings = CONVERT_MAP | {as_traced.__name__: _lower_guard}
-    program = presented(graph, graph.inputs(fixed=False), values)
-    module = from_exported_program(
-        program, custom_convert_map=lowerings, run_ep_decomposition=False
-    )
+    module = _imported(graph, values, [])
+    if graph.weights.keys() & graph.writes.keys():
+        module["resume"] = resuming(graph, values)["main"].with_attr("global_symbol", "resume")
+    return module
+
+
+def resuming(graph: TorchGraph, values: dict[str, Any]) -> tvm.IRModule:
+    """Its `main` also takes the buffers that the program writes into."""
+    return _imported(graph, values, [name for name in written(graph) if name in graph.weights])
+
+
+def written(graph: TorchGraph) -> list[str]:
+    """In the order in which their new values follow the results: inputs, and then buffers."""
+    return [n for n in (*(n.name for n in graph.inputs()), *graph.weights) if n in graph.writes]
+
+
+def _imported(graph: TorchGraph, values: dict[str, Any], buffers: list[str]) -> tvm.IRModule:
+    outputs = graph.outputs
+    handed = [*graph.results, *(outputs[graph.writes[name]] for name in written(graph))]
+    weights = {name: path for name, path in graph.weights.items() if name not in buffers}
+    whole = dataclasses.replace(graph, weights=weights, returned=[*range(len(handed))])
+    named = {node.name: node for node in graph.nodes}
+    inputs = [*graph.inputs(fixed=False), *(named[name] for name in buffers)]
+    graph.output.args = (tuple(handed),)
+    try:
+        module = from_exported_program(
+            presented(whole, inputs, values),
+            custom_convert_map=CONVERT_MAP | {as_traced.__name__: _lower_guard},
+            run_ep_decomposition=False,
+        )
+    finally:
+        graph.output.args = (tuple(outputs),)
     return finished(module)
 
 

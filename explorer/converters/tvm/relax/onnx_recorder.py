@@ -10,7 +10,6 @@ from tvm import relax
 from tvm.relax.frontend.onnx.onnx_frontend import ONNXGraphImporter
 
 from explorer.capture.graph import ancestors, has_many_results, producer, result_nodes
-from explorer.converters.exported import lasting_writes
 from explorer.converters.failures import failure
 from explorer.converters.onnx import exporter
 from explorer.converters.onnx.pieces import Piece
@@ -33,7 +32,7 @@ class OnnxRecorder(ONNXGraphImporter):  # type: ignore[misc]
         outputs = [onnx.ValueInfoProto(name=name) for name in results]
         graph = onnx.helper.make_graph(whole.node, whole.name, inputs, outputs, whole.initializer)
         module = self.from_onnx(graph, exporter.OPSET)
-        notes = [*self._exported.notes, *lasting_writes(self._graph, "An ONNX model")]
+        notes = [*self._exported.notes]
         return self._notes.finish(module, notes)
 
     def _needed_by_results(self) -> set[fx.Node]:

@@ -9,7 +9,7 @@ from tvm.relax.frontend.torch.exported_program_translator import ExportedProgram
 
 from explorer.capture.graph import TorchGraph, node_type
 from explorer.capture.transport import describe_tensor
-from explorer.converters.exported import Presented, lasting_writes
+from explorer.converters.exported import Presented
 from explorer.converters.failures import failure
 from explorer.converters.intercepting import of_input
 from explorer.converters.tvm.relax.recording import Intercepted, Notes, Recording
@@ -43,9 +43,8 @@ class Recorder(ExportedProgramImporter):  # type: ignore[misc]
 
     def record(self, inputs: list[fx.Node]) -> Recording:
         self.from_exported_program(presented(self._graph, inputs), False, False, False, None)
-        notes = lasting_writes(self._graph, "A Relax function")
-        if fixed := [node.name for node in self._graph.inputs() if node not in inputs]:
-            notes.insert(0, _BOUND.format(", ".join(fixed)))
+        fixed = [node.name for node in self._graph.inputs() if node not in inputs]
+        notes = [_BOUND.format(", ".join(fixed))] if fixed else []
         return self._notes.finish(self.block_builder.get(), notes)
 
     def create_input_vars(self, program: Presented) -> Any:

@@ -75,7 +75,14 @@ class RelayConverter:
             return failure("convert", error)
         given = [p for p in module["main"].params if p.name_hint not in weights]
         values = [inputs[parameter.name_hint] for parameter in given]
-        return self._run(lambda: runtime.build(module, weights), given, values)
+        build = functools.cache(lambda: runtime.build(module, weights))
+        if results is None:
+            self._program = build, given
+        return self._run(build, given, values)
+
+    def run_again(self, inputs: dict[str, Any]) -> list[Any] | Failure:
+        build, given = self._program
+        return self._run(build, given, [inputs[parameter.name_hint] for parameter in given])
 
     def _run(self, build: Callable[[], Any], given: Any, values: list[Any]) -> list[Any] | Failure:
         run = functools.partial(runtime.run, parameters=given, values=values)

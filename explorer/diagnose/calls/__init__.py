@@ -1,0 +1,1 @@
+"""Further calls of the one conversion: later ones, at other sizes, and on other elements."""

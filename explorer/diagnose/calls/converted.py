@@ -1,0 +1,106 @@
+"""The one conversion of a program, which its worker keeps so that it can be called again."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from explorer.capture.captured import Captured
+from explorer.capture.program import Inputs
+from explorer.converters.protocol import Failure
+from explorer.converters.recipe import Recipe
+from explorer.diagnose.public import Outcome, PublicCall
+from explorer.diagnose.session import Session
+from explorer.worker.pool import Lease
+from explorer.worker.process import Worker, WorkerLostError
+
+
+@dataclass(frozen=True)
+class Answer:
+    results: Outcome  # in line with the graph's
+    handed_back: list[Any]  # all that it returned, and the arguments as it left them
+
+
+class Converted:
+    def __init__(
+        self,
+        captured: Captured,
+        recipe: Recipe,
+        lease: Lease,
+        public: PublicCall | None,
+        session: Session | None,
+    ) -> None:
+        self.captured, self.recipe, self.lease = captured, recipe, lease
+        self._made: list[tuple[Inputs, dict[str, Any]]] = []
+        self.was_right = False  # as a whole, on the example
+        self._adopt(public, session)
+
+    def _adopt(self, public: PublicCall | None, session: Session | None) -> None:
+        self.public = public if public and (public.holder or session is None) else None
+        holder, self._leases = self.public or session, self.lease.worker.leases
+        self._holder: Worker | None = holder.holder if holder else None
+
+    @property
+    def keeps_writes(self) -> bool:
+        """Whether what `call` runs has them if the converter does. A part of a graph has none."""
+        return self.public.whole is not None if self.public else self.recipe.converter.repeats
+
+    def resume(self, lease: Lease) -> None:
+        """In a later lease. If anything else has had the worker, the program is converted anew."""
+        if lease.worker.leases != self._leases + 1:
+            self.forget()
+        self.lease, self._leases = lease, lease.worker.leases
+
+    def forget(self) -> None:
+        self._holder = None
+        self._made.clear()
+
+    def call(self, inputs: Inputs, state: dict[str, Any] | None = None) -> Answer:
+        """It has the state that earlier calls left. `state` has buffers that it handed back."""
+        self._made.append((inputs, state or {}))
+        is_new = self.lease.renew() or self._holder is not self.lease.worker
+        try:
+            return self._from_the_start() if is_new else self._call(*self._made[-1])
+        except WorkerLostError as lost:
+            if is_new or lost.timed_out:
+                return Answer(lost, [])
+        self._made.pop()  # only a crash that repeats in a new worker is this call's
+        return self.call(inputs, state)
+
+    def _from_the_start(self) -> Answer:
+        captured, recipe = self.captured, self.recipe
+        public = PublicCall(self.lease, captured.program, recipe) if self.public else None
+        session = None if public else Session(self.lease, captured, recipe)
+        if public:
+            public.captured = captured
+            outcome = public.of_program()
+        elif session:
+            outcome = session.run_program(captured.values)
+        if not isinstance(outcome, list):
+            return Answer(Failure("unavailable", "converting it again failed"), [])
+        self._adopt(public, session)
+        earlier = self._made if captured.has_state else self._made[-1:]
+        return [self._call(*each) for each in earlier][-1]
+
+    def _call(self, inputs: Inputs, state: dict[str, Any]) -> Answer:
+        captured, graph = self.captured, self.captured.graph
+        if self.public:
+            leaves = [*map(_detached, captured.program.given(inputs).leaves)]
+            called = self.public.again(self.lease, leaves, state)
+            if isinstance(called.outcome, Failure):
+                return Answer(called.outcome, [])
+            return Answer(self.public.aligned(called.outcome), [*called.outcome, *called.arguments])
+        assert graph is not None
+        values, timeout = captured.values_given(inputs), self.recipe.timeout
+        if self.recipe.converter.repeats:
+            own = {node.name: values[node.name] for node in graph.inputs()}
+            outputs = self.lease.call("run_again", own, timeout=timeout)
+        else:
+            outputs = self.lease.call("run_program", values, None, timeout=timeout)
+        if isinstance(outputs, Failure):
+            return Answer(outputs, [])
+        return Answer(outputs[: len(graph.results)], outputs)
+
+
+def _detached(leaf: Any) -> Any:
+    return leaf.detach().cpu() if isinstance(leaf, torch.Tensor) else leaf

@@ -78,6 +78,8 @@ def render(report: Report) -> str:
             page.prose(f"{report.converter.label} gives no graph to set beside it.", MUTED)
     page.y += LINE / 2
     _findings(page, report)
+    for line in wording.latent(report)[:LISTED_FINDINGS]:
+        page.prose(f"Latent {line}", AMBER)
     if gaps := wording.unchecked(report):
         more = f" (and {len(gaps) - 1:,} more)" if len(gaps) > 1 else ""
         page.prose(f"Not checked{more}: {gaps[0]}", AMBER)

@@ -20,7 +20,8 @@ def render(report: Report) -> str:
         lines += ["", f"{number}. {heading}", *rest]
     if hint := wording.repair_hint(report):
         lines += ["", *paragraph(hint, "")]
-    for title, items in ("Not checked", wording.unchecked(report)), ("Notes", report.notes):
+    lists = {"Latent": wording.latent(report), "Not checked": wording.unchecked(report)}
+    for title, items in (lists | {"Notes": report.notes}).items():
         if items:
             lines += ["", f"{title}:"]
             lines += [line for item in items for line in paragraph(item, "  - ")]

@@ -89,6 +89,15 @@ def heading(finding: Finding, times: int = 1) -> str:
     return " ".join(words) + (f", {times:,} times" if times > 1 else "")
 
 
+def latent(report: Report) -> list[str]:
+    """A line for each fault that only a probe's inputs show."""
+    return [
+        f"{heading(finding)} is right on your inputs, wrong for "
+        f"{finding.witness or finding.shown_by}. {finding.message}"
+        for finding in report.latent
+    ]
+
+
 def repeats(others: Sequence[Finding]) -> str:
     """Where else a fault is found. Empty if nowhere."""
     return f"Also at {_some([other.node or '' for other in others])}." if others else ""

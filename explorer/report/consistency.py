@@ -80,6 +80,7 @@ def _in_report(report: Report) -> str | None:
 
 def _in_names(report: Report) -> str | None:
     nodes = [binding.node for binding in report.bindings] + [f.node for f in report.findings]
+    nodes.extend([finding.node for finding in report.latent])
     nodes.append(report.run.node if report.run else None)
     bindings = [name for binding in report.bindings for name in binding.inputs]
     for node in report.nodes:

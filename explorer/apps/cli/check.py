@@ -26,7 +26,8 @@ def run(options: argparse.Namespace) -> int:
         save.destination(options.out)  # before the work, which can take minutes
     with output.stdout_to_stderr():
         explored = _explore(options)
-        report, latent = explored.report, explored.probe() if options.probe else None
+        report = explored.report  # without what the probe adds, which is printed in full
+        latent = explored.probe() if options.probe else None
     if options.json:
         output.show(json.dumps(_as_json(report, latent), indent=2))
     else:
@@ -103,9 +104,9 @@ def _as_json(report: Report, latent: Probe | None) -> dict[str, Any]:
 
 
 def _finding(finding: Finding) -> dict[str, Any]:
-    latent = {}
+    latent: dict[str, Any] = {"shown_by": finding.shown_by} if finding.shown_by else {}
     if isinstance(finding, LatentFinding):
-        latent = {"latent": True, "shown_by": finding.shown_by, "inputs": probe.inputs(finding)}
+        latent |= {"latent": True, "inputs": probe.inputs(finding)}
     return {
         "kind": finding.kind,
         "node": finding.node,

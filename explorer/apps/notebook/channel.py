@@ -52,6 +52,11 @@ class Request:
         """On a thread of its own, so that a request to cancel it can arrive."""
         self._start(handler, [])
 
+    def answer_in_background(self, handler: Handler) -> None:
+        """On a thread that nothing waits for."""
+        context = contextvars.copy_context()
+        threading.Thread(target=context.run, args=(self.answer, handler), daemon=True).start()
+
     def answer_in_turn(self, handler: Handler) -> None:
         """After all that are being answered aside, and without holding up their cancellation."""
         if earlier := list(_aside):

@@ -10,6 +10,7 @@ import traitlets
 
 from explorer.api.exploration import Exploration
 from explorer.apps.notebook import channel, lifetime, offers, repair
+from explorer.apps.notebook.prober import Prober
 from explorer.apps.notebook.runner import Runner
 from explorer.apps.notebook.shrinker import Shrinker
 from explorer.converters import keywords
@@ -87,6 +88,7 @@ class ReportWidget(_Widget):
         program: "Examination | None",
     ) -> None:
         self._origin, self._own = program, program.report.converter.name if program else ""
+        self._prober = Prober(None)
         self._offers = offers.offers(self._own, program.recipe.python) if program else []
         super().__init__(
             **self._follow(data, choices, rerun, program),
@@ -94,6 +96,10 @@ class ReportWidget(_Widget):
             converter=self._own,
         )
         self.on_msg(self._receive)
+
+    def close(self) -> None:
+        self._prober.stop()
+        super().close()
 
     def _follow(
         self,
@@ -111,6 +117,8 @@ class ReportWidget(_Widget):
         self._rerun, self._program = rerun, program
         self._repaired: Report | None = None
         self._shrinker = Shrinker(program)
+        self._prober.stop()
+        self._prober = Prober(program)
         self._runner = runner = Runner(program, show)
         run = data.get("run")
         report = data | {"run": None} if run else data
@@ -137,6 +145,8 @@ class ReportWidget(_Widget):
                     request.answer_aside(self._runner.targets)
                 case "run":
                     request.answer_aside(self._runner.accept_run())
+                case "probe":
+                    request.answer_in_background(self._prober.probe)
                 case "source":
                     request.answer(self._source)
                 case "reproduce":

@@ -3,6 +3,7 @@ import type { ComponentChild } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 
 import { type Finding, KIND_WORDS, type Node } from "#model";
+import { wrongFor } from "../report/lookup";
 import { Mark } from "../view/Mark";
 import type { PaneProps } from "../view/selection";
 import { Causes } from "./Causes";
@@ -54,7 +55,7 @@ export function Account({
   useLayoutEffect(() => box.current?.scrollTo(0, 0), [node?.name, first?.message]);
 
   const mark = node ? pane.lookup.markOf(node) : "finding";
-  const source = node?.source ?? first?.source;
+  const source = (first?.shown_by && first.source) || (node?.source ?? first?.source);
   const place = first?.file && `${first.file}:${first.line ?? "?"}`;
   const op = node ? node.op !== node.role && node.op : first?.op;
   const facts = [op, node?.origin && `from ${node.origin}`, node?.module && `in ${node.module}`];
@@ -63,7 +64,7 @@ export function Account({
       <div class={`title-bar ${mark ?? ""}`} aria-live="polite">
         {mark && <Mark status={mark} />}
         <h3>{node?.name ?? "Program"}</h3>
-        <span class="outcome">
+        <span class={node && pane.lookup.latentOf(node).length ? "outcome latent" : "outcome"}>
           {node ? pane.lookup.verdictOf(node) : first && KIND_WORDS[first.kind]}
         </span>
         <span class="extent" title={source?.file}>
@@ -87,6 +88,12 @@ export function Account({
               </details>
             )}
           </>
+        ))}
+        {(node ? pane.lookup.latentOf(node) : []).map((finding) => (
+          <p>
+            <strong class="outcome latent">Right on your inputs, {wrongFor(finding)}.</strong>{" "}
+            {finding.message} {finding.cause && `${finding.cause.title}.`}
+          </p>
         ))}
         {node && <Causes {...pane} node={node} />}
         {node && remarks(pane, node).map((text) => <Remark text={text} />)}

@@ -1,11 +1,13 @@
 /** The view in a live widget. explorer/apps/notebook/widgets.py is the other end. */
 import type { AnyModel } from "@anywidget/types";
 
+import type { Report } from "#model";
 import { mountPlayground } from "../playground/mount";
+import type { Probed } from "../report/lookup";
 import { read } from "../report/read";
 import type { Kernel, Keywords, Offer } from "../view/kernel";
 import { mount, type View } from "../view/mount";
-import { CHANGED, RAN, SHOWN } from "./bridge";
+import { ADDED, CHANGED, SHOWN } from "./bridge";
 import { requester } from "./channel";
 
 const SAVE_AFTER_MS = 300; // a pause in typing
@@ -85,6 +87,7 @@ function kernelOf(model: AnyModel): Kernel {
 
 function showReport(element: HTMLElement, model: AnyModel): () => void {
   const view = mount(element, { kernel: kernelOf(model) });
+  const request = requester(model);
   const recipe = () => JSON.stringify([model.get("converter"), model.get("keywords")]);
   let connected = recipe();
   const draw = () => {
@@ -94,14 +97,30 @@ function showReport(element: HTMLElement, model: AnyModel): () => void {
       if (model.get("run")) view.showRun(model.get("run"));
     }
     view.show(() => read(model.get("report")));
+    if (model.get("choices").length) probe(model.get("report")).catch(() => undefined);
   };
-  const drawRun = () => {
-    const detail: unknown = model.get("run");
-    if (!detail) return;
-    view.showRun(detail);
+  let asked: unknown;
+  /** The kernel gets to it after the cells that wait. */
+  const probe = async (report: Report) => {
+    if (asked === report) return;
+    asked = report;
+    const found = await request("probe", { lowerings: report.lowerings.name });
+    if (!found || model.get("report") !== report) return;
+    view.showProbe(found as Probed);
+    keep(found);
+  };
+  const keep = (detail: object) => {
     if (model.get("switched")) return; // the notebook's copy is of another recipe's graph
     // Later, because a widget may be drawn before it is put into its output.
-    window.setTimeout(() => element.dispatchEvent(new CustomEvent(RAN, { detail, bubbles: true })));
+    window.setTimeout(() =>
+      element.dispatchEvent(new CustomEvent(ADDED, { detail, bubbles: true })),
+    );
+  };
+  const drawRun = () => {
+    const run: unknown = model.get("run");
+    if (!run) return;
+    view.showRun(run);
+    keep({ run });
   };
   const events = {
     "change:report": draw,

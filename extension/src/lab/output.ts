@@ -4,7 +4,7 @@ import { MainAreaWidget } from "@jupyterlab/apputils";
 import type { NotebookPanel } from "@jupyterlab/notebook";
 import { MimeModel } from "@jupyterlab/rendermime";
 
-import { RAN, SHOWN } from "../hosts/bridge";
+import { ADDED, SHOWN } from "../hosts/bridge";
 import type * as View from "../index.js";
 import type { Host } from "../view/host";
 import { insertBelow } from "./cells";
@@ -47,9 +47,9 @@ export class ReportOutput extends LiveOrSaved {
       this.stretch(event.target as HTMLElement);
       (event as CustomEvent<(host: Host) => void>).detail(this.host);
     });
-    this.node.addEventListener(RAN, (event) => {
+    this.node.addEventListener(ADDED, (event) => {
       const report = this.model?.data[REPORT] as object | undefined;
-      if (report) this.keep(REPORT, { ...report, run: (event as CustomEvent<unknown>).detail });
+      if (report) this.keep(REPORT, { ...report, ...(event as CustomEvent<object>).detail });
     });
   }
 

@@ -19,6 +19,10 @@ function byNode<T extends { node: string | null }>(items: T[]): (node: Node) => 
 /** Both sides are handed an input or a weight, so there is nothing to judge. */
 export const isGiven = (node: Node) => node.role === "input" || node.role === "weight";
 
+export type Probed = Pick<Report, "latent" | "probed">;
+
+export const wrongFor = ({ witness, shown_by }: Finding) => `wrong for ${witness || shown_by}`;
+
 const SMALL = 80; // nodes or bindings that can be read as they are
 
 export class Lookup {
@@ -26,6 +30,7 @@ export class Lookup {
   readonly bindings: Map<string, Binding>;
   readonly bindingsOf: (node: Node) => Binding[];
   readonly findingsOf: (node: Node) => Finding[];
+  readonly latentOf: (node: Node) => Finding[];
   readonly gapsOf: (node: Node) => Report["unchecked"];
   /** The nodes that have findings, with the repeats of one fault together. */
   readonly faults: Node[][];
@@ -41,6 +46,7 @@ export class Lookup {
     this.bindings = new Map(report.bindings.map((binding) => [binding.name, binding]));
     this.bindingsOf = byNode(report.bindings);
     this.findingsOf = byNode(report.findings);
+    this.latentOf = byNode(report.latent);
     this.gapsOf = byNode(report.unchecked);
     const faulty = new Set(report.findings.flatMap(({ node }) => node ?? []));
     this.faults = grouped(
@@ -74,6 +80,8 @@ export class Lookup {
     const kinds = new Set(this.findingsOf(node).map((finding) => KIND_WORDS[finding.kind]));
     if (kinds.size) return [...kinds].join(", ");
     if (isGiven(node)) return node.role;
+    const [latent] = this.latentOf(node);
+    if (latent) return wrongFor(latent);
     return {
       ok: "agrees",
       finding: "diverges",

@@ -70,9 +70,10 @@ export function readAs<K extends Kind>(kind: K, data: unknown, name = "The data"
 
 /** For data that may be packed, as a large output is. */
 export async function read(data: unknown, name = "The data"): Promise<Document> {
-  const { kind, data: packed, run = null } = ofKnownVersion(data, name);
+  const { kind, data: packed, run = null, latent, probed } = ofKnownVersion(data, name);
+  const later = probed === undefined ? { run } : { run, latent, probed };
   await new Promise((resolve) => setTimeout(resolve)); // parsing has held the page long enough
-  return fromJson(kind === "packed" ? { ...(await unpack(packed, name)), run } : data, name);
+  return fromJson(kind === "packed" ? { ...(await unpack(packed, name)), ...later } : data, name);
 }
 
 export async function readFile(bytes: Uint8Array, name: string): Promise<Document> {

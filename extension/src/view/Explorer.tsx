@@ -1,4 +1,5 @@
 /** The screen: header, op list, two graphs and the selected op's detail. */
+import type { ReadonlySignal } from "@preact/signals";
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 
 import type { Report } from "#model";
@@ -7,7 +8,7 @@ import { Graphs } from "../graph/Graphs";
 import { isRepairable, Repair } from "../repair/repair";
 import { RepairButton } from "../repair/RepairButton";
 import { RepairPanel } from "../repair/RepairPanel";
-import { Lookup } from "../report/lookup";
+import { Lookup, type Probed } from "../report/lookup";
 import type { Runs } from "../run/runs";
 import type { Steps } from "./Checking";
 import { FINDINGS, groups } from "./entries";
@@ -26,13 +27,18 @@ interface Props {
   kernel: Kernel;
   /** Without it there is no Run tab. */
   runs?: Runs;
+  probed?: ReadonlySignal<Probed | null>;
   /** Given for a draft. Each new report is then a revision of the last. */
   steps?: Steps;
 }
 
-export function Explorer({ report, kernel, runs, steps }: Props) {
+export function Explorer({ report, kernel, runs, probed, steps }: Props) {
   const generation = useRef(0);
-  const lookup = useMemo(() => new Lookup(report, steps !== undefined), [report]);
+  const found = probed?.value;
+  const lookup = useMemo(
+    () => new Lookup(found?.latent.length ? { ...report, ...found } : report, steps !== undefined),
+    [report, found?.latent.length ? found : null],
+  );
   const { navigation, repair, key } = useMemo(
     () => ({ navigation: new Navigation(lookup), repair: new Repair(), key: generation.current++ }),
     [steps ?? report],

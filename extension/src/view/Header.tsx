@@ -37,6 +37,7 @@ interface Props extends PaneProps {
 
 export function Header({ kernel, steps, children, ...pane }: Props) {
   const { title, converter, summary, versions, lowerings, unchecked, notes } = pane.lookup.report;
+  const { latent } = pane.lookup.report;
   const rerun = useRerun();
   const [toggled, setToggled] = useState<boolean>();
   const [editing, setEditing] = useState(false);
@@ -68,6 +69,7 @@ export function Header({ kernel, steps, children, ...pane }: Props) {
               ) : (
                 summary.state === "incomplete" && <span class="badge">Incomplete</span>
               )}
+              {latent.length > 0 && <span class="badge">Wrong on other inputs</span>}
             </h2>
             <p class="facts" title={allReleases.join("\n")}>
               {facts.join(" · ")}

@@ -34,6 +34,7 @@ export function OpRow({
   toggle,
 }: Props) {
   const { source, repeats, target } = entry;
+  const op = entry.isLatent ? "" : entry.op; // the inputs that show it need the room
   const module = target.node?.module;
   const where = [module, source && `${source.label}, line ${source.line}`];
   const click = (event: Event) => {
@@ -51,9 +52,9 @@ export function OpRow({
       entry.op
     ) : (
       <>
-        {entry.op && <span class="op-name">{entry.op}</span>}
-        {entry.op && "\u00a0·\u00a0"}
-        <span class="outcome">{entry.verdict}</span>
+        {op && <span class="op-name">{op}</span>}
+        {op && "\u00a0·\u00a0"}
+        <span class={entry.isLatent ? "outcome latent" : "outcome"}>{entry.verdict}</span>
       </>
     );
   return (

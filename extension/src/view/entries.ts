@@ -13,6 +13,7 @@ export interface Entry {
   label: string;
   op: string;
   verdict: string;
+  isLatent?: boolean;
   source: Source | null;
   /** The later ops that are the same thing at the same expression. */
   repeats: Node[];
@@ -32,6 +33,7 @@ export function nodeEntry(lookup: Lookup, node: Node, repeats: Node[] = []): Ent
     label: whole ? "The whole program" : source?.expression || node.call,
     op: node.name,
     verdict: lookup.verdictOf(node),
+    isLatent: lookup.latentOf(node).length > 0,
     source,
     repeats,
   };
@@ -57,7 +59,9 @@ export function groups(lookup: Lookup): Group[] {
     ...findings.filter(({ node }) => node === null).map(findingEntry),
     ...lookup.faults.map(together),
   ];
-  const others = nodes.filter((node) => !lookup.findingsOf(node).length);
+  const right = nodes.filter((node) => !lookup.findingsOf(node).length);
+  const latent = right.filter((node) => lookup.latentOf(node).length);
+  const others = right.filter((node) => !lookup.latentOf(node).length);
   const likeness = ({ source, op, status }: Node) =>
     lookup.isLarge && source
       ? JSON.stringify([source.file, source.line, source.columns, op, status])
@@ -70,6 +74,7 @@ export function groups(lookup: Lookup): Group[] {
   );
   return [
     { title: FINDINGS, entries: first },
+    { title: "Wrong on other inputs", entries: grouped(latent, likeness).map(together) },
     { title: "Downstream", entries: downstream },
     {
       title: first.length ? "Other indexing ops" : "Indexing ops",

@@ -1,9 +1,11 @@
 /** Puts a view into an element. */
+import { signal } from "@preact/signals";
 import { type ComponentChild, render } from "preact";
 
 import type { Source } from "#model";
 import { CompareView } from "../compare/CompareView";
 import { LessonView } from "../lesson/LessonView";
+import type { Probed } from "../report/lookup";
 import type { Document } from "../report/read";
 import { Runs } from "../run/runs";
 import type { FetchRow } from "../survey/reports";
@@ -30,6 +32,8 @@ export interface View {
   show: (read: () => Promise<Document>) => void;
   /** Draw this run, as the kernel sent it, in place of the report's own. */
   showRun: (data: unknown) => void;
+  /** Add what a probe has found to the report that `show` was last given. */
+  showProbe: (found: Probed) => void;
   /** Start over with another converter's kernel, and without the runs so far. */
   connect: (kernel: Kernel) => void;
   /** For a host that learns of the view only once it is drawn, as that of a widget does. */
@@ -56,6 +60,7 @@ function reader({ request }: Kernel, { file }: Source) {
 export function mount(parent: HTMLElement, { kernel, host = {}, steps, fetchRow }: Options): View {
   const { root, fill, detach } = attachRoot(parent);
   let runs = new Runs(kernel);
+  let probed = signal<Probed | null>(null);
   let content: ComponentChild;
   let services: Host;
   const adopt = (next: Host) => {
@@ -80,12 +85,13 @@ export function mount(parent: HTMLElement, { kernel, host = {}, steps, fetchRow 
       <SurveyView board={data} fetchRow={fetchRow} />
     ) : (
       <Later report={data}>
-        <Explorer report={data} kernel={kernel} runs={runs} steps={steps} />
+        <Explorer report={data} kernel={kernel} runs={runs} probed={probed} steps={steps} />
       </Later>
     );
   let latest: unknown;
   const show = async (read: () => Promise<Document>) => {
     latest = read;
+    probed = signal(null);
     content ??= <p class="empty working">Opening the report…</p>;
     draw();
     const next = await Promise.resolve()
@@ -98,6 +104,7 @@ export function mount(parent: HTMLElement, { kernel, host = {}, steps, fetchRow 
   return {
     show: (read) => void show(read),
     showRun: (data) => runs.receive(data),
+    showProbe: (found) => void (probed.value = found),
     connect(next) {
       kernel = next;
       runs = new Runs(kernel);

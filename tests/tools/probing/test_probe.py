@@ -9,10 +9,12 @@ from tvm import relax
 import explorer
 from explorer import gallery
 from explorer.apps.cli import main
-from explorer.capture.export import capture
-from explorer.capture.program import prepare
+from explorer.diagnose.calls.further import Further
+from explorer.diagnose.task import Task
+from explorer.tools.probing.run import probe
 from explorer.tools.probing.variants import Variants
 from tests import planted
+from tests.diagnose.calls import plainly
 
 X, P = torch.rand(5, 3), torch.tensor([3, 1])
 
@@ -22,11 +24,11 @@ def rows(x, p):
 
 
 def variants(program, *args, **options):
-    report = explorer.explore(program, args, check="shapes", **options).report
-    captured = capture(prepare(program, args, None, options.get("dynamic_shapes")), lambda _: None)
+    live = explorer.explore(program, args, check="shapes", **options)._live
+    further = Further(live.converted, None, None, None)
     return [
-        (variant.what, {name: value.tolist() for name, value in variant.inputs.items()})
-        for variant in Variants(captured, report)
+        (what, {further.names[place]: value.tolist() for place, value in turn.inputs.items()})
+        for what, turn in Variants(further, live.report)
     ]
 
 
@@ -105,7 +107,11 @@ def test_a_fault_at_another_size():
 
     shapes = {"x": {0: torch.export.Dim("n", min=2, max=64)}}
     report = explorer.explore(
-        lambda x: x[-1], X, lowerings={"select.int": select}, dynamic_shapes=shapes
+        lambda x: x[-1],
+        X,
+        lowerings={"select.int": select},
+        dynamic_shapes=shapes,
+        check="indexing",
     )
 
     (finding,) = report.probe()
@@ -113,6 +119,51 @@ def test_a_fault_at_another_size():
     assert report.ok
     assert finding.shown_by == f"n = {len(finding.inputs['x'])}"
     assert len(finding.inputs["x"]) > 5
+
+
+def test_latent_findings_are_saved_and_leave_the_verdict_alone(tmp_path):
+    report = explorer.explore(rows, (X, P), lowerings=planted.INDEX)
+
+    report.probe()
+    report.save(tmp_path / "rows.irx")
+
+    loaded = explorer.load(tmp_path / "rows.irx")
+    assert (loaded.ok, [f.witness for f in loaded.latent]) == (True, ["p = [-2, -4]"])
+    assert "right on your inputs, wrong for p = [-2, -4]" in " ".join(repr(loaded).split())
+
+
+def test_the_results_are_compared_too():
+    module = plainly.as_module(lambda b, s: b[s > 0.5].mean(0))
+    s = torch.tensor([0.9, 0.1, 0.7, 0.2, 0.8])
+    report = explorer.explore(module, (X, s), converter="onnx")
+
+    (finding,) = report.probe()
+
+    assert report.ok
+    assert (finding.shown_by, finding.op) == ("low values under a mask", "aten.mean.dim")
+    assert not plainly.onnx(module, (X, s))(X, s - 1)[0].isnan().any()
+    assert module(X, s - 1).isnan().all()
+
+
+def test_the_likeliest_witness_comes_first():
+    args = X, torch.tensor([3])
+    report = explorer.explore(lambda cache, pos: cache[pos - 1], args, lowerings=planted.INDEX)
+
+    assert [finding.witness for finding in report.probe()] == ["pos = [0]"]
+
+
+def test_a_probe_that_nobody_asked_for_converts_nothing(tmp_path):
+    def convert(module, _):
+        with (tmp_path / "log").open("a") as log:
+            log.write("x")
+        return module
+
+    converter = explorer.Converter(convert, lambda module, args: module(*args))
+    report = explorer.explore(rows, (X, P), converter=converter)
+    before = (tmp_path / "log").read_text()
+
+    assert len(probe(report._live, Task(), unasked=True).tried) == 4
+    assert (tmp_path / "log").read_text() == before
 
 
 def test_a_loaded_report_cannot_be_probed(clean_report):

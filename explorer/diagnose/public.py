@@ -63,7 +63,7 @@ class PublicCall:
         self.gap: Unchecked | None = None
         self.holder: Worker | None = None  # where the whole program's conversion has run
         self.is_further = False
-        self._results_are_first: bool | None = None
+        self._results: slice | None = None  # among outputs that hold writes too
 
     def begin(self) -> None:
         if not self._recipe.artifact and self._parcel:
@@ -198,10 +198,12 @@ class PublicCall:
         examples = [r.meta["val"] if isinstance(r, fx.Node) else r for r in graph.results]
         if len(examples) < len(outputs) <= len(graph.outputs):  # it hands back its writes too
             # Export puts them first, and whoever adds them by hand puts them last.
-            last, first = outputs[len(outputs) - len(examples) :], outputs[: len(examples)]
-            if self._results_are_first is None:
-                self._results_are_first = self._likeness(first) > self._likeness(last)
-            outputs = first if self._results_are_first else last
+            if self._results is None:
+                ends = slice(len(outputs) - len(examples), None), slice(len(examples))
+                self._results = max(ends, key=lambda end: self._likeness(outputs[end]))
+            if self.listing and len(self.listing.results) == len(outputs):
+                self.listing = replace(self.listing, results=self.listing.results[self._results])
+            outputs = outputs[self._results]
         return _aligned(examples, outputs)
 
     def _likeness(self, results: list[Any]) -> int:

@@ -1,37 +1,23 @@
 """Calls the conversion and PyTorch several times in a row, for a program that writes."""
 
-import itertools
-from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import fx
 
 from explorer.capture.graph import ancestors, last_writes, producer
-from explorer.capture.program import Inputs
-from explorer.capture.turns import Turn, attempt, in_turn, is_same
+from explorer.capture.turns import Turn, attempt, in_turn
 from explorer.diagnose import liveness
-from explorer.diagnose.calls import blame, sizes, tensors
+from explorer.diagnose.calls import blame
 from explorer.diagnose.calls.converted import Answer
 from explorer.diagnose.calls.further import Further
 from explorer.diagnose.calls.ranges import Ranges
+from explorer.diagnose.calls.series import changed_inputs, telling_series
 from explorer.diagnose.results import Difference, differences
 from explorer.report.model import Finding, Source, Unchecked
 
-_LATER_CALLS = 3
 _WHAT = "what the program writes into its inputs or its model"
 _WAY_OUT = "Pass it as an input, and return its new value."
-
-
-@dataclass(frozen=True)
-class _Series:
-    turns: list[Turn]  # the example's first
-    forgetful: list[Turn]  # each later call as if it were the first
-
-    def shows_state(self) -> bool:
-        pairs = zip(self.turns[1:], self.forgetful, strict=True)
-        return any(_first_difference(a.results, b.results) for a, b in pairs)
 
 
 def check(further: Further, ranges: Ranges) -> None:
@@ -40,7 +26,7 @@ def check(further: Further, ranges: Ranges) -> None:
     if first is None or not (first.written or captured.has_state):
         return
     further.progress("Calling it several times", 0, 0)
-    series = _telling_series(further, ranges, first)
+    series = telling_series(further, ranges, first)
     matters = bool(first.written) or (series is not None and series.shows_state())
     if series is None or (matters and not converted.keeps_writes):
         why = (
@@ -74,104 +60,15 @@ def check(further: Further, ranges: Ranges) -> None:
     )
 
 
-def _telling_series(further: Further, ranges: Ranges, first: Turn) -> _Series | None:
-    """The first in which the writes show, if there is one."""
-    program, best = further.captured.program, None
-    for calls in _series(further, ranges, first):
-        turns = in_turn(program, [{}, *calls])
-        fresh = (attempt(program, turn.inputs) for turn in turns[1:])
-        forgetful = [*itertools.takewhile(bool, fresh)] if further.captured.has_state else turns[1:]
-        series = _Series(turns[: len(forgetful) + 1], forgetful)  # type: ignore[arg-type]
-        if not forgetful:
-            continue
-        changed = {n for turn in series.turns[1:] for n in _changed_inputs(further, turn)}
-        shows = changed >= _changed_inputs(further, first)
-        shows &= series.shows_state() or not further.captured.has_state
-        if shows and len(forgetful) == _LATER_CALLS:
-            return series
-        if best is None or (shows, len(forgetful)) > best[0]:
-            best = (shows, len(forgetful)), series
-    return best[1] if best else None
-
-
-def _series(further: Further, ranges: Ranges, first: Turn) -> Iterator[list[Inputs]]:
-    """As a decoder is called: new elements, at the positions that follow. Then other ways."""
-    examples = {n: x for n, x in further.examples.items() if n not in first.written and x.numel()}
-    positions = [n for n, x in examples.items() if tensors.is_counting(x)]
-    # After the prompt comes one token at a time.
-    along = {s for n in positions for dim in ranges.shapes[n][-1:] for s in dim.free_symbols}
-    step = ranges.example | {symbol: ranges.limits[symbol].low for symbol in along}
-    shorter = sizes.at(further, ranges, step) if ranges.allows(step) else {}
-    calls = range(1, _LATER_CALLS + 1)
-
-    def elements(call: int, like: Inputs, *, masks: bool = False) -> Inputs:
-        inputs = {}
-        for place, x in like.items():
-            if x.is_floating_point() and (masks or not _is_kept(x)):
-                inputs[place] = tensors.drawn(examples[place], x.shape, call)
-            elif x.dtype == torch.bool and masks:
-                inputs[place] = torch.ones_like(x)
-            elif tensors.is_integer(x) and place not in positions:
-                inputs[place] = tensors.resized(
-                    examples[place].flatten().roll(-call), [x.numel()]
-                ).view(x.shape)
-        return like | inputs
-
-    def following(call: int, like: Inputs, moved: list[int]) -> Inputs:
-        inputs = elements(call, like)
-        for place in moved:
-            length = torch.atleast_1d(like[place]).shape[-1]
-            start = int(examples[place].max()) + 1 + (call - 1) * length
-            inputs[place] = tensors.counting(like[place], like[place].shape, start)
-        return inputs
-
-    if positions and shorter.keys() <= examples.keys():
-        for moved in [positions] + [[n] for n in positions] * (len(positions) > 1):
-            yield [following(call, examples | shorter, moved) for call in calls]
-    integers = {n: x for n, x in examples.items() if tensors.is_integer(x)}
-    for masks in False, True:
-        for shift in (1, -1) if integers else ():
-            yield [
-                elements(call, examples, masks=masks)
-                | {
-                    n: (x + shift * call).clamp(min=int(x.min().clamp(max=0)))
-                    for n, x in integers.items()
-                }
-                for call in calls
-            ]
-        yield [elements(call, examples, masks=masks) for call in calls]
-    yield [{} for _ in calls]
-
-
-def _is_kept(x: torch.Tensor) -> bool:
-    """A mask, unless all its elements are alike, as those of a stand-in for data are."""
-    return tensors.is_mask(x) and not bool((x == x.flatten()[0]).all())
-
-
-def _changed_inputs(further: Further, turn: Turn) -> set[int]:
-    before = further.examples | turn.inputs
-    return {place for place, new in turn.written.items() if not is_same(new, before[place])}
-
-
-def _first_difference(
-    expected: list[Any], got: list[Any], further: Further | None = None
-) -> Difference | None:
-    if len(expected) != len(got):
-        return Difference(None, "Their numbers differ.", None)
-    narrows = further.converted.recipe.converter.narrows if further else {}
-    label = further.label if further else ""
-    compared = differences([None] * len(got), expected, got, label, narrows=narrows)
-    return next((each for each in compared if isinstance(each, Difference)), None)
-
-
 def _handed_back(further: Further, values: dict[Any, Any], answer: Answer) -> dict[Any, Any]:
     """Those of the values that are among what the conversion gave, in any shape."""
-    found = {}
+    found, narrows = {}, further.converted.recipe.converter.narrows
     for key, value in values.items():
         for output in filter(torch.is_tensor, answer.handed_back if torch.is_tensor(value) else ()):
             if output.numel() == value.numel() and key not in found:
                 shaped = output.reshape(value.shape)
-                if not _first_difference([value], [shaped], further):
+                (compared,) = differences([None], [value], [shaped], "", narrows=narrows)
+                if not isinstance(compared, Difference):
                     found[key] = shaped.to(value.dtype)
     return found
 
@@ -216,7 +113,7 @@ def _find_forgotten(further: Further, turn: Turn, answer: Answer, number: int) -
 
 def _find_unreturned(further: Further, turn: Turn, answer: Answer) -> None:
     captured = further.captured
-    new = {place: turn.written[place] for place in sorted(_changed_inputs(further, turn))}
+    new = {place: turn.written[place] for place in sorted(changed_inputs(further, turn))}
     writes, nodes = last_writes(captured.graph) if captured.graph else {}, captured.input_nodes()
     for place in new.keys() - _handed_back(further, new, answer).keys():
         write = writes.get(nodes[place].name) if place in nodes else None

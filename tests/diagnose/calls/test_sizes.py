@@ -6,6 +6,7 @@ from torch.export import Dim
 from tvm import relax
 
 import explorer
+from explorer.errors import without_warnings
 from tests.diagnose.calls import plainly
 from tests.diagnose.calls.plainly import LEGACY
 
@@ -22,7 +23,7 @@ def last_row(x):
 
 
 def flattened(x):
-    return x.reshape(int(x.shape[0]), -1) + 1
+    return x.reshape(int(x.shape[0]) * 3) + 1
 
 
 def squeezed(x):
@@ -117,7 +118,10 @@ def test_only_what_pytorch_accepts_is_tried():
 
 @pytest.mark.parametrize(("function", "state"), [(last_row, "findings"), (generic, "ok")])
 def test_a_file_declares_its_own_sizes(function, state, tmp_path):
-    torch.onnx.export(plainly.as_module(function), (X,), tmp_path / "m.onnx", **legacy({0: "n"}))
+    with without_warnings():
+        torch.onnx.export(
+            plainly.as_module(function), (X,), tmp_path / "m.onnx", **legacy({0: "n"})
+        )
 
     assert explorer.explore(function, X, artifact=tmp_path / "m.onnx").state == state
 

@@ -111,7 +111,8 @@ def test_a_file_that_takes_and_returns_its_buffer_is_given_what_it_returned(offs
             return self.total.add_(x) * 2
 
     text = f"""<ir_version: 9, opset_import: ["" : 17]>
-        total (float[3] x, float[3] total) => (float[3] y, float[3] later) <float by = {{{offset}}}> {{
+        main (float[3] x, float[3] total) => (float[3] y, float[3] later)
+        <float by = {{{offset}}}> {{
             sum = Add(total, x)
             y = Add(sum, sum)
             later = Add(sum, by)

@@ -86,4 +86,4 @@ def test_core_ml_never_reads_the_position():
 
     (finding,) = explorer.explore(position, example, converter="coreml").findings
 
-    assert (finding.witness, finding.op) == ("at = [2]", "aten::select")
+    assert (finding.witness, finding.op) == ("at = [2]", "aten.select.int")

@@ -5,7 +5,7 @@ from typing import Any
 
 import tvm
 from torch import fx
-from tvm import tirx
+from tvm import relax, tirx
 from tvm.relax.frontend.torch import from_exported_program
 
 from explorer.capture.graph import TorchGraph
@@ -18,15 +18,14 @@ from explorer.converters.tvm.relax.recorder import presented
 def import_graph(graph: TorchGraph, values: dict[str, Any]) -> tvm.IRModule:
     if graph.guards:
         _guard_first_result(graph)
-    module = _imported(graph, values, [])
-    if graph.weights.keys() & graph.writes.keys():
-        module["resume"] = resuming(graph, values)["main"].with_attr("global_symbol", "resume")
+    module = resuming(graph, values)
+    resume = module["main"]
+    buffers = [each for each in resume.params if each.name in graph.weights]
+    if buffers:
+        first = {each: tvm.runtime.from_dlpack(values[each.name].contiguous()) for each in buffers}
+        module["main"] = relax.utils.copy_with_new_vars(resume.bind_params(first))
+        module["resume"] = resume.with_attr("global_symbol", "resume")
     return module
-
-
-def resuming(graph: TorchGraph, values: dict[str, Any]) -> tvm.IRModule:
-    """Its `main` also takes the buffers that the program writes into."""
-    return _imported(graph, values, [name for name in written(graph) if name in graph.weights])
 
 
 def written(graph: TorchGraph) -> list[str]:
@@ -34,7 +33,9 @@ def written(graph: TorchGraph) -> list[str]:
     return [n for n in (*(n.name for n in graph.inputs()), *graph.weights) if n in graph.writes]
 
 
-def _imported(graph: TorchGraph, values: dict[str, Any], buffers: list[str]) -> tvm.IRModule:
+def resuming(graph: TorchGraph, values: dict[str, Any]) -> tvm.IRModule:
+    """Its `main` also takes the buffers that the program writes into."""
+    buffers = [name for name in written(graph) if name in graph.weights]
     outputs = graph.outputs
     handed = [*graph.results, *(outputs[graph.writes[name]] for name in written(graph))]
     weights = {name: path for name, path in graph.weights.items() if name not in buffers}

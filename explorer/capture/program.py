@@ -76,7 +76,7 @@ class Program:
 
     @property
     def leaves(self) -> list[Any]:
-        return pytree.tree_leaves((self.args, self.kwargs))  # type: ignore[no-any-return]
+        return pytree.tree_leaves((self.args, self.kwargs))
 
     def given(self, inputs: Inputs) -> "Program":
         args, kwargs = _replaced(self.args, self.kwargs, inputs)

@@ -125,7 +125,8 @@ def _lift_constants(
 def _without_writes(functional: Trace, guards: int) -> TorchGraph:
     """Functionalization ends with copies into the inputs; export returns those values instead."""
     graph = functional.module.graph
-    writes, written = [], {}
+    writes: list[Any] = []
+    written = {}
     for copy in graph.find_nodes(op="call_function", target=torch.ops.aten.copy_.default):
         written[copy.all_input_nodes[0].name] = len(writes)
         writes.append(copy.args[1])

@@ -117,6 +117,9 @@ class Misread:
     source: int | None  # the cell at that position, if shown
 
 
+WRITE_NOT_KEPT = "write-not-kept"  # the rule of a write into an input or a buffer that is lost
+
+
 @dataclass(frozen=True)
 class Cause:
     """The rule that a converter broke. It is named only if it predicts the converter's output."""

@@ -5,6 +5,8 @@ import pytest
 import torch
 
 import explorer
+import explorer.plugin
+from explorer.apps.cli import main
 from tests import planted
 
 
@@ -72,8 +74,22 @@ def test_checking_shapes_never_calls_values_correct():
     report = explorer.explore(lambda x: x[:, -1], torch.rand(3, 4), check="shapes")
 
     assert report.ok
-    assert report.report.summary.state == "incomplete"
+    assert "✓ The shapes match PyTorch" in repr(report)
     assert list(report.ops.status) == ["unchecked"]
+
+
+def test_results_that_were_not_compared_are_not_ok(tmp_path):
+    def never(*_):
+        raise explorer.plugin.CannotRunError("there is no such device")
+
+    arguments, converter = (torch.relu, torch.rand(3)), explorer.Converter(lambda m, _: m, never)
+    report = explorer.explore(*arguments, converter=converter)
+    report.save(tmp_path / "a.irx")
+
+    assert (report.state, report.ok, report.findings) == ("incomplete", False, [])
+    assert main(["check", str(tmp_path / "a.irx")]) == 3
+    with pytest.raises(AssertionError, match=r"(?s)could not be checked.*no such device"):
+        explorer.assert_converts(*arguments, converter=converter)
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,8 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         help="check a script or an exported program, or print a saved report",
         description="Check a bug report's script or an exported program, or print a saved report. "
         "This runs the script's code, and loading a .pt2 file can run code too.",
-        epilog="Exits with 0 when there is no finding, 1 with findings, 2 when it cannot check.",
+        epilog="Exits with 0 when all is right, 1 with findings, 2 when it cannot check, and 3 "
+        "when the results were not compared.",
     )
     check.add_argument(
         "file",

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from explorer.report.lesson import WRITE_NOT_KEPT
 from explorer.report.model import Report
 from explorer.report.shape import DATA_DEPENDENT
 
@@ -24,6 +25,8 @@ def script(report: Report) -> Script:
         notes.append(
             "TVM's importer refuses arguments that are not tensors. `to_relax` takes them."
         )
+    elif any(f.cause and f.cause.rule == WRITE_NOT_KEPT for f in report.findings):
+        notes.append("`to_relax` returns the new values of what the program writes into.")
     if notes:
         sizes = [size for each in types for size in each.shape or ()]
         dynamic = any(isinstance(size, str) and size != DATA_DEPENDENT for size in sizes)

@@ -73,7 +73,7 @@ def _series(further: Further, ranges: Ranges, first: Turn) -> Iterator[list[Inpu
     def following(call: int, like: Inputs, moved: list[int]) -> Inputs:
         inputs = elements(call, like)
         for place in moved:
-            length = torch.atleast_1d(like[place]).shape[-1]
+            length = (1, *like[place].shape)[-1]
             start = int(examples[place].max()) + 1 + (call - 1) * length
             inputs[place] = tensors.counting(like[place], like[place].shape, start)
         return inputs

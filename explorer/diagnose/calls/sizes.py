@@ -91,11 +91,10 @@ def _larger(ranges: Ranges) -> Iterator[Sizes]:
         return {s: min(size, ranges.limits[s].high or size) for s, size in sizes.items()}
 
     yield capped({s: n + n // 8 + 1 + 2 * k for k, (s, n) in enumerate(example.items(), 1)})
-    ways = [lambda n: n + 3, lambda n: n + 1, lambda n: n + 2, lambda n: 2 * n, lambda n: n + 32]
-    for grow in ways:
-        yield capped({symbol: grow(size) for symbol, size in example.items()})
-    for symbol in example if len(example) > 1 else ():
-        yield from (capped(example | {symbol: grow(example[symbol])}) for grow in ways[::3])
+    for factor, more in (1, 3), (1, 1), (1, 2), (2, 0), (1, 32):
+        yield capped({symbol: factor * size + more for symbol, size in example.items()})
+    for symbol, size in example.items():
+        yield from (capped(example | {symbol: grown}) for grown in (size + 3, 2 * size))
 
 
 def _smaller(ranges: Ranges) -> Iterator[Sizes]:
@@ -104,8 +103,8 @@ def _smaller(ranges: Ranges) -> Iterator[Sizes]:
         yield {s: min(max(limits[s].low, least), size) for s, size in example.items()}
         if least == 1 and len(example) > 2:  # a batch of 1, where an image cannot be that small
             yield example | {symbol: limits[symbol].low for symbol in [*example][:1]}
-    for shrink in lambda n: n // 2, lambda n: n - 1:
-        yield {s: max(shrink(size), limits[s].low) for s, size in example.items()}
+    yield {s: max(size // 2, limits[s].low) for s, size in example.items()}
+    yield {s: max(size - 1, limits[s].low) for s, size in example.items()}
     yield from (example | {symbol: limits[symbol].low} for symbol in example)
 
 

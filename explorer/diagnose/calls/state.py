@@ -14,10 +14,17 @@ from explorer.diagnose.calls.further import Further
 from explorer.diagnose.calls.ranges import Ranges
 from explorer.diagnose.calls.series import changed_inputs, telling_series
 from explorer.diagnose.results import Difference, differences
+from explorer.report.lesson import WRITE_NOT_KEPT, Cause
 from explorer.report.model import Finding, Source, Unchecked
 
 _WHAT = "what the program writes into its inputs or its model"
-_WAY_OUT = "Pass it as an input, and return its new value."
+_NOT_KEPT = Cause(
+    WRITE_NOT_KEPT,
+    "A write does not outlast the call",
+    "The converted model computes its results from its inputs, and keeps nothing. Pass the tensor "
+    "as an input, return its new value as a result, and give that to the next call.",
+    tested=False,
+)
 
 
 def check(further: Further, ranges: Ranges) -> None:
@@ -106,7 +113,7 @@ def _find_forgotten(further: Further, turn: Turn, answer: Answer, number: int) -
     for path, (name, source) in places.items():
         message = (
             f"The write into `{path}` is lost: each call of the converted model starts from the "
-            f"same value. {_WAY_OUT} In call {number}: {wrong}"
+            f"same value. In call {number}: {wrong}"
         )
         _find(further, name, source, message, f"call {number}", turn)
 
@@ -119,7 +126,7 @@ def _find_unreturned(further: Further, turn: Turn, answer: Answer) -> None:
         write = writes.get(nodes[place].name) if place in nodes else None
         message = (
             f"The write into the input `{further.names[place]}` is lost: the converted model "
-            "neither changes it nor returns its new value. Return it as a result."
+            "neither changes it nor returns its new value."
         )
         _find(further, *_place_of(further, write), message, "", turn)
 
@@ -146,6 +153,7 @@ def _find(
         file=source.file if source else None,
         line=source.line if source else None,
         source=source,
+        cause=_NOT_KEPT,
         shown_by=by,
         witness=further.spelled(turn.inputs) if by else "",
     )

@@ -18,7 +18,7 @@ def is_whole(tensor: torch.Tensor) -> bool:
 
 def is_counting(tensor: torch.Tensor) -> bool:
     """Whether it holds positions that follow each other along its last axis."""
-    rows = torch.atleast_1d(tensor)
+    rows = tensor if tensor.ndim else tensor[None]
     return is_integer(tensor) and tensor.numel() > 0 and bool((rows.diff() == 1).all())
 
 

@@ -80,7 +80,7 @@ class _Probing:
                 )
                 self._known |= {finding.node for finding in findings}
         # The results come first, since running ops alone may cost the kept conversion.
-        agreeing = [each for each in variants if not is_right or self._try(*each, "all")]
+        agreeing = [(w, turn) for w, turn in variants if not is_right or self._try(w, turn, "all")]
         for what, turn in [] if self._unasked and is_right else agreeing:
             self._try(what, turn, "indexing")
 

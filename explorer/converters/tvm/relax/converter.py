@@ -13,13 +13,18 @@ from explorer.converters.intercepting import build_and_run
 from explorer.converters.lowerings import Lowerings
 from explorer.converters.protocol import Failure, RelaxCall
 from explorer.converters.sightings import Sightings, Watch
-from explorer.converters.tvm.relax import runtime
+from explorer.converters.tvm.relax import importing, runtime
 from explorer.converters.tvm.relax.base import RelaxBase
 from explorer.converters.tvm.relax.older import IS_OLDER
 from explorer.converters.tvm.relax.recorder import Recorder, presented
 from explorer.converters.tvm.relax.recording import Notes, Recording
 from explorer.converters.tvm.relax.resuming import Resumed
 from explorer.converters.tvm.relax.watching import Watcher
+
+_RESUMED = (
+    "The program writes into its inputs or buffers. It was checked as to_relax converts it, which "
+    "returns their new values too. With convert_map they are lost."
+)
 
 
 class RelaxConverter(RelaxBase):
@@ -31,13 +36,15 @@ class RelaxConverter(RelaxBase):
         return self.take(unpack(graph))
 
     def record(self, notes: Notes) -> Recording:
-        return Recorder(self._custom, notes).record(self.graph.inputs(fixed=self._passes_fixed))
+        inputs = self.graph.inputs(fixed=self._passes_fixed)
+        is_resumed = not self._passes_fixed and importing.written(self.graph)
+        return Recorder(self._custom, notes).record(inputs, [_RESUMED] if is_resumed else [])
 
     def program_module(
         self, inputs: dict[str, Any], results: list[str] | None, *, bind: bool = False
     ) -> RelaxCall | Failure:
         graph = self.graph.returning(results)
-        if bind and results is None and self.graph.writes and not self._passes_fixed:
+        if bind and results is None and importing.written(self.graph) and not self._passes_fixed:
             self._resumed = Resumed(self.graph, inputs)
         given = graph.inputs(fixed=bind and self._passes_fixed)
         try:

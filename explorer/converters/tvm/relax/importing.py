@@ -30,7 +30,9 @@ def import_graph(graph: TorchGraph, values: dict[str, Any]) -> tvm.IRModule:
 
 def written(graph: TorchGraph) -> list[str]:
     """In the order in which their new values follow the results: inputs, and then buffers."""
-    return [n for n in (*(n.name for n in graph.inputs()), *graph.weights) if n in graph.writes]
+    inputs = [node.name for node in graph.inputs() if node.name in graph.writes]
+    unreturned = [n for n in inputs if graph.outputs[graph.writes[n]] not in graph.results]
+    return unreturned + [name for name in graph.weights if name in graph.writes]
 
 
 def resuming(graph: TorchGraph, values: dict[str, Any]) -> tvm.IRModule:

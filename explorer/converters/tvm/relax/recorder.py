@@ -41,10 +41,10 @@ class Recorder(ExportedProgramImporter):  # type: ignore[misc]
         bound = {name: self._bound(function) for name, function in custom.items()}
         self.convert_map = Intercepted(self.convert_map | bound, self, notes)
 
-    def record(self, inputs: list[fx.Node]) -> Recording:
+    def record(self, inputs: list[fx.Node], notes: list[str]) -> Recording:
         self.from_exported_program(presented(self._graph, inputs), False, False, False, None)
         fixed = [node.name for node in self._graph.inputs() if node not in inputs]
-        notes = [_BOUND.format(", ".join(fixed))] if fixed else []
+        notes = [_BOUND.format(", ".join(fixed)), *notes] if fixed else notes
         return self._notes.finish(self.block_builder.get(), notes)
 
     def create_input_vars(self, program: Presented) -> Any:

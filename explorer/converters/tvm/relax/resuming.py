@@ -25,6 +25,7 @@ class Resumed:
         values = self._values | inputs
         given = [runtime.argument(values[each.name], each.ty) for each in self._parameters]
         outputs = runtime.run(built, given)
-        written = importing.written(self._graph)
-        self._values |= zip(written, outputs[-len(written) :], strict=True)
+        self._values |= zip(
+            reversed(importing.written(self._graph)), reversed(outputs), strict=False
+        )
         return outputs

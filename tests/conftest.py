@@ -202,7 +202,8 @@ def replay_report():
 @pytest.fixture(scope="session")
 def incomplete_report():
     """No finding, because nothing was run, so nothing may be called right."""
-    return explorer.explore(*gallery.build("int_negative"), check="shapes").report
+    module, args = gallery.build("int_negative")
+    return explorer.explore(module, tuple(x.to("meta") for x in args)).report
 
 
 @pytest.fixture(scope="session")

@@ -20,7 +20,7 @@ class Ledger:
         self.verified: set[str] = set()  # nodes whose values were compared and agree
         self.ran_pytorch = False
         self.compared_whole = False  # with eager PyTorch, and with no look at the graph
-        self.lacks_calls = False  # the results at other sizes, or of later calls, were not compared
+        self.lacks_calls = False  # the results of a call that the verdict covers went uncompared
         self.doubt: str | None = None  # why the captured graph is no oracle for the program
 
     @property

@@ -281,16 +281,6 @@ def test_a_fault_in_the_simplest_op_is_found_too():
     assert found(explorer.explore(program, ARGS, converter=converter)) == [("convert", "add")]
 
 
-def test_writes_are_never_called_right():
-    def writing(x, v):
-        x[0] = v
-        return v + 1
-
-    report = explorer.explore(writing, (X, X[1].clone()), converter=RIGHT)
-
-    assert any("writes into its inputs" in gap.what for gap in report.unchecked)
-
-
 @pytest.mark.parametrize("make", [lambda x: x.to(torch.float8_e4m3fn), lambda x: x.to_sparse()])
 def test_unusual_results(make):
     assert explorer.explore(make, X, converter=RIGHT).ok

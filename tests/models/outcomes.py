@@ -31,4 +31,6 @@ def assert_matches(module, model, *calls):
         actual = [torch.from_dlpack(result) for result in results if result is not None]
         with torch.no_grad():
             expected = [leaf for leaf in result_leaves(model(*args)) if leaf is not None]
+        if getattr(model, "training", False):  # the new statistics of batch norm follow
+            actual = actual[: len(expected)]
         torch.testing.assert_close(actual, expected, rtol=1e-4, atol=1e-5)

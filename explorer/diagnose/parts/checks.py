@@ -54,7 +54,9 @@ def check(
     whole = calls.of_program()
     if whole is None and graph and (custom := next(filter(is_custom, graph.nodes), None)):
         ledger.unchecked.append(Unchecked("every op", f"the worker lacks your op {custom.target}"))
-    ledger.unchecked += filter(None, [calls.gap])
+    if calls.gap:  # what ran is not what was asked for
+        ledger.unchecked.append(calls.gap)
+        ledger.lacks_calls = True
     if whole is None:
         return []
     if graph is None:

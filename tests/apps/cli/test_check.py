@@ -73,7 +73,7 @@ def test_findings_exit_with_1_and_print_as_json(folder):
 def test_an_incomplete_check_says_so(check):
     status, out, _ = check("incomplete.irx", "--json")
     data = json.loads(out)
-    assert (status, data["ok"], data["state"]) == (0, True, "incomplete")
+    assert (status, data["ok"], data["state"]) == (3, False, "incomplete")
     assert set(data["unchecked"][0]) == {"what", "reason", "node"}
 
 

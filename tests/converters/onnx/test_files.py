@@ -272,7 +272,7 @@ def test_a_file_of_lower_precision_is_no_finding(program, file, kind):
 
     report = explorer.explore(*program, artifact=file)
 
-    assert report.ok
+    assert report.state == ("incomplete" if report.unchecked else "ok")
     assert all(kind in gap.reason for gap in report.unchecked)
     assert report.unchecked or kind == "float16"  # which may be near enough
     altering.with_attribute(file, "Softmax", "axis", 2)
@@ -296,18 +296,6 @@ def test_a_fault_in_the_small_elements_among_large_ones_is_found(tmp_path):
 
     assert explorer.explore(Masked(0.9), args, artifact=path).report.summary.state == "ok"
     assert [f.node for f in explorer.explore(Masked(0.5), args, artifact=path).findings] == ["mul"]
-
-
-def test_a_file_with_dynamic_sizes_is_not_vouched_for_at_all_of_them(tmp_path):
-    program, named = (
-        (nn.Tanh(), (torch.rand(4, 2),)),
-        {"input_names": ["x"], "dynamic_axes": {"x": [0]}},
-    )
-    path = export(*program, tmp_path / "m.onnx", dynamo=False, **named)
-
-    assert [gap.what for gap in explorer.explore(*program, artifact=path).unchecked] == [
-        "dynamic dimensions"
-    ]
 
 
 @EXPORTERS

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 
 import torch
 
+from explorer.capture.graph import ancestors
+from explorer.capture.program import Inputs
 from explorer.capture.quiet import quietly
 from explorer.capture.seal import Seal
 from explorer.capture.turns import Turn, attempt
@@ -124,6 +126,14 @@ class _Probing:
         seal = Seal.of(captured.program)
         return Examination(captured, recipe, found.report, found.doubt, seal, found.converted)
 
+    def _behind(self, finding: Finding, turn: Turn) -> Inputs:
+        """Those of the changed inputs that reach its op."""
+        captured = self._further.captured
+        nodes = captured.graph.nodes if captured.graph else []
+        before = ancestors(node for node in nodes if node.name == finding.node)
+        inputs = captured.input_nodes()
+        return {n: x for n, x in turn.inputs.items() if inputs.get(n) in before} or turn.inputs
+
     def _keep(self, what: str, turn: Turn, closer: Examination) -> None:
         further, report = self._further, closer.report
         self.probed.tried.append(what)
@@ -136,9 +146,9 @@ class _Probing:
         is_same_graph = closer.captured.graph is further.captured.graph
         placed = blame.placed(further, turn, findings, is_same_graph=is_same_graph)
         inputs = {further.names[place]: tensor for place, tensor in turn.inputs.items()}
-        shown = {"shown_by": what, "witness": further.spelled(turn.inputs)}
         for finding, moved in zip(findings, placed, strict=True):
             if moved.node not in self._known:
                 self._known.add(moved.node)
+                shown = {"shown_by": what, "witness": further.spelled(self._behind(moved, turn))}
                 self.probed.found.append(Found(replace(finding, **shown), inputs, closer))  # type: ignore[arg-type]
                 self.latent.append(replace(moved, **shown))  # type: ignore[arg-type]

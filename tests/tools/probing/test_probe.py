@@ -146,10 +146,10 @@ def test_the_results_are_compared_too():
 
 
 def test_the_likeliest_witness_comes_first():
-    args = X, torch.tensor([3])
-    report = explorer.explore(lambda cache, pos: cache[pos - 1], args, lowerings=planted.INDEX)
+    args = X, torch.tensor([3]), P
+    report = explorer.explore(lambda x, pos, p: (x[pos - 1], x[p]), args, lowerings=planted.INDEX)
 
-    assert [finding.witness for finding in report.probe()] == ["pos = [0]"]
+    assert [finding.witness for finding in report.probe()] == ["pos = [0]", "p = [-2, -4]"]
 
 
 def test_a_probe_that_nobody_asked_for_converts_nothing(tmp_path):

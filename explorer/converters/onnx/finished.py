@@ -18,9 +18,11 @@ from explorer.converters.listing import Listing, Origin, Value, longest_start
 from explorer.converters.onnx import plain
 from explorer.converters.onnx.protos import constant_type, names_used, read_type, remove_stamps
 from explorer.converters.onnx.text import Text
+from explorer.converters.sizes import Size
 
 _FX_NODE = re.compile(r"%(\w+) .*?\[target=torch\.ops\.([\w.]+)\]")
 _QUANTIZED = re.compile(r"(?i:quantize)|QLinear|Integer|NBits|^Q[A-Z]")
+_RANGE = re.compile(r"[{ ]s\d+: VR\[(\d+), (\d*)")
 _MADE_UP = re.compile(r"(val|scalar_tensor\w*)(_\d+)*")  # by the exporter
 _LARGEST_INDEX = 8  # a larger constant is drawn as a weight
 _FOLLOWED_ELEMENTS = 1024  # inference reads the elements of sizes, and of no weight
@@ -57,7 +59,9 @@ def listing(converted: Any) -> Listing:
             add([name], "const", text.operand(name))
     text.end(results)
     is_quantized = any(_QUANTIZED.search(node.op_type) for node in graph.node)
-    return Listing(str(text), values, [holders[name] for name in results], is_quantized)
+    return Listing(
+        str(text), values, [holders[name] for name in results], is_quantized, _sizes(graph)
+    )
 
 
 def inside(converted: Any, args: Any, **runtime: Any) -> dict[str, list[Any]]:
@@ -107,6 +111,17 @@ def feeds(converted: Any, args: Any, model: onnx.ModelProto) -> dict[str, Any]:
             tensors = plain.tensors_in([a for a in args if not isinstance(a, int | float)])
         given = dict(zip(inputs, tensors, strict=False))
     return {name: given[name] for name in inputs}
+
+
+def _sizes(graph: onnx.GraphProto) -> list[Size]:
+    """The exporter's metadata has their ranges, in the order of the inputs and under other names."""
+    said = "".join(e.value for e in graph.metadata_props if e.key.endswith("range_constraints"))
+    dims = (dim.dim_param for each in graph.input for dim in each.type.tensor_type.shape.dim)
+    names, ranges = [*dict.fromkeys(filter(str.isidentifier, dims))], _RANGE.findall(said)
+    pairs = zip(names, ranges, strict=True) if len(names) == len(ranges) else ()
+    return [
+        Size(name, max(int(low), 1), int(high) if high else None) for name, (low, high) in pairs
+    ]
 
 
 def _is_numeric(value: Any) -> bool:

@@ -1,6 +1,8 @@
 """The sizes that the inputs were declared to have, wherever that was said."""
 
 import contextlib
+import re
+from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,6 +20,8 @@ from explorer.diagnose.calls.further import Further
 from explorer.errors import ExplorerError
 
 Sizes = dict[sympy.Symbol, int]
+
+_DERIVED = re.compile(r"(?:(\d+)\*)?(\w+)([+-]\d+)?")
 
 
 @dataclass
@@ -143,7 +147,17 @@ def _from_listing(further: Further, ranges: Ranges, listing: Listing) -> None:
             for axis, dim in enumerate(slot.type.dims or ()):
                 if dim is None or not dim.is_Integer:
                     name = _unnamed(further, place, axis) if dim is None else str(dim)
-                    ranges.declare(place, axis, limits.get(name, Size(name)))
+                    factor, root, offset = _derived(name, limits)
+                    ranges.declare(place, axis, limits.get(root, Size(root)), factor, offset)
+
+
+def _derived(name: str, roots: Container[str]) -> tuple[int, str, int]:
+    """ONNX keeps `2*n + 1` as a name."""
+    parts = _DERIVED.fullmatch(name.replace(" ", ""))
+    is_derived = parts and parts[2] in roots
+    return (
+        (int(parts[1] or 1), parts[2], int(parts[3] or 0)) if parts and is_derived else (1, name, 0)
+    )
 
 
 def _unnamed(further: Further, place: int, axis: int) -> str:

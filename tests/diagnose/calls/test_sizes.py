@@ -126,6 +126,18 @@ def test_a_file_declares_its_own_sizes(function, state, tmp_path):
     assert explorer.explore(function, X, artifact=tmp_path / "m.onnx").state == state
 
 
+def test_a_file_is_held_to_the_range_that_it_was_exported_for(tmp_path):
+    module = plainly.as_module(lambda x, y: x[:1] + y if x.shape[0] > 2 else y)
+    args, n = (X, torch.rand(8, 3)), Dim("n", min=3, max=6)
+    with without_warnings():
+        torch.onnx.export(module, args, tmp_path / "m.onnx", dynamic_shapes=({0: n}, {0: 2 * n}))
+
+    report = explorer.explore(module, args, artifact=tmp_path / "m.onnx")
+
+    assert report.ok
+    assert "The results also match with n = 6; n = 3." in report.report.notes
+
+
 def test_it_is_converted_once(tmp_path):
     def convert(module, args, dynamic_shapes=None):
         if hasattr(module, "program"):  # and no part of it

@@ -1,11 +1,203 @@
-"""Where the user's code runs."""
+"""Runs the user's code in a twin of this process, which is then thrown away.
 
-from collections.abc import Callable
-from typing import TypeVar
+There their custom ops, patches and settings all hold, and nothing has to be undone. Only Linux
+makes such a twin safely. Elsewhere the code runs in this process, with no time limit.
+"""
+
+import contextlib
+import contextvars
+import importlib
+import math
+import random
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+
+from explorer.capture import internals, returning
+from explorer.errors import ExplorerError, first_line
+from explorer.worker import interrupts, system
+from explorer.worker.pool import CancelledError
+from explorer.worker.twin import Message, Send, Twin
 
 _Result = TypeVar("_Result")
 
+LEAST_TIMEOUT = 5.0  # seconds. A limit that suits one kernel would not let PyTorch export
+_TORCHS_OWN_TIMEOUT = 600.0
+_LIBRARIES = "torch", "sympy", "explorer"
 
-def apart(function: Callable[[], _Result]) -> _Result:
-    """Call a closure that runs the user's code. What it returns must pickle."""
-    return function()
+
+class LostError(ExplorerError):
+    """The user's code crashed, ended its process or took too long."""
+
+    def __init__(self, who: str, how: str, *, timed_out: bool = False) -> None:
+        advice = " If it only needs longer, raise timeout." * timed_out
+        super().__init__(f"{who} {how}.{advice}")
+        self.how, self.timed_out = how, timed_out
+
+
+@dataclass(frozen=True)
+class _Draws:
+    """The states of the global random generators."""
+
+    of_torch: Any = field(default_factory=torch.get_rng_state)
+    of_numpy: Any = field(default_factory=np.random.get_state)
+    of_python: Any = field(default_factory=random.getstate)
+
+    def restore(self) -> None:
+        torch.set_rng_state(self.of_torch)
+        np.random.set_state(self.of_numpy)
+        random.setstate(self.of_python)
+
+
+@dataclass(frozen=True)
+class _Terms:
+    timeout: float = math.inf
+    cancelled: threading.Event = field(default_factory=threading.Event)
+    draws: _Draws = field(default_factory=_Draws)  # each run's, whatever other threads draw
+
+
+_terms = contextvars.ContextVar[_Terms | None]("terms", default=None)
+_progress = contextvars.ContextVar[Callable[[str], None]]("progress")
+_is_apart = False
+_late_imports: dict[str, None] = {}  # of libraries, which each new twin would load again
+
+
+@contextlib.contextmanager
+def limited(cancelled: threading.Event, timeout: float | None = None) -> Iterator[None]:
+    """Meanwhile each `apart` on this thread obeys these. Without a timeout, the last one holds."""
+    outer = _terms.get() or _Terms()
+    timeout = outer.timeout if timeout is None else max(timeout, LEAST_TIMEOUT)
+    token = _terms.set(_Terms(timeout, cancelled, outer.draws))
+    try:
+        yield
+    finally:
+        _terms.reset(token)
+
+
+def is_apart() -> bool:
+    return _is_apart
+
+
+def apart(
+    function: Callable[[], _Result],
+    *,
+    who: str = "The program",
+    known: Iterable[Any] = (),
+    progress: Callable[[str], None] = lambda _: None,
+) -> _Result:
+    """Call a closure that runs the user's code, and give its result or raise its error.
+
+    The result comes back as a copy, but for the `known` objects and the memory of those that are
+    tensors. Raises `LostError`, which names `who`.
+    """
+    if is_apart():
+        return function()
+    if not system.CAN_FORK:
+        return _in_this_process(function, who, progress)
+    shared = returning.Shared(known)
+    kind, imported, parts = _in_twin(function, shared, who, progress)
+    _late_imports.update({n: None for n in imported if n.partition(".")[0] in _LIBRARIES})
+    try:
+        outcome = shared.decode(parts)
+    except (AttributeError, ImportError):  # it names an op or a class of what was imported there
+        _import(imported)
+        outcome = shared.decode(parts)
+    if kind == "error":
+        raise outcome
+    return outcome  # type: ignore[no-any-return]
+
+
+def announce(step: str) -> None:
+    """From within `apart`: the user's code has returned, and what follows is PyTorch's work."""
+    _progress.get()(step)
+
+
+def catch_up() -> None:
+    """Load the parts of torch that earlier twins had to load for themselves."""
+    names = [*_late_imports]
+    _late_imports.clear()
+    _import(names)
+
+
+def _import(names: list[str]) -> None:
+    with interrupts.deferred():
+        for name in names:
+            with contextlib.suppress(Exception):
+                importlib.import_module(name)
+
+
+def _in_this_process(
+    function: Callable[[], _Result], who: str, progress: Callable[[str], None]
+) -> _Result:
+    draws, token = _Draws(), _progress.set(progress)
+    try:
+        return function()
+    except SystemExit as leaving:
+        raise _portable(leaving, who) from None
+    finally:
+        _progress.reset(token)
+        draws.restore()
+
+
+class _Clock:
+    def __init__(self, terms: _Terms, who: str) -> None:
+        self._cancelled, self._who = terms.cancelled, who
+        self.allow(terms.timeout, "could not start beside a busy thread")
+
+    def allow(self, seconds: float, lapse: str = "did not finish") -> None:
+        self._deadline, self._lapse = time.monotonic() + seconds, f"{lapse} in {seconds:g} s"
+
+    def check(self) -> None:
+        if self._cancelled.is_set():
+            raise CancelledError
+        if time.monotonic() > self._deadline:
+            raise LostError(self._who, self._lapse, timed_out=True)
+
+
+def _in_twin(
+    function: Callable[[], Any], shared: returning.Shared, who: str, progress: Callable[[str], None]
+) -> Message:
+    terms, has_threads = _terms.get() or _Terms(), internals.release_thread_pool()
+
+    def job(send: Send) -> None:
+        global _is_apart
+        _is_apart, loaded = True, {*sys.modules}
+        _progress.set(lambda step: send("step", step, ()))
+        try:
+            internals.do_without_accelerators()
+            if not has_threads:
+                torch.set_num_threads(1)
+            terms.draws.restore()
+            kind, parts = "result", shared.encode(function(), loaded)
+        except BaseException as error:
+            kind, parts = "error", shared.encode(_portable(error, who), loaded)
+        send(kind, [name for name in [*sys.modules] if name not in loaded], parts)
+
+    clock = _Clock(terms, who)
+    with Twin(clock.check) as twin:
+        twin.start(job)
+        clock.allow(terms.timeout)
+        for kind, content, parts in twin.messages():
+            if kind != "step":
+                return kind, content, parts
+            clock.allow(max(terms.timeout, _TORCHS_OWN_TIMEOUT))
+            progress(content)
+        raise LostError(who, twin.wait())
+
+
+def _portable(error: BaseException, who: str) -> BaseException:
+    if isinstance(error, SystemExit):
+        code = "" if error.code is None else repr(error.code)
+        return ExplorerError(f"{who} called exit({code}).")
+    if isinstance(error, KeyboardInterrupt):
+        return KeyboardInterrupt()
+    if isinstance(error, ExplorerError):
+        return ExplorerError(str(error))
+    return RuntimeError(f"{first_line(error)}\n\n{''.join(traceback.format_exception(error))}")

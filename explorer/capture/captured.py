@@ -23,6 +23,16 @@ class CaptureFailure:
     detail: str
     place: fx.Node | str | None = None  # its node or module, since many may share the source
 
+    @classmethod
+    def of(
+        cls, what: str, error: Exception, source: Source | None, place: fx.Node | str | None
+    ) -> "CaptureFailure":
+        detail = "".join(traceback.format_exception_only(error))[:4000].strip()
+        # A violated constraint is explained in a list below the first line.
+        reasons = [line.strip(" -") for line in detail.splitlines() if line.startswith("  - ")]
+        cause = reasons[0][:300] if is_violation(error) and reasons else first_line(error)
+        return cls(f"{what}: {cause}", source, detail, place)
+
 
 @dataclass
 class Captured:
@@ -73,8 +83,4 @@ class Captured:
     def fail(
         self, what: str, error: Exception, source: Source | None, place: fx.Node | str | None = None
     ) -> None:
-        detail = "".join(traceback.format_exception_only(error))[:4000].strip()
-        # A violated constraint is explained in a list below the first line.
-        reasons = [line.strip(" -") for line in detail.splitlines() if line.startswith("  - ")]
-        cause = reasons[0][:300] if is_violation(error) and reasons else first_line(error)
-        self.failures.append(CaptureFailure(f"{what}: {cause}", source, detail, place))
+        self.failures.append(CaptureFailure.of(what, error, source, place))

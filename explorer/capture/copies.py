@@ -26,7 +26,7 @@ class Copier(TorchFunctionMode):
         super().__init__()
         self._share_weights = share_weights
         self._memo: dict[int, Any] = {}
-        self.devices: set[str] = set()
+        self.has_moved = False  # a tensor was on an accelerator
         self.modules: dict[str, torch.nn.Module] = {}  # those that copied functions refer to
 
     def copy(self, value: Any) -> Any:
@@ -66,11 +66,10 @@ class Copier(TorchFunctionMode):
                 "The model has lazy layers. Call it once, so that they get weights."
             )
         if id(tensor) not in self._memo:
-            self.devices.add(tensor.device.type)
             data = tensor.detach()
             if data.device.type not in ("cpu", "meta"):
-                data = data.cpu()
-            elif not (self._share_weights and isinstance(tensor, torch.nn.Parameter)):
+                data, self.has_moved = data.cpu(), True
+            elif not (self._share_weights and _can_be_shared(tensor)):
                 data = copy.deepcopy(data, self._memo)
             if isinstance(tensor, torch.nn.Parameter):
                 data = torch.nn.Parameter(data, tensor.requires_grad)
@@ -117,3 +116,9 @@ class Copier(TorchFunctionMode):
         if isinstance(twin, torch.nn.Module):
             self.modules.setdefault(name, twin)
         return twin
+
+
+def _can_be_shared(tensor: torch.Tensor) -> bool:
+    """In shared memory, a write would get here even from another process."""
+    is_dense = type(tensor) is torch.nn.Parameter and tensor.layout == torch.strided
+    return isinstance(tensor, torch.nn.Parameter) and not (is_dense and tensor.is_shared())

@@ -1,10 +1,10 @@
 """Captures a program with `torch.export`, and falls back when that fails."""
 
 import contextlib
-import functools
 import traceback
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import torch
 from torch import fx
@@ -12,11 +12,13 @@ from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind, OutputKind
 
 from explorer.capture import internals, outputs, subscripts
-from explorer.capture.captured import Captured
+from explorer.capture.apart import LostError, announce, apart, is_apart
+from explorer.capture.captured import Captured, CaptureFailure
 from explorer.capture.copies import Copier
 from explorer.capture.decomposing import Table, decompose, nodes_by_name, with_attention_as_traced
 from explorer.capture.graph import TorchGraph, op_family, op_name
 from explorer.capture.internals import pytree
+from explorer.capture.loading import load_exporter
 from explorer.capture.program import Call, Program
 from explorer.capture.quiet import quietly
 from explorer.capture.sources import (
@@ -29,7 +31,8 @@ from explorer.capture.symbols import Symbols
 from explorer.capture.tracing import trace
 from explorer.errors import ExplorerError, first_line
 from explorer.report.model import Unchecked
-from explorer.worker import interrupts
+
+_Result = TypeVar("_Result")
 
 
 class Exporter:
@@ -66,27 +69,11 @@ def capture(
     exporter: Exporter | None = None,
 ) -> Captured:
     """With `guarded`, a traced graph also computes `TorchGraph.guards`."""
-    captured, exporter = Captured(program), exporter or Exporter()
     with quietly():
         progress("Exporting with PyTorch")
-        _load_exporter()
-        call = program.copy(share_weights=True)
-        if program.exported:
-            _check_inputs(program.exported, call)
-        exported = program.exported or _export(captured, call, exporter)
-        if exported and not captured.originals:
-            progress("Decomposing with PyTorch")
-            captured.originals = nodes_by_name(exported.graph)
-            with preserving(call.module):  # older releases run a write into a global for real
-                exported = _decompose(captured, exported, exporter)
-        if exported:
-            _adopt(captured, exported, call)
-        else:
-            progress("Tracing one run")
-            _trace(captured, program.copy(share_weights=False), guarded=guarded)
-        if captured.graph:
-            exporter.finish(captured, captured.graph)
-            captured.symbols = Symbols.of(captured.graph)
+        load_exporter()
+        attempts = _Attempts(program, exporter or Exporter(), progress)
+        captured, call = attempts.capture(guarded=guarded), attempts.call
         if program.dynamic_shapes and captured.graph and captured.symbols.example:
             captured.symbols.name_after(program.dynamic_shapes, call, captured.graph)
         elif program.dynamic_shapes and captured.failures:
@@ -96,89 +83,153 @@ def capture(
     return captured
 
 
-@functools.cache
-def _load_exporter() -> None:
-    """The first export imports much of torch, so make it one that an interrupt cannot cut short."""
-    # Whatever makes this fail will show when the user's program is exported.
-    with interrupts.deferred(), contextlib.suppress(Exception):
-        example = torch.zeros(1, device="cpu")
-        decompose(internals.export(torch.nn.ReLU(), (example,)), None)
+@dataclass(frozen=True)
+class _Refusal:
+    """Why export failed."""
+
+    failure: CaptureFailure
+    brief: str = ""
+    is_of_result: bool = False  # it stopped at the type of a result
+    may_be_of_shapes: bool = False  # `dynamic_shapes` may not fit the arguments
 
 
-def _attempt(call: Call, dynamic_shapes: Any, exporter: Exporter) -> ExportedProgram | Exception:
-    try:
-        with preserving(call.module), recording_sources():
-            return exporter.export(call, dynamic_shapes)
-    except Exception as error:
-        return error
+class _Attempts:
+    """Each runs apart, so none sees what another has left in a cache or a global."""
 
+    def __init__(
+        self, program: Program, exporter: Exporter, progress: Callable[[str], None]
+    ) -> None:
+        self._program, self._exporter, self._progress = program, exporter, progress
+        self._table = exporter.table()  # which may ask a worker
+        self.call = program.copy(share_weights=True)
+        self._state = _state_of(program.exported) if program.exported else {}
 
-def _export(captured: Captured, call: Call, exporter: Exporter) -> ExportedProgram | None:
-    program = captured.program
-    error = _attempt(call, program.dynamic_shapes, exporter)
-    if isinstance(error, ExportedProgram):
-        return error
-    program.run()  # a program that raises anyway is bad input, and no finding
-    source = error_source(error)
-    what = f"{exporter.name} cannot export this program"
-    captured.fail(what, error, source, _module_being_run(error, call.module))
-    if outputs.is_refusal(error) and (flat := _export_flattened(captured, call, exporter)):
-        return flat
-    if spelled_out := _export_spelled_out(captured, call, exporter):
-        return spelled_out
-    static = _attempt(call, None, exporter) if program.dynamic_shapes is not None else error
-    if isinstance(static, ExportedProgram) and source is None and not internals.is_violation(error):
-        raise ExplorerError(
-            f"dynamic_shapes does not fit the arguments ({first_line(error)}). "
-            "Give each argument None or {axis: Dim(...)}, as for torch.export.export."
+    def capture(self, *, guarded: bool) -> Captured:
+        if exported := self._program.exported:
+            _check_inputs(exported, self.call)
+            captured = self._apart(lambda: self._decomposed(exported))
+        else:
+            captured = self._exported()
+        if captured.graph is None:
+            self._progress("Tracing one run")
+            captured = self._apart(lambda: self._traced(captured, guarded=guarded))
+        return captured
+
+    def _apart(self, attempt: Callable[[], _Result]) -> _Result:
+        known = [self._program, *self.call.parts(), *self._state.values()]
+        who = f"Under export, {self._program.title}"
+        return apart(attempt, who=who, known=known, progress=self._progress)
+
+    def _exported(self) -> Captured:
+        program = self._program
+        refusal = self._try(lambda: self._plainly(program.dynamic_shapes))
+        if isinstance(refusal, Captured):
+            return refusal
+        program.run()  # a program that raises anyway is bad input, and no finding
+        found = self._try(self._flattened) if refusal.is_of_result else refusal
+        if isinstance(found, _Refusal):
+            found = self._try(self._spelled_out)
+        if isinstance(found, _Refusal) and program.dynamic_shapes is not None:
+            found = self._try(lambda: self._plainly(None))
+            if isinstance(found, Captured) and refusal.may_be_of_shapes:
+                raise ExplorerError(
+                    f"dynamic_shapes does not fit the arguments ({refusal.brief}). "
+                    "Give each argument None or {axis: Dim(...)}, as for torch.export.export."
+                )
+        captured = found if isinstance(found, Captured) else Captured(program)
+        captured.failures.insert(0, refusal.failure)
+        return captured
+
+    def _try(self, attempt: Callable[[], Captured | _Refusal]) -> Captured | _Refusal:
+        try:
+            return self._apart(attempt)
+        except LostError as lost:
+            if lost.timed_out:
+                raise
+            # Native code that reads a fake tensor's memory may crash, and be right on a real one.
+            return _Refusal(CaptureFailure(f"{self._cannot}: it {lost.how}", None, ""))
+
+    @property
+    def _cannot(self) -> str:
+        return f"{self._exporter.name} cannot export this program"
+
+    def _export(self, dynamic_shapes: Any) -> ExportedProgram | _Refusal:
+        try:
+            with preserving(self.call.module), recording_sources():
+                return self._exporter.export(self.call, dynamic_shapes)
+        except Exception as error:
+            source, place = error_source(error), _module_being_run(error, self.call.module)
+            return _Refusal(
+                CaptureFailure.of(self._cannot, error, source, place),
+                first_line(error),
+                outputs.is_refusal(error),
+                source is None and not internals.is_violation(error),
+            )
+
+    def _plainly(self, dynamic_shapes: Any) -> Captured | _Refusal:
+        exported = self._export(dynamic_shapes)
+        return exported if isinstance(exported, _Refusal) else self._decomposed(exported)
+
+    def _flattened(self) -> Captured | _Refusal:
+        """In case the type of a result was all that stood in the way."""
+        with outputs.flattened(self.call.module):
+            exported = self._export(self._program.dynamic_shapes)
+        note = (
+            "The graph shown comes from a second export, which returns the tensors inside the "
+            "object that PyTorch refused."
         )
-    return static if isinstance(static, ExportedProgram) else None
+        return exported if isinstance(exported, _Refusal) else self._decomposed(exported, note)
 
+    def _spelled_out(self) -> Captured | _Refusal:
+        """In case a subscript was all that stood in the way."""
+        with subscripts.SpelledOut() as spelling:
+            exported = self._export(self._program.dynamic_shapes)
+        decomposed = None
+        if spelling.used and isinstance(exported, ExportedProgram):
+            with contextlib.suppress(Exception):
+                decomposed = subscripts.decomposed(exported, self._table)
+        if decomposed is None or isinstance(exported, _Refusal):
+            return _Refusal(CaptureFailure(self._cannot, None, ""))
+        note = (
+            "The graph shown comes from a second export, with the subscripts that PyTorch refused "
+            "spelled out as single ops."
+        )
+        captured = Captured(self._program, originals=nodes_by_name(exported.graph), notes=[note])
+        _adopt(captured, decomposed, self.call, _state_of(decomposed))
+        return self._finished(captured)
 
-def _export_flattened(captured: Captured, call: Call, exporter: Exporter) -> ExportedProgram | None:
-    """None unless the type of a result was all that stood in the way."""
-    with outputs.flattened(call.module):
-        exported = _attempt(call, captured.program.dynamic_shapes, exporter)
-    if not isinstance(exported, ExportedProgram):
-        return None
-    captured.notes.append(
-        "The graph shown comes from a second export, which returns the tensors inside the object "
-        "that PyTorch refused."
-    )
-    return exported
+    def _decomposed(self, exported: ExportedProgram, *notes: str) -> Captured:
+        announce("Decomposing with PyTorch")
+        captured = Captured(self._program, originals=nodes_by_name(exported.graph), notes=[*notes])
+        with preserving(self.call.module):  # older releases run a write into a global for real
+            decomposed = _decompose(captured, exported, self._exporter.name, self._table)
+        if decomposed:
+            _adopt(captured, decomposed, self.call, _state_of(decomposed, self._state))
+        return self._finished(captured)
 
+    def _traced(self, captured: Captured, *, guarded: bool) -> Captured:
+        # Apart, the writes of a real run do not reach the weights that it shares.
+        call = self.call if is_apart() else self._program.copy(share_weights=False)
+        _trace(captured, call, guarded=guarded)
+        return self._finished(captured)
 
-def _export_spelled_out(
-    captured: Captured, call: Call, exporter: Exporter
-) -> ExportedProgram | None:
-    """Already decomposed. None unless a subscript was all that stood in the way."""
-    with subscripts.SpelledOut() as spelling:
-        exported = _attempt(call, captured.program.dynamic_shapes, exporter)
-    if not spelling.used or not isinstance(exported, ExportedProgram):
-        return None
-    try:
-        decomposed = subscripts.decomposed(exported, exporter.table())
-    except Exception:
-        return None
-    captured.originals = nodes_by_name(exported.graph)
-    captured.notes.append(
-        "The graph shown comes from a second export, with the subscripts that PyTorch refused "
-        "spelled out as single ops."
-    )
-    return decomposed
+    def _finished(self, captured: Captured) -> Captured:
+        if captured.graph:
+            self._exporter.finish(captured, captured.graph)
+            captured.symbols = Symbols.of(captured.graph)
+        return captured
 
 
 def _decompose(
-    captured: Captured, exported: ExportedProgram, exporter: Exporter
+    captured: Captured, exported: ExportedProgram, name: str, table: Table | None
 ) -> ExportedProgram | None:
     try:
-        return decompose(exported, exporter.table())
+        return decompose(exported, table)
     except Exception as error:
         culprit = _node_being_run(error)
-        what = f"{exporter.name} cannot decompose {op_name(culprit) if culprit else 'this program'}"
+        what = f"{name} cannot decompose {op_name(culprit) if culprit else 'this program'}"
         original = captured.originals.get(culprit.name) if culprit else None  # it runs a copy
         captured.fail(what, error, node_source(culprit) if culprit else None, original)
-    table = exporter.table()
     table = torch.export.default_decompositions().materialize() if table is None else table
     without = {
         op: rule
@@ -235,18 +286,25 @@ def _check_inputs(exported: ExportedProgram, call: Call) -> None:
         ) from None
 
 
-def _adopt(captured: Captured, exported: ExportedProgram, call: Call) -> None:
+def _state_of(exported: ExportedProgram, copied: dict[str, Any] | None = None) -> dict[str, Any]:
+    """Copies on the CPU of its weights, which share the parameters. It takes those `copied`."""
+    state, copier = exported.constants | dict(exported.state_dict), Copier(share_weights=True)
+    copied = copied or {}
+    return {name: copied[name] if name in copied else copier.copy(v) for name, v in state.items()}
+
+
+def _adopt(
+    captured: Captured, exported: ExportedProgram, call: Call, state: dict[str, Any]
+) -> None:
     signature = captured.signature = exported.graph_signature
-    state = exported.constants | dict(exported.state_dict)
     inputs = iter(internals.flat_inputs(exported, call.args, call.kwargs))
-    copier = Copier(share_weights=True)
     weights = {}
     for spec in signature.input_specs:
         if spec.kind == InputKind.USER_INPUT:
             captured.values[spec.arg.name] = next(inputs)
         else:
             weights[spec.arg.name] = spec.target or spec.arg.name
-            captured.values[spec.arg.name] = copier.copy(state.get(spec.target or ""))
+            captured.values[spec.arg.name] = state.get(spec.target or "")
     returned = [
         position
         for position, spec in enumerate(signature.output_specs)

@@ -1,16 +1,19 @@
 """Captures a program with `torch.fx`: by symbolic tracing, or else with Dynamo."""
 
+import functools
 from collections.abc import Callable
 
 import torch
 from torch import fx
 
 from explorer.capture import internals
+from explorer.capture.apart import apart
 from explorer.capture.captured import Captured
 from explorer.capture.export import capture_functional
 from explorer.capture.fx_mirror import FxMirror, name_aten_ops, rehearsed
 from explorer.capture.fx_transport import FxGraph
 from explorer.capture.graph import REWRITES
+from explorer.capture.loading import load_dynamo
 from explorer.capture.mirror import Flat, users_path
 from explorer.capture.program import Program
 from explorer.capture.quiet import quietly
@@ -19,7 +22,8 @@ from explorer.capture.sources import error_source, recording_sources
 from explorer.capture.state import preserving
 from explorer.capture.transport import pack
 from explorer.errors import ExplorerError, first_line
-from explorer.report.model import Unchecked
+from explorer.report.model import Source, Unchecked
+from explorer.worker.system import CAN_FORK
 
 
 def capture(program: Program, progress: Callable[[str], None]) -> Captured:
@@ -27,59 +31,80 @@ def capture(program: Program, progress: Callable[[str], None]) -> Captured:
         raise ExplorerError(
             "torch.fx cannot see into TorchScript. Pass the plain module, or use another converter."
         )
-    captured = Captured(program)
     with quietly():
         exported = capture_functional(program, progress) if program.dynamic_shapes else None
-        fakes = _dynamic_inputs(exported) if exported else []
-        if not (found := _trace(captured, fakes, progress)):
-            return captured
-        flat, mirror, seen = found
-        if exported and exported.failures and not fakes:
-            reason = "they are worked out by torch.export, which fails on this program"
-            captured.unchecked.append(Unchecked("dynamic dimensions", reason))
-        inputs = [name for name in mirror.values if name not in mirror.weights]
-        graph = mirror.finish(captured, flat, seen, dict(zip(inputs, fakes, strict=bool(fakes))))
-        if exported and fakes:
-            captured.symbols.names = exported.symbols.names
-        name_aten_ops(graph, seen)
+        progress("Tracing with torch.fx")
+        call = program.copy(share_weights=False)
+        if any(tensor.is_meta for tensor in Flat(call).tensors()):
+            raise ExplorerError("An fx graph gets its shapes from a real run: no meta tensors.")
+        who, known = f"Under torch.fx, {program.title}", [program, *call.parts()]
+        found = apart(lambda: _symbolically(program, Flat(call), exported), who=who, known=known)
+        if isinstance(found, Captured):
+            return found
+        program.run()  # a program that raises anyway is bad input, and no finding
+        progress("Tracing with Dynamo")
+        load_dynamo()
+        call = call if CAN_FORK else program.copy(share_weights=False)
+        attempt = functools.partial(_by_dynamo, program, Flat(call), exported, *found)
+        return apart(attempt, who=who, known=known)
+
+
+def _symbolically(
+    program: Program, flat: Flat, exported: Captured | None
+) -> Captured | tuple[str, Source | None]:
+    """Or else why not, and where."""
+    try:
+        mirror, seen = rehearsed(_trace_symbolically(flat), flat)
+    except Exception as error:
+        return first_line(error), error_source(error)
+    return _finished(Captured(program), flat, mirror, seen, exported)
+
+
+def _by_dynamo(
+    program: Program, flat: Flat, exported: Captured | None, why: str, where: Source | None
+) -> Captured:
+    captured = Captured(program)
+    try:
+        module = _trace_with_dynamo(flat, _dynamic_inputs(exported))
+    except Exception as error:
+        what = "Neither symbolic tracing nor Dynamo can capture this program"
+        captured.fail(what, error, error_source(error) or where)
+        captured.unchecked.append(Unchecked("every op", "there is no fx graph"))
+        return captured
+    captured.by_dynamo = True
+    captured.notes.append(f"The graph shown is Dynamo's: symbolic tracing fails ({why}).")
+    try:
+        mirror, seen = rehearsed(module, flat)
+    except Exception as error:
+        reason = f"the explorer cannot run the traced graph op by op ({first_line(error)})"
+        captured.unchecked.append(Unchecked("every op", reason))
+        return captured
+    return _finished(captured, flat, mirror, seen, exported)
+
+
+def _finished(
+    captured: Captured,
+    flat: Flat,
+    mirror: FxMirror,
+    seen: dict[fx.Node, Seen],
+    exported: Captured | None,
+) -> Captured:
+    fakes = _dynamic_inputs(exported)
+    if exported and exported.failures and not fakes:
+        reason = "they are worked out by torch.export, which fails on this program"
+        captured.unchecked.append(Unchecked("dynamic dimensions", reason))
+    inputs = [name for name in mirror.values if name not in mirror.weights]
+    graph = mirror.finish(captured, flat, seen, dict(zip(inputs, fakes, strict=bool(fakes))))
+    if exported and fakes:
+        captured.symbols.names = exported.symbols.names
+        captured.symbols.conditions += exported.symbols.conditions
+    name_aten_ops(graph, seen)
     overwritten = {node.meta[REWRITES].name for node in graph.nodes if REWRITES in node.meta}
     packed = pack(graph, captured.symbols.example)
     captured.given = FxGraph(
         packed, mirror.given, mirror.attributes, mirror.parameters, overwritten
     )
     return captured
-
-
-def _trace(
-    captured: Captured, fakes: list[torch.Tensor], progress: Callable[[str], None]
-) -> tuple[Flat, FxMirror, dict[fx.Node, Seen]] | None:
-    program = captured.program
-    progress("Tracing with torch.fx")
-    flat = Flat(program.copy(share_weights=False))
-    if any(tensor.is_meta for tensor in flat.inputs()):
-        raise ExplorerError("An fx graph gets its shapes from a real run: no meta tensors.")
-    try:
-        return flat, *rehearsed(_trace_symbolically(flat), flat)
-    except Exception as error:
-        refusal = error
-    program.run()  # a program that raises anyway is bad input, and no finding
-    progress("Tracing with Dynamo")
-    flat = Flat(program.copy(share_weights=False))
-    try:
-        module = _trace_with_dynamo(flat, fakes)
-    except Exception as error:
-        what = "Neither symbolic tracing nor Dynamo can capture this program"
-        captured.fail(what, error, error_source(error) or error_source(refusal))
-        captured.unchecked.append(Unchecked("every op", "there is no fx graph"))
-        return None
-    captured.by_dynamo, why = True, first_line(refusal)
-    captured.notes.append(f"The graph shown is Dynamo's: symbolic tracing fails ({why}).")
-    try:
-        return flat, *rehearsed(module, flat)
-    except Exception as error:
-        reason = f"the explorer cannot run the traced graph op by op ({first_line(error)})"
-        captured.unchecked.append(Unchecked("every op", reason))
-        return None
 
 
 class _Tracer(fx.Tracer):
@@ -111,9 +136,9 @@ def _trace_with_dynamo(flat: Flat, fakes: list[torch.Tensor]) -> fx.GraphModule:
     return traced.graph_module  # type: ignore[no-any-return]
 
 
-def _dynamic_inputs(exported: Captured) -> list[torch.Tensor]:
+def _dynamic_inputs(exported: Captured | None) -> list[torch.Tensor]:
     """Export's fake tensors, if any has a dynamic size."""
-    graph = exported.graph
-    if graph is None or not exported.symbols.example:
+    if not (exported and exported.graph and exported.symbols.example):
         return []
+    graph = exported.graph
     return [n.meta["val"] for n in graph.inputs() if isinstance(n.meta["val"], torch.Tensor)]

@@ -5,10 +5,11 @@ loads in every release, and each function imports the rest for itself.
 """
 
 import contextlib
+import ctypes
 import functools
 import sys
 import typing
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 from unittest import mock
 
@@ -20,6 +21,7 @@ from torch.utils import _python_dispatch, _pytree
 FAMILIAR_RELEASE = 2, 13  # the one that all the tests run on
 OLDEST_RELEASE = 2, 6
 TORCHSCRIPT_RELEASES = (2, 1), (2, 15)  # the first and the last; 2.16 has no `torch.jit.load`
+_OMP_PAUSE_SOFT = 1
 
 pytree = _pytree
 BatchNorm = torch.nn.modules.batchnorm._BatchNorm
@@ -66,6 +68,39 @@ def sync_if_functional(tensor: torch.Tensor) -> None:
         torch._functionalize_sync(tensor)
 
 
+def is_erased(node: Any) -> bool:
+    return bool(node._erased)
+
+
+# Forks
+
+
+def release_thread_pool() -> bool:
+    """GNU OpenMP would wait in a child for threads that it no longer has. False if it cannot."""
+    pause = getattr(_native(), "omp_pause_resource_all", None)
+    return pause is not None and pause(_OMP_PAUSE_SOFT) == 0
+
+
+@functools.cache
+def _native() -> ctypes.CDLL:
+    return ctypes.CDLL(torch._C.__file__)
+
+
+def do_without_accelerators() -> None:
+    """For good. A child cannot use its parent's, and the tracers would save their generators."""
+    if any(getattr(torch.version, name, None) for name in ("cuda", "hip", "xpu")):
+        for name in {"cuda", "xpu", "accelerator"} & vars(torch).keys():
+            vars(getattr(torch, name)).update(is_available=_no, is_initialized=_no)
+
+
+def _no() -> bool:
+    return False
+
+
+def has_used_accelerator() -> bool:
+    return any(getattr(torch, n).is_initialized() for n in ("cuda", "xpu") if hasattr(torch, n))
+
+
 # Symbolic sizes
 
 
@@ -85,6 +120,13 @@ def set_example_size(env: Any, symbol: sympy.Symbol, value: int) -> None:
 def set_range(env: Any, symbol: sympy.Symbol, limits: Any | None) -> None:
     unbounded = env._default_unspecified_value_range()
     env._update_var_to_range(symbol, unbounded if limits is None else limits)
+
+
+def number_symbols_after(env: Any, symbols: Iterable[sympy.Symbol]) -> None:
+    """Or the next size that depends on data would get the name of one of these."""
+    for _ in filter(is_data_dependent, symbols):
+        env.create_unbacked_symint()
+    env.pending_fresh_unbacked_symbols.clear()
 
 
 def is_data_dependent(symbol: sympy.Symbol) -> bool:

@@ -16,7 +16,7 @@ from torch.export import ExportedProgram
 
 from explorer.capture.apart import apart
 from explorer.capture.copies import Copier
-from explorer.capture.internals import pytree, shapes_by_identity, uncompiled
+from explorer.capture.internals import has_used_accelerator, pytree, shapes_by_identity, uncompiled
 from explorer.capture.isolation import UndoWrites, keep_on_cpu
 from explorer.capture.outputs import result_leaves
 from explorer.capture.quiet import quietly
@@ -27,6 +27,7 @@ from explorer.report.model import Source, Unchecked
 
 Inputs = dict[int, torch.Tensor]
 """Some of a program's inputs, by their places among the leaves of its arguments."""
+_DATA = bool, int, float, complex, str, type(None), torch.dtype, torch.device
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,13 @@ class Call:
 
     def results(self) -> list[Any]:
         results = result_leaves(self.module(*self.args, **self.kwargs))
-        return [r.clone() if isinstance(r, torch.Tensor) else r for r in results]
+        return [r.clone() if isinstance(r, torch.Tensor) else _as_data(r) for r in results]
+
+    def parts(self) -> list[Any]:
+        """Its modules and tensors, which need not come back from `apart`."""
+        module, leaves = self.module, pytree.tree_leaves((self.args, self.kwargs))
+        tensors = [*module.parameters(), *module.buffers(), *filter(torch.is_tensor, leaves)]
+        return [*module.modules(), *tensors]
 
     def leaf_names(self) -> list[str]:
         """For each leaf of the arguments, the name of its parameter."""
@@ -53,6 +60,12 @@ class Call:
         positional = [*parameters, *["args"] * len(self.args)]
         named = [*zip(positional, self.args, strict=False), *self.kwargs.items()]
         return [name for name, value in named for _ in pytree.tree_leaves(value)]
+
+
+def _as_data(result: Any) -> Any:
+    """No graph returns another kind of object, and it may not pickle."""
+    is_data = type(result).__module__ == "numpy" or type(result) in _DATA
+    return result if is_data else f"a {type(result).__name__}"
 
 
 @dataclass(frozen=True)
@@ -83,14 +96,7 @@ class Program:
         return dataclasses.replace(self, args=args, kwargs=kwargs)
 
     def copy(self, *, share_weights: bool) -> Call:
-        copier = Copier(share_weights=share_weights)
-        function = copier.copy(self.function)
-        args, kwargs = copier.copy((self.args, self.kwargs))
-        if not isinstance(function, torch.nn.Module):
-            function = _as_module(function, copier.modules)
-        if copier.devices - {"cpu", "meta"}:
-            keep_on_cpu(function)
-        return Call(function, args, kwargs)
+        return _copied(self, Copier(share_weights=share_weights))
 
     def run(self) -> list[Any]:
         """The leaves of what PyTorch returns in eager mode."""
@@ -99,7 +105,7 @@ class Program:
             with self.eagerly() as call:
                 return call.results()
 
-        return apart(once)
+        return apart(once, who=f"Run in PyTorch, {self.title}")
 
     @contextlib.contextmanager
     def eagerly(self) -> Iterator[Call]:
@@ -169,7 +175,28 @@ def prepare(program: Any, args: Any, kwargs: Any, dynamic_shapes: Any) -> Progra
         # These know tensors by identity, so resolve them before anything is copied.
         module = program if isinstance(program, torch.nn.Module) else _as_module(program, {})
         dynamic_shapes = dynamic_shapes.dynamic_shapes(module, args, kwargs)
-    return Program(title, program, args, kwargs, dynamic_shapes)
+    return _on_cpu(Program(title, program, args, kwargs, dynamic_shapes))
+
+
+def _on_cpu(program: Program) -> Program:
+    """A twin of this process cannot read from its accelerator, so the tensors move beforehand."""
+    if not has_used_accelerator():
+        return program
+    copier = Copier(share_weights=True)
+    call = _copied(program, copier)
+    if not copier.has_moved:
+        return program
+    return dataclasses.replace(program, function=call.module, args=call.args, kwargs=call.kwargs)
+
+
+def _copied(program: Program, copier: Copier) -> Call:
+    function = copier.copy(program.function)
+    args, kwargs = copier.copy((program.args, program.kwargs))
+    if not isinstance(function, torch.nn.Module):
+        function = _as_module(function, copier.modules)
+    if copier.has_moved:
+        keep_on_cpu(function)
+    return Call(function, args, kwargs)
 
 
 def _check_call(title: str, program: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
@@ -237,7 +264,7 @@ def _from_exported(
         args, kwargs = exported.example_inputs
     with quietly():
         module = exported.module()
-    return Program(title, module, tuple(args or ()), kwargs or {}, exported=exported)
+    return _on_cpu(Program(title, module, tuple(args or ()), kwargs or {}, exported=exported))
 
 
 def _as_module(

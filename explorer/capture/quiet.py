@@ -1,40 +1,21 @@
 """Keeps PyTorch's logs, warnings and graph dumps out of the user's notebook."""
 
 import contextlib
-import io
 import logging
 import sys
 import threading
 from collections.abc import Iterator
 from typing import Any, TextIO
 
-import torch
-
 from explorer.errors import without_warnings
 
 
-def quietly() -> contextlib.AbstractContextManager[None]:
-    """On the main thread it also leaves the random state as it was.
-
-    A view's thread works while cells run, so it may neither silence them nor rewind their draws.
-    """
-    is_main = threading.current_thread() is threading.main_thread()
-    return _whole_process() if is_main else _this_thread()
-
-
 @contextlib.contextmanager
-def _whole_process() -> Iterator[None]:
-    level = logging.root.manager.disable
-    logging.disable(logging.CRITICAL)
-    try:
-        with (
-            without_warnings(),
-            contextlib.redirect_stderr(io.StringIO()),
-            torch.random.fork_rng(devices=[]),
-        ):
-            yield
-    finally:
-        logging.disable(level)
+def quietly() -> Iterator[None]:
+    """Other threads are still heard. Python has one filter of warnings, so a view's leaves it."""
+    is_main = threading.current_thread() is threading.main_thread()
+    with _this_thread(), without_warnings() if is_main else contextlib.nullcontext():
+        yield
 
 
 @contextlib.contextmanager

@@ -103,6 +103,12 @@ def set_source(node: fx.Node, source: Source | None) -> None:
     node.meta["custom"] = {**node.meta.get("custom", {}), _KEY: source}
 
 
+def recorded(node: fx.Node) -> dict[str, Any]:
+    """The part of its `meta` that `set_source` wrote."""
+    custom = node.meta.get("custom", {})
+    return {"custom": {_KEY: custom[_KEY]}} if _KEY in custom else {}
+
+
 def first_of_users(frames: Iterable[tuple[str, int]]) -> Source | None:
     for file, line in frames:
         if _is_users(file) and not _OTHER_TORCH.search(file):
@@ -121,9 +127,9 @@ def attributed_to(source: Source | None) -> Iterator[None]:
 
 
 def node_source(node: fx.Node) -> Source | None:
-    recorded: Source | None = node.meta.get("custom", {}).get(_KEY)
-    if recorded:
-        return recorded
+    marked: Source | None = node.meta.get("custom", {}).get(_KEY)
+    if marked:
+        return marked
     for file, line, text in reversed(_STACK_ENTRY.findall(node.meta.get("stack_trace") or "")):
         if _is_users(file):
             return Source(file, int(line), label_of(file), text.strip())

@@ -27,7 +27,7 @@ from explorer.capture.internals import (
 )
 
 _DESCRIBED = "has_tensor_meta"
-_SYMBOLIC: dict[Any, type] = {torch.SymInt: int, torch.SymFloat: float, torch.SymBool: bool}
+SYMBOLIC: dict[Any, type] = {torch.SymInt: int, torch.SymFloat: float, torch.SymBool: bool}
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ def _pack_value(value: Any) -> Any:
     if isinstance(value, torch.Tensor):
         strides = value.stride() if value.layout == torch.strided else [0] * value.ndim
         return _Tensor([*map(_pack_value, value.shape)], [*map(_pack_value, strides)], value.dtype)
-    if type(value) in _SYMBOLIC:
+    if type(value) in SYMBOLIC:
         # As first written: importers treat a size that export fixed later as a symbol still.
         return _Scalar(internals.as_first_written(value), value.node.expr, type(value))
     return value
@@ -180,7 +180,7 @@ class _Unpacker:
             expr = scalar.written
         for symbol in expr.free_symbols - self._env.var_to_range.keys():
             internals.set_range(self._env, symbol, self._ranges.get(symbol))
-        return scalar.kind(SymNode(expr, self._env, _SYMBOLIC[scalar.kind], None))
+        return scalar.kind(SymNode(expr, self._env, SYMBOLIC[scalar.kind], None))
 
 
 def describe_tensor(node: fx.Node) -> None:

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from explorer.capture.apart import limited
 from explorer.capture.isolation import one_at_a_time
 from explorer.converters import environment
 from explorer.converters.recipe import Recipe
@@ -58,8 +59,8 @@ class Task:
             pass
 
     @contextlib.contextmanager
-    def turn(self) -> Iterator[None]:
-        """Sole use of torch's tracers."""
+    def turn(self, timeout: float | None = None) -> Iterator[None]:
+        """Sole use of torch's tracers. Each run of the user's code in it gets `timeout` seconds."""
         self.stop_if_cancelled()
         _waiting.add(self)
         try:
@@ -68,7 +69,8 @@ class Task:
         finally:
             _waiting.discard(self)
         try:
-            yield
+            with limited(self.cancelled, timeout):
+                yield
         finally:
             one_at_a_time.release()
 
@@ -84,7 +86,7 @@ class Task:
             environment.require_same_python(python, "Your program and options")
         guest = recipe.guest.key if recipe.guest else guest
         with (
-            self.turn(),
+            self.turn(recipe.timeout),
             environment.explained(entry, python),
             pool.lease(python, entry.implementation or CALLER, guest) as lease,
         ):

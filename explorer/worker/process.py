@@ -175,7 +175,7 @@ class Worker:
             code = self._process.wait(timeout=10)
         except subprocess.TimeoutExpired:
             return "stopped answering"
-        return f"crashed ({signal.Signals(-code).name})" if code < 0 else f"exited with code {code}"
+        return ending(code)
 
     def _whole_log(self) -> str:
         self._log.seek(0)
@@ -186,6 +186,10 @@ class Worker:
         # A stack dump starts with its innermost frames; any other log ends with what matters.
         dump = _STACK_DUMP.search(log)
         return (log[dump.start() :][:_LOG_LENGTH] if dump else log[-_LOG_LENGTH:]).strip()
+
+
+def ending(code: int) -> str:
+    return f"crashed ({signal.Signals(-code).name})" if code < 0 else f"exited with code {code}"
 
 
 def _in(log: str) -> str:

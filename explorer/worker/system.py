@@ -12,11 +12,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from explorer.errors import without_warnings
+from explorer.worker import forking
 
 _IS_LINUX, _IS_WINDOWS = sys.platform == "linux", sys.platform == "win32"
 _PR_SET_PDEATHSIG = 1
 
+CAN_FORK = _IS_LINUX  # the system libraries of macOS crash in a forked process
 CUDA_DRIVER = "nvcuda.dll" if _IS_WINDOWS else "libcuda.so.1"
 CUDA_RUNTIME = "cudart64_13.dll" if _IS_WINDOWS else "libcudart.so.13"
 
@@ -41,10 +42,9 @@ def tie_to_parent(parent: int) -> None:
 
 def may_crash(call: Callable[[], object]) -> bool:
     """It is tried in a copy of this process. Only Linux makes one safely; others assume so."""
-    if not _IS_LINUX:
+    if not CAN_FORK:
         return True
-    with without_warnings():
-        child = os.fork()
+    child = forking.fork()
     if not child:
         try:
             os.close(2)  # or it would print a backtrace
@@ -52,6 +52,21 @@ def may_crash(call: Callable[[], object]) -> bool:
         finally:
             os._exit(0)
     return os.waitpid(child, 0)[1] != 0
+
+
+def has_ended(child: int) -> bool:
+    """It can still be waited for."""
+    try:
+        return os.waitid(os.P_PID, child, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
+    except ChildProcessError:
+        return True
+
+
+def kill_family(leader: int) -> None:
+    """A forked child, and what it has started since it made a group of its own."""
+    for kill in os.kill, os.killpg:
+        with contextlib.suppress(OSError):
+            kill(leader, signal.SIGKILL)
 
 
 def trim_heap() -> None:

@@ -85,7 +85,7 @@ def write(stream: IO[bytes], parts: list[Bytes]) -> None:
     stream.flush()
 
 
-def read(stream: io.BufferedIOBase) -> list[Bytes]:
+def read(stream: io.BufferedIOBase | io.FileIO) -> list[Bytes]:
     """The parts of the next message. Raises EOFError when the other side is gone."""
     parts = []
     for _ in range(_read_length(stream)):
@@ -102,7 +102,7 @@ def _aligned(size: int) -> Bytes:
     return room[-room.ctypes.data % _ALIGNMENT :][:size]
 
 
-def _read_length(stream: io.BufferedIOBase) -> int:
+def _read_length(stream: io.BufferedIOBase | io.FileIO) -> int:
     data = stream.read(_LENGTH.size)
     if len(data) < _LENGTH.size:
         raise EOFError

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import fx
 
+from explorer.capture.apart import apart, catch_up
 from explorer.capture.captured import Captured
 from explorer.capture.graph import has_many_results
 from explorer.capture.mirror import Flat
@@ -24,26 +25,33 @@ from explorer.report.model import Unchecked
 
 
 def capture(program: Program, progress: Callable[[str], None]) -> Captured:
-    captured = Captured(program)
     with quietly():
         progress("Tracing with TorchScript")
-        flat = Flat(program.copy(share_weights=False))
-        if any(tensor.is_meta for tensor in flat.inputs()):
+        call = program.copy(share_weights=False)
+        if any(tensor.is_meta for tensor in Flat(call).tensors()):
             raise ExplorerError("TorchScript traces a real run, so meta tensors will not do.")
-        expressions = Expressions()
-        try:
-            module = program.script or _trace(captured, flat, expressions)
-            archive = io.BytesIO()
-            torch.jit.save(module, archive)
-        except Exception as error:
-            program.run()  # a program that raises anyway is bad input, and no finding
-            captured.fail("PyTorch cannot trace this program", error, error_source(error))
-            captured.unchecked.append(Unchecked("every op", "there is no TorchScript graph"))
-            return captured
-        _mirror(captured, module, archive.getvalue(), flat, expressions)
-    if program.dynamic_shapes:
+        catch_up()
+        who = f"Under TorchScript's tracer, {program.title}"
+        captured = apart(lambda: _capture(program, Flat(call)), who=who, known=[program])
+    if captured.graph is None:
+        program.run()  # a program that raises anyway is bad input, and no finding
+    if program.dynamic_shapes and not captured.failures:
         reason = "a TorchScript trace records the example's sizes only"
         captured.unchecked.append(Unchecked("dynamic dimensions", reason))
+    return captured
+
+
+def _capture(program: Program, flat: Flat) -> Captured:
+    captured, expressions = Captured(program), Expressions()
+    try:
+        module = program.script or _trace(captured, flat, expressions)
+        archive = io.BytesIO()
+        torch.jit.save(module, archive)
+    except Exception as error:
+        captured.fail("PyTorch cannot trace this program", error, error_source(error))
+        captured.unchecked.append(Unchecked("every op", "there is no TorchScript graph"))
+        return captured
+    _mirror(captured, module, archive.getvalue(), flat, expressions)
     return captured
 
 
@@ -71,7 +79,6 @@ def _mirror(
     try:
         seen = rehearse(mirror.graph, mirror.values)
     except Exception as error:
-        captured.program.run()
         reason = f"the explorer cannot run the traced graph op by op ({first_line(error)})"
         captured.unchecked.append(Unchecked("every op", reason))
         return

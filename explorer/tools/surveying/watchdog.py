@@ -1,4 +1,4 @@
-"""Ends a step that hangs in this process. The worker's steps have a time limit of their own."""
+"""Ends a step that hangs in this process. Those in another have a time limit of their own."""
 
 import contextlib
 import signal
@@ -9,9 +9,10 @@ import traceback
 from collections.abc import Callable, Iterator
 
 from explorer.worker.pool import Lease
+from explorer.worker.twin import Twin
 
 _TICK = 0.5  # seconds
-_WAITING = Lease.call.__code__, Lease.settle.__code__
+_WAITING = Lease.call.__code__, Lease.settle.__code__, Twin.messages.__code__
 
 
 class Stalled(BaseException):

@@ -8,7 +8,6 @@ import contextlib
 import ctypes
 import functools
 import sys
-import typing
 from collections.abc import Iterable, Iterator
 from typing import Any
 from unittest import mock
@@ -223,10 +222,24 @@ def caching_overrides() -> Iterator[None]:
     with contextlib.ExitStack() as undo:  # a torch without these names is only slower
         if listing := getattr(utils, name, None):
             undo.enter_context(mock.patch.object(utils, name, functools.cache(listing)))
-        if hasattr(torch._ops, "Callable"):
-            # Each override evaluates an annotation, which only this `Callable` caches.
-            undo.enter_context(mock.patch.object(torch._ops, "Callable", typing.Callable))
+        base = torch._ops.OperatorBase
+        undo.enter_context(mock.patch.object(base, "py_impl", _sparing(base.py_impl)))
         yield
+
+
+def _sparing(py_impl: Any) -> Any:
+    """Torch's spends most of its time on annotations and on other kinds of key."""
+
+    def register(op: Any, key: Any, kernel: Any) -> Any:
+        op.py_kernels[key] = kernel
+        op._dispatch_cache.clear()
+        return kernel
+
+    def spared(op: Any, k: Any) -> Any:
+        is_usual = type(k) is torch._C.DispatchKey and k not in op.py_kernels
+        return functools.partial(register, op, k) if is_usual else py_impl(op, k)
+
+    return spared
 
 
 def laid_out_like(tensor: torch.Tensor, model: torch.Tensor) -> torch.Tensor:

@@ -56,7 +56,7 @@ class _Draws:
         random.setstate(self.of_python)
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Terms:
     timeout: float = math.inf
     cancelled: threading.Event = field(default_factory=threading.Event)
@@ -148,16 +148,17 @@ def _in_this_process(
 
 class _Clock:
     def __init__(self, terms: _Terms, who: str) -> None:
-        self._cancelled, self._who = terms.cancelled, who
+        self._terms, self._who = terms, who
         self.allow(terms.timeout, "could not start beside a busy thread")
 
     def allow(self, seconds: float, lapse: str = "did not finish") -> None:
         self._deadline, self._lapse = time.monotonic() + seconds, f"{lapse} in {seconds:g} s"
 
     def check(self) -> None:
-        if self._cancelled.is_set():
+        if self._terms.cancelled.is_set():
             raise CancelledError
         if time.monotonic() > self._deadline:
+            self._terms.timeout = LEAST_TIMEOUT  # a caller may go on to try many more inputs
             raise LostError(self._who, self._lapse, timed_out=True)
 
 

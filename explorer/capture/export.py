@@ -12,7 +12,7 @@ from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind, OutputKind
 
 from explorer.capture import internals, outputs, subscripts
-from explorer.capture.apart import LostError, announce, apart, is_apart
+from explorer.capture.apart import LostError, announce, is_apart
 from explorer.capture.captured import Captured, CaptureFailure
 from explorer.capture.copies import Copier
 from explorer.capture.decomposing import Table, decompose, nodes_by_name, with_attention_as_traced
@@ -117,8 +117,7 @@ class _Attempts:
 
     def _apart(self, attempt: Callable[[], _Result]) -> _Result:
         known = [self._program, *self.call.parts(), *self._state.values()]
-        who = f"Under export, {self._program.title}"
-        return apart(attempt, who=who, known=known, progress=self._progress)
+        return self._program.apart(attempt, "Under export", known=known, progress=self._progress)
 
     def _exported(self) -> Captured:
         program = self._program

@@ -7,7 +7,6 @@ import torch
 from torch import fx
 
 from explorer.capture import internals
-from explorer.capture.apart import apart
 from explorer.capture.captured import Captured
 from explorer.capture.export import capture_functional
 from explorer.capture.fx_mirror import FxMirror, name_aten_ops, rehearsed
@@ -37,16 +36,16 @@ def capture(program: Program, progress: Callable[[str], None]) -> Captured:
         call = program.copy(share_weights=False)
         if any(tensor.is_meta for tensor in Flat(call).tensors()):
             raise ExplorerError("An fx graph gets its shapes from a real run: no meta tensors.")
-        who, known = f"Under torch.fx, {program.title}", [program, *call.parts()]
-        found = apart(lambda: _symbolically(program, Flat(call), exported), who=who, known=known)
+        known = [program, *call.parts()]
+        apart = functools.partial(program.apart, doing="Under torch.fx", known=known)
+        found = apart(lambda: _symbolically(program, Flat(call), exported))
         if isinstance(found, Captured):
             return found
         program.run()  # a program that raises anyway is bad input, and no finding
         progress("Tracing with Dynamo")
         load_dynamo()
         call = call if CAN_FORK else program.copy(share_weights=False)
-        attempt = functools.partial(_by_dynamo, program, Flat(call), exported, *found)
-        return apart(attempt, who=who, known=known)
+        return apart(lambda: _by_dynamo(program, Flat(call), exported, *found))
 
 
 def _symbolically(

@@ -71,6 +71,23 @@ def is_erased(node: Any) -> bool:
     return bool(node._erased)
 
 
+def global_module_hooks() -> list[dict[Any, Any]]:
+    members = vars(torch.nn.modules.module).items()
+    return [v for name, v in members if name.startswith("_global_") and isinstance(v, dict)]
+
+
+def print_options() -> dict[str, Any]:
+    return vars(torch._tensor_str.PRINT_OPTS)
+
+
+def configurations() -> list[Any]:
+    """Those of the tracers."""
+    from torch._dynamo import config as of_dynamo
+    from torch.fx.experimental import _config as of_sizes
+
+    return [of_dynamo, of_sizes]
+
+
 # Forks
 
 
@@ -119,6 +136,11 @@ def set_example_size(env: Any, symbol: sympy.Symbol, value: int) -> None:
 def set_range(env: Any, symbol: sympy.Symbol, limits: Any | None) -> None:
     unbounded = env._default_unspecified_value_range()
     env._update_var_to_range(symbol, unbounded if limits is None else limits)
+
+
+def set_replacements(env: Any, replacements: dict[sympy.Symbol, sympy.Expr]) -> None:
+    env.replacements.update(replacements)
+    env._replacements_version_counter = len(replacements)  # at 0, no size looks them up
 
 
 def number_symbols_after(env: Any, symbols: Iterable[sympy.Symbol]) -> None:

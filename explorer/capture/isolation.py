@@ -72,7 +72,7 @@ class UndoWrites(TorchDispatchMode):
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         if not isinstance(func, OpOverload):
-            return func(*args, **kwargs)
+            return self.run(func, args, kwargs)
         parameters = schema(func).arguments
         given = dict(zip((p.name for p in parameters), args, strict=False)) | kwargs
         for parameter in parameters:
@@ -81,11 +81,14 @@ class UndoWrites(TorchDispatchMode):
                 for storage in _storages(given.get(parameter.name)):
                     if (key := identity(storage)) not in self._fresh and key not in self._saved:
                         self._save(storage)
-        result = func(*args, **kwargs)
+        result = self.run(func, args, kwargs)
         if not any(returned.alias_info for returned in schema(func).returns):
             used = set(map(identity, _storages(args)))
             self._fresh |= set(map(identity, _storages(result))) - used
         return result
+
+    def run(self, op: Any, args: Any, kwargs: Any) -> Any:
+        return op(*args, **kwargs)
 
     def _save(self, storage: Any) -> None:
         with without_dispatch_modes():  # or a tracer would record the copy

@@ -9,14 +9,20 @@ import zipfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch.export import ExportedProgram
 
-from explorer.capture.apart import apart
+from explorer.capture.apart import apart, is_apart
 from explorer.capture.copies import Copier
-from explorer.capture.internals import has_used_accelerator, pytree, shapes_by_identity, uncompiled
+from explorer.capture.internals import (
+    has_used_accelerator,
+    pytree,
+    shapes_by_identity,
+    uncompiled,
+    without_fused_attention,
+)
 from explorer.capture.isolation import UndoWrites, keep_on_cpu
 from explorer.capture.outputs import result_leaves
 from explorer.capture.quiet import quietly
@@ -27,6 +33,8 @@ from explorer.report.model import Source, Unchecked
 
 Inputs = dict[int, torch.Tensor]
 """Some of a program's inputs, by their places among the leaves of its arguments."""
+
+_Result = TypeVar("_Result")
 _DATA = bool, int, float, complex, str, type(None), torch.dtype, torch.device
 
 
@@ -69,6 +77,16 @@ def _as_data(result: Any) -> Any:
 
 
 @dataclass(frozen=True)
+class Surroundings:
+    """The settings and patches under which a script has left its model."""
+
+    entered: Callable[[], contextlib.AbstractContextManager[None]] = contextlib.nullcontext
+
+    def __reduce__(self) -> Any:
+        return Surroundings, ()  # a worker runs the script itself
+
+
+@dataclass(frozen=True)
 class Program:
     title: str
     function: Callable[..., Any]
@@ -81,6 +99,7 @@ class Program:
     unchecked: list[Unchecked] = dataclasses.field(default_factory=list)  # what that left out
     is_reduced: bool = False  # made by us, from the user's
     weights_as_inputs: bool = False  # as in `Report`
+    surroundings: Surroundings = Surroundings()
 
     @property
     def source(self) -> Source | None:
@@ -105,23 +124,33 @@ class Program:
             with self.eagerly() as call:
                 return call.results()
 
-        return apart(once, who=f"Run in PyTorch, {self.title}")
+        return self.apart(once)
+
+    def apart(
+        self, function: Callable[[], _Result], doing: str = "Run in PyTorch", **options: Any
+    ) -> _Result:
+        """`apart.apart`, for a closure that runs this program."""
+
+        def surrounded() -> _Result:
+            with self.surroundings.entered():
+                return function()
+
+        return apart(surrounded, who=f"{doing}, {self.title}", **options)
 
     @contextlib.contextmanager
     def eagerly(self) -> Iterator[Call]:
-        """A private copy to call as the oracle, within `apart`."""
+        """A private copy to call as the oracle, once within each `apart`."""
         with quietly():
-            call = self.copy(share_weights=False)
-        fast_path = torch.backends.mha.get_fastpath_enabled()
+            call = self.copy(share_weights=is_apart())
         # That path zeroes padded positions, which neither training nor export does.
-        torch.backends.mha.set_fastpath_enabled(False)
+        unfused = without_fused_attention()
+        restoring = contextlib.nullcontext() if is_apart() else preserving(call.module)
         try:
-            with quietly(), preserving(call.module), torch.no_grad(), UndoWrites():
+            # A write into shared memory would outlast even a twin.
+            with quietly(), unfused, restoring, torch.no_grad(), UndoWrites():
                 yield call
         except Exception as error:
             raise self.raised(error) from None
-        finally:
-            torch.backends.mha.set_fastpath_enabled(fast_path)
 
     def raised(self, error: Exception) -> ExplorerError:
         source = error_source(error)

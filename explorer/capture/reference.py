@@ -9,11 +9,13 @@ import sympy
 import torch
 from torch import fx
 
-from explorer.capture.graph import TorchGraph, node_type, symbolic_type
+from explorer.capture.effects import Effects
+from explorer.capture.graph import RANDOM, TorchGraph, node_type, symbolic_type
 from explorer.capture.internals import pytree
 from explorer.capture.isolation import to_cpu
 from explorer.capture.symbols import Assignment
 from explorer.errors import first_line
+from explorer.worker.pool import CancelledError
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Reference:
         self._inputs = inputs
         self._refuse = refuse
         self._also_needs = also_needs
+        self._effects = Effects()
         self.values: dict[str, Any] = {}
         self.sizes: Assignment = {}  # the value of each symbol met so far
 
@@ -97,10 +100,12 @@ class Reference:
         if reason := self._refuse(node, self.sizes):
             return Missing(reason)
         args, kwargs = self.arguments(node)
-        assert callable(node.target)
+        is_random = node.meta.get(RANDOM, False)
         try:
             with torch.no_grad():
-                return node.target(*args, **kwargs)
+                return self._effects.contained(node.target, args, kwargs, is_random=is_random)
+        except CancelledError:
+            raise
         except Exception as error:
             return Missing(f"PyTorch raises at {node.name} ({first_line(error)})")
 

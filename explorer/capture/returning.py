@@ -171,7 +171,7 @@ def _env(example: dict[Any, Any], ranges: dict[Any, Any], replacements: Any) -> 
         internals.set_example_size(env, symbol, int(size))
     internals.number_symbols_after(env, ranges)
     env.var_to_range.update(ranges)
-    env.replacements.update(replacements)
+    internals.set_replacements(env, replacements)
     return env
 
 

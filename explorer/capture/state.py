@@ -1,18 +1,16 @@
 """Puts back what a run of the user's program changed outside its private copy.
 
-A module's methods reach globals, which no copy replaces. Export runs those methods for real: it
-would leave a fake tensor in a lazy cache, or advance a counter that the reference run then reads.
+A tracer's graph must hold each tensor as it was before the run. The rest matters only where that
+run cannot be made apart: it would leave a fake tensor in a global, or a counter advanced.
 """
 
 import collections
 import contextlib
-import random
 import sys
 import types
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 import torch
 
 from explorer.capture.installed import is_installed
@@ -37,13 +35,9 @@ def preserving(root: Any, *, parameters: bool = False) -> Iterator[None]:
             containers.append((value, value.copy()))
         elif type(value) in kinds and id(value) not in own and _can_be_kept(value):
             tensors.append((value, write_count(value), value.detach().clone()))
-    generators = random.getstate(), np.random.get_state()
     try:
-        with torch.random.fork_rng(devices=[]):
-            yield
+        yield
     finally:
-        random.setstate(generators[0])
-        np.random.set_state(generators[1])
         for container, before in containers:
             _refill(container, before)
         for tensor, version, before in tensors:

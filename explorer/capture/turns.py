@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from explorer.capture.apart import apart
+from explorer.capture.apart import LostError
 from explorer.capture.internals import pytree, write_count
 from explorer.capture.program import Call, Inputs, Program
 from explorer.capture.trail import Step, Trail
@@ -49,15 +49,15 @@ def in_turn(program: Program, calls: Sequence[Inputs], *, trails: bool = False) 
                     break
         return turns
 
-    return apart(run)
+    return program.apart(run)
 
 
 def attempt(program: Program, inputs: Inputs, *, trails: bool = False) -> Turn | None:
-    """A first call on other inputs. None if PyTorch refuses them."""
+    """A first call on other inputs. None if PyTorch refuses them, or crashes or hangs on them."""
     try:
         return in_turn(program, [inputs], trails=trails)[0]
     except ExplorerError as error:
-        if type(error) is not ExplorerError:  # a cancellation
+        if type(error) not in (ExplorerError, LostError):  # a cancellation
             raise
         return None
 

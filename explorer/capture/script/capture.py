@@ -1,5 +1,6 @@
 """Traces a program with `torch.jit.trace`, unless it is TorchScript already."""
 
+import functools
 import io
 from collections.abc import Callable
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import torch
 from torch import fx
 
-from explorer.capture.apart import apart, catch_up
+from explorer.capture.apart import catch_up
 from explorer.capture.captured import Captured
 from explorer.capture.graph import has_many_results
 from explorer.capture.mirror import Flat
@@ -31,8 +32,8 @@ def capture(program: Program, progress: Callable[[str], None]) -> Captured:
         if any(tensor.is_meta for tensor in Flat(call).tensors()):
             raise ExplorerError("TorchScript traces a real run, so meta tensors will not do.")
         catch_up()
-        who = f"Under TorchScript's tracer, {program.title}"
-        captured = apart(lambda: _capture(program, Flat(call)), who=who, known=[program])
+        attempt = functools.partial(_capture, program, Flat(call))
+        captured = program.apart(attempt, "Under TorchScript's tracer", known=[program])
     if captured.graph is None:
         program.run()  # a program that raises anyway is bad input, and no finding
     if program.dynamic_shapes and not captured.failures:

@@ -36,14 +36,9 @@ def from_script(
     is_module = isinstance(script, torch.jit.ScriptModule)
     given = Program(title, script if is_module else lambda *a, **k: script(*a, **k), args, kwargs)
     with one_at_a_time, quietly():
+        expected, drew = given.apart(lambda: _as_a_whole(given))
+    with one_at_a_time, quietly(), torch.random.fork_rng(devices=[], enabled=drew):
         flat = Flat(given.copy(share_weights=False))
-        state = torch.get_rng_state()
-        try:
-            with torch.no_grad():
-                expected = Flat(given.copy(share_weights=False))(*flat.inputs())
-        except Exception as error:
-            raise given.raised(error) from None
-        drew = not torch.equal(state, torch.get_rng_state())
         inputs = tuple(flat.inputs())
         names = flat.names
         declared = (script.forward if is_module else script).schema.arguments[is_module:]
@@ -58,6 +53,16 @@ def from_script(
         if not drew:
             _check_replay(replay, expected)
     return replay
+
+
+def _as_a_whole(program: Program) -> tuple[tuple[Any, ...], bool]:
+    """Its results, and whether it drew random numbers."""
+    flat, state = Flat(program.copy(share_weights=False)), torch.get_rng_state()
+    try:
+        with torch.no_grad():
+            return flat(*flat.inputs()), not torch.equal(state, torch.get_rng_state())
+    except Exception as error:
+        raise program.raised(error) from None
 
 
 def _check_replay(replay: Program, expected: tuple[Any, ...]) -> None:

@@ -3,6 +3,7 @@
 import dis
 import functools
 import inspect
+import itertools
 import operator
 import sys
 from collections.abc import Callable
@@ -12,13 +13,13 @@ from unittest import mock
 
 import numpy as np
 import torch
-from torch.overrides import TorchFunctionMode
+from torch.overrides import TorchFunctionMode, get_overridable_functions
 from torch.utils.weak import WeakIdKeyDictionary
 
 from explorer.capture.internals import identity, pytree, without_function_modes
 from explorer.capture.isolation import UndoWrites
 from explorer.capture.outputs import result_leaves
-from explorer.capture.program import Program
+from explorer.capture.program import Call, Program
 from explorer.capture.sources import attributed_to, current_source
 from explorer.capture.state import preserving
 from explorer.tools.reproduce.layers import Layer
@@ -33,6 +34,14 @@ _PLACEMENT = "device", "pin_memory", "layout"
 def record(program: Program, on_step: Callable[[], None], *, keeps_layers: bool) -> Sketch:
     """The arguments come first among the operands, in their order."""
     call = program.copy(share_weights=True)
+    known = [*call.parts(), *itertools.chain(*get_overridable_functions().values())]
+    recording = functools.partial(_record, program, call, on_step, keeps_layers)
+    return program.apart(recording, known=known)
+
+
+def _record(
+    program: Program, call: Call, on_step: Callable[[], None], keeps_layers: bool
+) -> Sketch:
     recorder = _Recorder(sys._getframe(), on_step)
     for leaf in pytree.tree_leaves((call.args, call.kwargs)):
         if isinstance(leaf, torch.Tensor):

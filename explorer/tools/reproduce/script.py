@@ -6,8 +6,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import torch
-
 from explorer.capture.graph import dtype_name
 from explorer.converters.functions import takes
 from explorer.converters.harness import Harness, Job, as_keywords
@@ -165,11 +163,9 @@ def _assertion(sketch: Sketch, job: Job, harness: Harness) -> str:
 
 def _is_arbitrary(sketch: Sketch) -> bool:
     """Whether it draws random numbers, or leaves memory as it finds it."""
-    with harmless():
-        before = torch.get_rng_state()
+    with harmless() as effects:
         sketch.shapes()
-        draws = not torch.equal(before, torch.get_rng_state())
-    return draws or any("empty" in step.name for step in sketch.steps)
+    return effects.drew or any("empty" in step.name for step in sketch.steps)
 
 
 def _tolerance(sketch: Sketch, job: Job) -> list[str]:

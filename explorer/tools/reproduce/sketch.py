@@ -13,6 +13,7 @@ from typing import Any, Literal
 
 import torch
 
+from explorer.capture.effects import Effects
 from explorer.capture.isolation import UndoWrites
 from explorer.capture.quiet import quietly
 from explorer.report.model import Source
@@ -155,17 +156,19 @@ class Sketch:
 
 
 @contextlib.contextmanager
-def harmless(on_op: Callable[[], None] = lambda: None) -> Iterator[None]:
+def harmless(on_op: Callable[[], None] = lambda: None) -> Iterator[Effects]:
     """For running a sketch. Its operands may be the user's own tensors, and an op may write
     without saying so, as an embedding with `max_norm` does."""
 
-    class Watched(UndoWrites):  # type: ignore[no-untyped-call]
-        def __torch_dispatch__(self, *call: Any, **options: Any) -> Any:
-            on_op()
-            return super().__torch_dispatch__(*call, **options)
+    effects = Effects()
 
-    with quietly(), torch.random.fork_rng(devices=[]), Watched():
-        yield
+    class Watched(UndoWrites):  # type: ignore[no-untyped-call]
+        def run(self, op: Any, args: Any, kwargs: Any) -> Any:
+            on_op()
+            return effects.contained(op, args, kwargs)
+
+    with quietly(), Watched():
+        yield effects
 
 
 def size_of(tensor: torch.Tensor, axis: int) -> int:

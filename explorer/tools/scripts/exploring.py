@@ -67,8 +67,9 @@ def explore(
     play = Play(
         script, file, str(Path.cwd()), {**asked.options}, {**asked.runtime}, secrets.randbits(64)
     )
-    conversions = running.Conversions(script, file, label, bool(converter or artifact))
-    explorer = _Explorer(play, label, task, asked, bool(converter or artifact), lowerings)
+    is_chosen = bool(converter or artifact)
+    conversions = running.Conversions(script, file, label, is_chosen, task, asked.timeout)
+    explorer = _Explorer(play, label, task, asked, is_chosen, lowerings)
     with contextlib.closing(iter(conversions)) as found:
         examined = explorer.first_finding(found) or explorer.verdict(conversions.missed)
     examined.kept[Record] = explorer.record  # whose files the recipe may name

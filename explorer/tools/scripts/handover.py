@@ -59,10 +59,12 @@ _SHAPES = {"tvm-fx": "input_info", "relay": "input_infos"}
 
 
 def program_of(use: Use) -> Program:
-    if use.exported is None:
-        return prepare(use.program, use.args, use.kwargs, use.dynamic_shapes)
-    # The module stays the reference for the values.
-    return replace(prepare(use.program, use.args, use.kwargs, None), exported=use.exported)
+    shapes = use.dynamic_shapes if use.exported is None else None
+    program = prepare(use.program, use.args, use.kwargs, shapes)
+    # With the script's own export, the module stays the reference for the values.
+    return replace(
+        program, exported=use.exported or program.exported, surroundings=use.surroundings
+    )
 
 
 def is_conversion(path: str) -> bool:

@@ -7,9 +7,10 @@ import inspect
 import io
 import linecache
 import sys
+import tempfile
 import traceback
 from collections.abc import Callable, Generator, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NoReturn
@@ -17,18 +18,23 @@ from unittest import mock
 
 import torch
 
+from explorer.capture.apart import LostError, apart, catch_up
 from explorer.capture.internals import dynamo
-from explorer.capture.isolation import one_at_a_time
 from explorer.capture.parcel import is_users
+from explorer.capture.quiet import quietly
+from explorer.converters.scratch import Scratch
+from explorer.diagnose.task import Task
 from explorer.errors import ExplorerError, first_line
 from explorer.indexing.rules.story import listed
 from explorer.report.model import Unchecked
 from explorer.tools.scripts import handover, modules, others, resuming, stand_ins
 from explorer.tools.scripts.cases import cases
 from explorer.tools.scripts.execution import Execution, Stop
+from explorer.tools.scripts.footprint import Footprint
 from explorer.tools.scripts.handover import Handover
 from explorer.tools.scripts.text import Cleaned, lines_named
 from explorer.tools.scripts.watching import Use, Watcher
+from explorer.worker.system import CAN_FORK
 
 _DYNAMO_BACKENDS = "from_fx", "relax_dynamo"
 _LOADERS = ".InferenceSession", ".MLModel", ".load", ".load_module", ".load_json"
@@ -43,6 +49,8 @@ class Conversions:
     file: str  # the name under which its lines are cached
     label: str
     is_chosen: bool = False  # the user has named a converter, so the script need not
+    task: Task = field(default_factory=Task)
+    timeout: float | None = None
     missed: list[int] = field(default_factory=list)  # the lines of those not reached so far
     _helpers: frozenset[str] = frozenset()
 
@@ -58,15 +66,57 @@ class Conversions:
             modules.forget(_is_ours)
 
     def _run(self, earlier: int) -> Handover | None:
+        with self.task.turn(self.timeout):
+            try:
+                self._rehearse(earlier)
+            except LostError:
+                if earlier:
+                    return None
+                raise
+            return self._perform(earlier, contextlib.nullcontext())
+
+    def _rehearse(self, earlier: int) -> None:
+        """Apart, so that a hang or a crash never gets here. Its files are thrown away."""
+
+        def rehearsal() -> None:
+            tempfile.tempdir = own
+            scratch = Scratch().in_place_of(str(Path.cwd()))
+            with (
+                contextlib.suppress(Exception),
+                contextlib.redirect_stdout(io.StringIO()),
+                quietly(),
+            ):
+                self._perform(earlier, scratch)
+
+        if CAN_FORK:
+            dynamo()
+            catch_up()
+            with tempfile.TemporaryDirectory(prefix="ir-explorer-") as own:
+                apart(rehearsal, who=self.label)
+
+    def _perform(
+        self, earlier: int, folder: contextlib.AbstractContextManager[None]
+    ) -> Handover | None:
+        footprint, imported = Footprint(), list[ModuleType]()
         execution = Execution(self.script, self.file, self._helpers)
-        runner = _Runner(execution, self.label, earlier, self.is_chosen)
-        with one_at_a_time, execution.as_a_program(), modules.importing(runner.import_) as imported:
-            found = runner.run()
+
+        def after_import() -> None:
+            footprint.note_libraries(but=[execution.scope, *map(vars, imported)])
+
+        runner = _Runner(execution, self.label, earlier, self.is_chosen, after_import)
+        try:
+            with execution.as_a_program(), folder, modules.importing(runner.import_) as imported:
+                found = runner.run()
+        finally:
+            trees = [self.script.parse(), *map(_parsed, imported)]
+            surroundings = footprint.take_back(trees)
         self.missed, self._helpers = runner.missed, self._helpers | runner.helpers
         if found:
             found.adjustments[:0] = execution.adjustments
-            trees = [self.script.parse(), *map(_parsed, imported)]
             found.sets_up = any(map(others.sets_up, trees))
+            found.use, *found.other_inputs = (
+                replace(use, surroundings=surroundings) for use in (found.use, *found.other_inputs)
+            )
         return found
 
 
@@ -85,7 +135,14 @@ def _is_ours(value: Any) -> bool:
 class _Runner:
     """Runs up to the conversion that has `earlier` others before it."""
 
-    def __init__(self, execution: Execution, label: str, earlier: int, is_chosen: bool) -> None:
+    def __init__(
+        self,
+        execution: Execution,
+        label: str,
+        earlier: int,
+        is_chosen: bool,
+        after_import: Callable[[], None],
+    ) -> None:
         self._execution, self._outline = execution, execution.outline
         self._label, self._is_chosen = label, is_chosen
         self._earlier, self._passed, self._failures = earlier, 0, 0
@@ -96,7 +153,7 @@ class _Runner:
         self._watcher = Watcher(execution.line)
         self._found: Handover | ExplorerError | None = None
         self._packages: set[str] = set()  # that it got stand-ins for
-        self.import_ = stand_ins.importer(self._on_call, self._packages)
+        self.import_ = stand_ins.importer(self._on_call, self._packages, after_import)
         self.helpers: set[str] = set()  # the functions of its modules that converted
 
     @property

@@ -120,7 +120,7 @@ def _real(path: str, call: Any) -> Any:
     return found(*call[0], **call[1]) if call else found
 
 
-def importer(on_call: OnCall, asked: set[str]) -> Callable[..., Any]:
+def importer(on_call: OnCall, asked: set[str], after: Callable[[], None]) -> Callable[..., Any]:
     """An `__import__` that leaves `sys.modules` as it is, and adds its stand-ins to `asked`."""
     usual = builtins.__import__
 
@@ -129,7 +129,9 @@ def importer(on_call: OnCall, asked: set[str]) -> Callable[..., Any]:
     ) -> Any:
         package = name.partition(".")[0]
         if level or package not in _PACKAGES:
-            return usual(name, globals, locals, fromlist, level)
+            module = usual(name, globals, locals, fromlist, level)
+            after()
+            return module
         asked.add(package)
         return StandIn(name if fromlist else package, on_call)
 

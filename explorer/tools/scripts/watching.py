@@ -14,6 +14,7 @@ import torch
 from torch.nn.modules import loss
 
 from explorer.capture.internals import pytree
+from explorer.capture.program import Surroundings
 from explorer.capture.sources import recording_sources
 
 _OWN = object()  # for `Use.exported`, until there is a result
@@ -29,6 +30,7 @@ class Use:
     is_call: bool = False  # and no trace, whose inputs are often dummies
     is_scripted: bool = False
     exported: Any = None  # the script's export, if ours of the program would be another
+    surroundings: Surroundings = field(default_factory=Surroundings)
 
     @property
     def name(self) -> str:

@@ -1,7 +1,7 @@
 """Runs the user's code in a twin of this process, which is then thrown away.
 
 There their custom ops, patches and settings all hold, and nothing has to be undone. Only Linux
-makes such a twin safely. Elsewhere the code runs in this process, with no time limit.
+makes such a twin safely. Elsewhere the code runs in this process, and `state.py` undoes some of it.
 """
 
 import contextlib
@@ -22,7 +22,7 @@ import torch
 
 from explorer.capture import internals, returning
 from explorer.errors import ExplorerError, first_line
-from explorer.worker import interrupts, system
+from explorer.worker import interrupts, system, watchdog
 from explorer.worker.pool import CancelledError
 from explorer.worker.twin import Message, Send, Twin
 
@@ -136,9 +136,12 @@ def _import(names: list[str]) -> None:
 def _in_this_process(
     function: Callable[[], _Result], who: str, progress: Callable[[str], None]
 ) -> _Result:
-    draws, token = _Draws(), _progress.set(progress)
+    clock = _Clock(_terms.get() or _Terms(), who, progress)
+    clock.begin()
+    draws, token = _Draws(), _progress.set(clock.step)
     try:
-        return function()
+        with watchdog.watching(clock.check):
+            return function()
     except SystemExit as leaving:
         raise _portable(leaving, who) from None
     finally:
@@ -147,11 +150,18 @@ def _in_this_process(
 
 
 class _Clock:
-    def __init__(self, terms: _Terms, who: str) -> None:
-        self._terms, self._who = terms, who
-        self.allow(terms.timeout, "could not start beside a busy thread")
+    def __init__(self, terms: _Terms, who: str, progress: Callable[[str], None]) -> None:
+        self._terms, self._who, self._progress = terms, who, progress
+        self._allow(terms.timeout, "could not start beside a busy thread")
 
-    def allow(self, seconds: float, lapse: str = "did not finish") -> None:
+    def begin(self) -> None:
+        self._allow(self._terms.timeout)
+
+    def step(self, name: str) -> None:
+        self._allow(max(self._terms.timeout, _TORCHS_OWN_TIMEOUT))
+        self._progress(name)
+
+    def _allow(self, seconds: float, lapse: str = "did not finish") -> None:
         self._deadline, self._lapse = time.monotonic() + seconds, f"{lapse} in {seconds:g} s"
 
     def check(self) -> None:
@@ -181,15 +191,14 @@ def _in_twin(
             kind, parts = "error", shared.encode(_portable(error, who), loaded)
         send(kind, [name for name in [*sys.modules] if name not in loaded], parts)
 
-    clock = _Clock(terms, who)
+    clock = _Clock(terms, who, progress)
     with Twin(clock.check) as twin:
         twin.start(job)
-        clock.allow(terms.timeout)
+        clock.begin()
         for kind, content, parts in twin.messages():
             if kind != "step":
                 return kind, content, parts
-            clock.allow(max(terms.timeout, _TORCHS_OWN_TIMEOUT))
-            progress(content)
+            clock.step(content)
         raise LostError(who, twin.wait())
 
 

@@ -76,6 +76,12 @@ def global_module_hooks() -> list[dict[Any, Any]]:
     return [v for name, v in members if name.startswith("_global_") and isinstance(v, dict)]
 
 
+def default_device() -> torch.device | None:
+    """None unless one was set, if only to the CPU."""
+    context = getattr(torch._GLOBAL_DEVICE_CONTEXT, "device_context", None)
+    return context.device if context else None
+
+
 def print_options() -> dict[str, Any]:
     return vars(torch._tensor_str.PRINT_OPTS)
 

@@ -64,7 +64,7 @@ def _settings() -> Iterator[_Setting]:
     yield _Setting(Path.cwd, os.chdir)
     yield from map(_contents, (os.environ, *internals.global_module_hooks()))
     yield _Setting(sys.getrecursionlimit, sys.setrecursionlimit)
-    yield _Setting(lambda: torch.empty(0).device, _set_default_device)
+    yield _Setting(internals.default_device, torch.set_default_device)
     yield _Setting(
         lambda: (
             torch.are_deterministic_algorithms_enabled(),
@@ -78,7 +78,7 @@ def _settings() -> Iterator[_Setting]:
     for flag in "mkldnn.enabled", "quantized.engine":
         yield _attribute(torch.backends, flag)
     for config in internals.configurations():
-        yield _Setting(config.get_config_copy, config.load_config)
+        yield _Setting(config.get_config_copy, functools.partial(_configure, config))
     for setting in _own_settings():
         yield _Setting(setting.read, setting.write, reaches_model=False)
 
@@ -101,8 +101,10 @@ def _own_settings() -> Iterator[_Setting]:
     yield _Setting(lambda: logging.root.manager.disable, logging.disable)
 
 
-def _set_default_device(device: torch.device) -> None:
-    torch.set_default_device(None if device.type == "cpu" else device)
+def _configure(config: Any, values: dict[str, Any]) -> None:
+    """Only what differs, since a deprecated key warns when it is set."""
+    now = config.get_config_copy()
+    config.load_config({key: value for key, value in values.items() if value != now[key]})
 
 
 def _member(owner: Any, name: str) -> _Setting:

@@ -7,16 +7,12 @@ from explorer.capture.program import prepare
 from explorer.converters import environment
 from explorer.converters.recipe import Recipe
 from explorer.diagnose.examine import Examination, examine
-from explorer.diagnose.task import Task
 from explorer.errors import ExplorerError, first_line
 from explorer.report.scoreboard import Cell
-from explorer.tools.surveying import watchdog
 from explorer.tools.surveying.programs import Subject
 
 Results = dict[tuple[str, str], Examination | Cell]
 """By program and column. A `Cell` stands where there is no report."""
-
-MIN_PATIENCE = 60.0  # seconds for a step in this process. The first export loads much of torch
 
 
 def sweep(
@@ -41,15 +37,11 @@ def sweep(
 
 
 def _explore(subject: Subject, recipe: Recipe) -> Examination | Cell:
-    patience = max(recipe.timeout, MIN_PATIENCE)
     try:
-        with watchdog.limit(patience) as step:
-            parts = map(subject.get, ("program", "args", "kwargs", "dynamic_shapes"))
-            return examine(prepare(*parts), recipe, Task(lambda *_: step()))
-    except watchdog.Stalled:
-        message = f"PyTorch did not finish capturing or running the program in {patience:g} s."
+        parts = map(subject.get, ("program", "args", "kwargs", "dynamic_shapes"))
+        return examine(prepare(*parts), recipe)
     except ExplorerError as error:
         message = str(error)
-    except (Exception, SystemExit) as error:
+    except Exception as error:
         message = first_line(error)
     return Cell("error", "error", message)

@@ -102,14 +102,14 @@ def test_a_crash_and_a_hang_cost_a_cell_each(monkeypatch):
         short = subject["program"] is hangs
         return explore(subject, replace(recipe, timeout=1) if short else recipe)
 
-    monkeypatch.setattr(sweep, "MIN_PATIENCE", 1)
+    monkeypatch.setattr("explorer.capture.apart.LEAST_TIMEOUT", 1)
     monkeypatch.setattr(sweep, "_explore", impatient)
     aborting = {"lowerings": {"select.int": lambda node, importer: os.abort()}}
 
     survey = explorer.survey(["int", (hangs, X), "rows"], {"aborting": aborting})
 
     assert list(survey.aborting) == ["crashes", "error", "ok"]
-    assert "did not finish capturing or running the program in 1 s" in repr(survey)
+    assert "hangs did not finish in 1 s" in repr(survey)
 
 
 def test_an_interrupt_keeps_what_is_done():

@@ -43,8 +43,13 @@ class Parcel:
         contents = unpickler.load()
         for container in unpickler.load():
             _internals().pytree.SUPPORTED_NODES[container.type] = container
-        for function in unpickler.load() if "torch" in sys.modules else ():
+        functions = unpickler.load()
+        for function in functions if "torch" in sys.modules else ():
             _internals().let_dynamo_read(function.__globals__)
+        for kind, members in unpickler.load():
+            # An earlier parcel has brought the same class, in which a run may have left a cache.
+            for name in {*_members(kind)} - {*members}:
+                delattr(kind, name)
         return contents
 
 
@@ -69,6 +74,7 @@ def _dump(contents: Any, file: Any, reducer: Reducer | None, *, lenient: bool) -
     tensors: dict[int, tuple[int, Any]] = {}
     containers: list[Any] = []  # the user's classes that they registered with torch
     functions: list[Any] = []  # the user's, which get globals of their own
+    classes: list[type] = []  # the user's
     registered = cloudpickle.list_registry_pickle_by_value()
     ours: list[types.ModuleType] = []
 
@@ -105,6 +111,8 @@ def _dump(contents: Any, file: Any, reducer: Reducer | None, *, lenient: bool) -
             containers.append(_internals().pytree.SUPPORTED_NODES[value])
         if module and isinstance(value, types.FunctionType):
             functions.append(value)
+        if module and isinstance(value, type):
+            classes.append(value)
         if type(value).__name__ == "_lru_cache_wrapper" and _home(value.__wrapped__):
             return _itself, (value.__wrapped__,)  # pickle would look it up by name
         reduced = cloudpickle.Pickler.reducer_override(pickler, value)
@@ -119,6 +127,7 @@ def _dump(contents: Any, file: Any, reducer: Reducer | None, *, lenient: bool) -
         pickler.dump(contents)
         pickler.dump(containers[:])
         pickler.dump(functions[:])
+        pickler.dump([(each, _members(each)) for each in classes])
         return [tensor for _, tensor in tensors.values()]
     finally:
         functions.clear()
@@ -126,6 +135,10 @@ def _dump(contents: Any, file: Any, reducer: Reducer | None, *, lenient: bool) -
         pickler.memo = {}
         for module in ours:
             cloudpickle.unregister_pickle_by_value(module)
+
+
+def _members(kind: type) -> list[str]:
+    return [name for name in vars(kind) if not name.startswith("__")]
 
 
 def is_users(value: Any) -> bool:

@@ -12,8 +12,9 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NoReturn
+from typing import Any
 
+from explorer.errors import ExplorerError
 from explorer.worker import forking, system, wire
 from explorer.worker.process import ending
 
@@ -46,9 +47,15 @@ class Twin:
 
     def start(self, job: Callable[[Send], None]) -> None:
         parent = os.getpid()
-        self._pid = forking.fork(self._meanwhile)
-        if not self._pid:
-            self._live(job, parent)
+        try:
+            self._pid = forking.fork(self._meanwhile)
+            if not self._pid:
+                self._live(job, parent)
+        except OSError as error:
+            raise ExplorerError(f"Cannot start a process for the program: {error}.") from None
+        finally:
+            if os.getpid() != parent:
+                os._exit(1)  # it never unwinds into its parent's frames, nor runs exit handlers
         self._far_end.close()
 
     def messages(self) -> Iterator[Message]:
@@ -81,27 +88,23 @@ class Twin:
             return ending(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
         return "ended its process"
 
-    def _live(self, job: Callable[[Send], None], parent: int) -> NoReturn:
-        """It never unwinds into its parent's frames, nor runs their exit handlers."""
-        try:
-            gc.freeze()  # the parent's garbage may have finalizers that delete its files
-            os.setsid()  # out of reach of Ctrl-C, on which the parent ends it
-            signal.set_wakeup_fd(-1)
-            faulthandler.disable()
-            system.tie_to_parent(parent)
-            turn, pid = threading.Lock(), os.getpid()
+    def _live(self, job: Callable[[Send], None], parent: int) -> None:
+        gc.freeze()  # the parent's garbage may have finalizers that delete its files
+        os.setsid()  # out of reach of Ctrl-C, on which the parent ends it
+        signal.set_wakeup_fd(-1)
+        faulthandler.disable()
+        system.tie_to_parent(parent)
+        turn, pid = threading.Lock(), os.getpid()
 
-            def send(kind: str, content: Any, parts: Sequence[wire.Bytes]) -> None:
-                if os.getpid() == pid:  # and not one that the job has forked
-                    with turn:
-                        wire.write(self._far_end, [*wire.encode((kind, content)), *parts])
+        def send(kind: str, content: Any, parts: Sequence[wire.Bytes]) -> None:
+            if os.getpid() == pid:  # and not one that the job has forked
+                with turn:
+                    wire.write(self._far_end, [*wire.encode((kind, content)), *parts])
 
-            self._held = sys.stdout, sys.stderr  # or they might flush what the parent will too
-            sys.stdout, sys.stderr = _Forwarded("stdout", 1, send), _Forwarded("stderr", 2, send)
-            builtins.input = _no_input
-            job(send)
-        finally:
-            os._exit(1)
+        self._held = sys.stdout, sys.stderr  # or they might flush what the parent will too
+        sys.stdout, sys.stderr = _Forwarded("stdout", 1, send), _Forwarded("stderr", 2, send)
+        builtins.input = _no_input
+        job(send)
 
 
 def _no_input(*_: object) -> str:

@@ -19,6 +19,7 @@ import torch
 
 import explorer
 from explorer.capture import apart
+from explorer.capture.parcel import Parcel
 from explorer.capture.program import prepare
 from explorer.converters.recipe import Recipe
 from explorer.diagnose.examine import examine
@@ -84,6 +85,13 @@ def test_lazily_filled_caches_give_a_right_report(caches, converter):
 
     assert not [finding for finding in report.findings if finding.kind == "capture"]
     assert converter == "tvm-fx" or report.ok
+
+
+def test_a_class_that_travels_again_loses_what_a_run_left_in_it(caches):
+    parcel = Parcel.of(caches.Cached)
+    parcel.open().table = X  # in a worker, as here, it is the same class each time
+
+    assert not hasattr(parcel.open(), "table")
 
 
 def test_each_attempt_to_capture_starts_afresh(caches):

@@ -115,7 +115,7 @@ def apart(
 
 
 def announce(step: str) -> None:
-    """From within `apart`: the user's code has returned, and what follows is PyTorch's work."""
+    """From within `apart`, for its `progress`. What follows is PyTorch's work, and gets longer."""
     _progress.get()(step)
 
 

@@ -7,7 +7,6 @@ import inspect
 import io
 import linecache
 import sys
-import tempfile
 import traceback
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field, replace
@@ -18,11 +17,9 @@ from unittest import mock
 
 import torch
 
-from explorer.capture.apart import LostError, apart, catch_up
+from explorer.capture.apart import LostError
 from explorer.capture.internals import dynamo
 from explorer.capture.parcel import is_users
-from explorer.capture.quiet import quietly
-from explorer.converters.scratch import Scratch
 from explorer.diagnose.task import Task
 from explorer.errors import ExplorerError, first_line
 from explorer.indexing.rules.story import listed
@@ -32,9 +29,9 @@ from explorer.tools.scripts.cases import cases
 from explorer.tools.scripts.execution import Execution, Stop
 from explorer.tools.scripts.footprint import Footprint
 from explorer.tools.scripts.handover import Handover
+from explorer.tools.scripts.rehearsing import Folder, rehearse
 from explorer.tools.scripts.text import Cleaned, lines_named
 from explorer.tools.scripts.watching import Use, Watcher
-from explorer.worker.system import CAN_FORK
 
 _DYNAMO_BACKENDS = "from_fx", "relax_dynamo"
 _LOADERS = ".InferenceSession", ".MLModel", ".load", ".load_module", ".load_json"
@@ -68,35 +65,14 @@ class Conversions:
     def _run(self, earlier: int) -> Handover | None:
         with self.task.turn(self.timeout):
             try:
-                self._rehearse(earlier)
+                rehearse(functools.partial(self._perform, earlier), self.label)
             except LostError:
                 if earlier:
                     return None
                 raise
             return self._perform(earlier, contextlib.nullcontext())
 
-    def _rehearse(self, earlier: int) -> None:
-        """Apart, so that a hang or a crash never gets here. Its files are thrown away."""
-
-        def rehearsal() -> None:
-            tempfile.tempdir = own
-            scratch = Scratch().in_place_of(str(Path.cwd()))
-            with (
-                contextlib.suppress(Exception),
-                contextlib.redirect_stdout(io.StringIO()),
-                quietly(),
-            ):
-                self._perform(earlier, scratch)
-
-        if CAN_FORK:
-            dynamo()
-            catch_up()
-            with tempfile.TemporaryDirectory(prefix="ir-explorer-") as own:
-                apart(rehearsal, who=self.label)
-
-    def _perform(
-        self, earlier: int, folder: contextlib.AbstractContextManager[None]
-    ) -> Handover | None:
+    def _perform(self, earlier: int, folder: Folder) -> Handover | None:
         footprint, imported = Footprint(), list[ModuleType]()
         execution = Execution(self.script, self.file, self._helpers)
 

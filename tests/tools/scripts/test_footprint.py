@@ -78,6 +78,14 @@ def test_out_is_written_where_it_was_asked_for(tmp_path):
     assert explorer.load(tmp_path / "report.irx").ok
 
 
+def test_the_rehearsal_writes_no_file_a_second_time(tmp_path):
+    text = f"for name in 'near', {str(tmp_path / 'far')!r}: print(1, file=open(name, 'a'))\n"
+    script = reading.extract(text + MODEL.format("x"), "bug.py")
+
+    assert len([*running.Conversions(script, "bug.py", "bug.py")]) == 1
+    assert [Path(name).read_text() for name in ("near", "far")] == ["1\n", "1\n"]
+
+
 def test_a_script_that_raises_is_taken_back_too():
     script, before = reading.extract(SETTINGS + "1 / 0", "bug.py"), process()
 

@@ -19,7 +19,9 @@ _ATTENTION = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu.default
 
 def decompose(exported: ExportedProgram, table: Table | None) -> ExportedProgram:
     """None is PyTorch's default table."""
-    with internals.caching_overrides(), _without_collections(), _node_by_node_in_blocks():
+    values = internals.pytree.tree_leaves([node.meta.get("val") for node in exported.graph.nodes])
+    devices = {value.device.type for value in values if isinstance(value, torch.Tensor)}
+    with internals.sparing_overrides(devices), _without_collections(), _node_by_node_in_blocks():
         return exported.run_decompositions(table)  # type: ignore[no-any-return]
 
 

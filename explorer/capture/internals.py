@@ -8,6 +8,7 @@ import contextlib
 import ctypes
 import functools
 import sys
+import typing
 from collections.abc import Iterable, Iterator
 from typing import Any
 from unittest import mock
@@ -242,32 +243,33 @@ def block_ops() -> tuple[Any, ...]:
 
 
 @contextlib.contextmanager
-def caching_overrides() -> Iterator[None]:
+def sparing_overrides(devices: set[str]) -> Iterator[None]:
     """Each decomposition first overrides every composite op, in most of a small program's time."""
     from torch._export import utils
+    from torch.export import exported_program
 
-    name = "_materialize_cpp_cia_ops"  # it lists all ops, again for each namespace
     with contextlib.ExitStack() as undo:  # a torch without these names is only slower
-        if listing := getattr(utils, name, None):
-            undo.enter_context(mock.patch.object(utils, name, functools.cache(listing)))
-        base = torch._ops.OperatorBase
-        undo.enter_context(mock.patch.object(base, "py_impl", _sparing(base.py_impl)))
+        # It lists all ops, again for each namespace and for each table.
+        for name in "_materialize_cpp_cia_ops", "_collect_all_valid_cia_ops_for_namespace":
+            if listing := getattr(utils, name, None):
+                undo.enter_context(mock.patch.object(utils, name, functools.cache(listing)))
+        if check := getattr(utils, name := "_check_valid_to_preserve", None):
+            undo.enter_context(mock.patch.object(utils, name, _kept_for_aten(check)))
+        if hasattr(torch._ops, "Callable"):
+            # Each override evaluates an annotation, which only this `Callable` caches.
+            undo.enter_context(mock.patch.object(torch._ops, "Callable", typing.Callable))
+        for name in "_AUTOGRAD_ALIAS_BACKEND_KEYS_TO_OVERRIDE", "_BACKEND_KEYS_TO_OVERRIDE":
+            if devices <= {"cpu", "meta"} and (keys := getattr(exported_program, name, None)):
+                used = [key for key in keys if key.name.endswith(("CPU", "Meta"))]
+                undo.enter_context(mock.patch.object(exported_program, name, used))
         yield
 
 
-def _sparing(py_impl: Any) -> Any:
-    """Torch's spends most of its time on annotations and on other kinds of key."""
-
-    def register(op: Any, key: Any, kernel: Any) -> Any:
-        op.py_kernels[key] = kernel
-        op._dispatch_cache.clear()
-        return kernel
-
-    def spared(op: Any, k: Any) -> Any:
-        is_usual = type(k) is torch._C.DispatchKey and k not in op.py_kernels
-        return functools.partial(register, op, k) if is_usual else py_impl(op, k)
-
-    return spared
+@functools.cache
+def _kept_for_aten(check: Any) -> Any:
+    """The user's own ops may be defined anew."""
+    kept = functools.cache(check)
+    return lambda op: (kept if getattr(op, "namespace", None) == "aten" else check)(op)
 
 
 def laid_out_like(tensor: torch.Tensor, model: torch.Tensor) -> torch.Tensor:

@@ -7,6 +7,7 @@ makes such a twin safely. Elsewhere the code runs in this process, and `state.py
 import contextlib
 import contextvars
 import importlib
+import itertools
 import math
 import random
 import sys
@@ -179,17 +180,19 @@ def _in_twin(
 
     def job(send: Send) -> None:
         global _is_apart
-        _is_apart, loaded = True, {*sys.modules}
+        _is_apart, loaded = True, len(sys.modules)
         _progress.set(lambda step: send("step", step, ()))
         try:
             internals.do_without_accelerators()
             if not has_threads:
                 torch.set_num_threads(1)
             terms.draws.restore()
-            kind, parts = "result", shared.encode(function(), loaded)
+            kind, parts = "result", shared.encode(function())
         except BaseException as error:
-            kind, parts = "error", shared.encode(_portable(error, who), loaded)
-        send(kind, [name for name in [*sys.modules] if name not in loaded], parts)
+            kind, parts = "error", shared.encode(_portable(error, who))
+        # From the end only: each page that holds a name would have to be copied.
+        imported = [*itertools.islice(reversed(sys.modules), max(len(sys.modules) - loaded, 0))]
+        send(kind, imported[::-1], parts)
 
     clock = _Clock(terms, who, progress)
     with Twin(clock.check) as twin:

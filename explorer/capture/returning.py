@@ -38,10 +38,9 @@ class Shared:
         storages = (t.untyped_storage() for t in self.objects.values() if _is_plain(t))
         self.storages = {identity(storage): storage for storage in storages}
 
-    def encode(self, value: Any, modules: set[str]) -> list[Bytes]:
-        """`modules` are those that the other process has loaded."""
+    def encode(self, value: Any) -> list[Bytes]:
         head = io.BytesIO()
-        pickler = _Pickler(head, self, modules)
+        pickler = _Pickler(head, self)
         with internals.without_function_modes():
             pickler.dump(value)
         return [np.frombuffer(head.getvalue(), np.uint8), *pickler.parts]
@@ -58,9 +57,9 @@ def _is_plain(value: Any) -> bool:
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def __init__(self, file: io.BytesIO, shared: Shared, modules: set[str]) -> None:
+    def __init__(self, file: io.BytesIO, shared: Shared) -> None:
         super().__init__(file, protocol=5)
-        self._shared, self._modules = shared, modules
+        self._shared = shared
         self._sent: dict[int, tuple[int, Any]] = {}
         self.parts: list[Bytes] = []
 
@@ -106,7 +105,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     def _is_found_by_name(self, value: Any) -> bool:
         """Cloudpickle would copy a notebook's, and write a copied class's attributes into it."""
-        if value.__module__ not in self._modules or id(value) in self._new:
+        if id(value) in self._new:
             return False
         path = value.__qualname__.split(".")
         home = sys.modules.get(value.__module__)

@@ -121,4 +121,4 @@ class Copier(TorchFunctionMode):
 def _can_be_shared(tensor: torch.Tensor) -> bool:
     """In shared memory, a write would get here even from another process."""
     is_dense = type(tensor) is torch.nn.Parameter and tensor.layout == torch.strided
-    return isinstance(tensor, torch.nn.Parameter) and not (is_dense and tensor.is_shared())
+    return isinstance(tensor, torch.nn.Parameter) and not (is_dense and tensor.is_shared())  # type: ignore[no-untyped-call]

@@ -125,7 +125,7 @@ class _Unpickler(pickle.Unpickler):
     def persistent_load(self, reference: Any) -> Any:
         kind, key = reference
         if kind == "empty":
-            return torch.UntypedStorage(key[0], device=key[1])
+            return torch.UntypedStorage(key[0], device=key[1])  # type: ignore[no-untyped-call]
         tables: dict[str, Any] = {
             "object": self._shared.objects,
             "storage": self._shared.storages,
@@ -192,7 +192,7 @@ def _node(owner: Any, name: str) -> fx.Node:
 
 
 def _graph_of(owner: Any) -> fx.Graph:
-    return owner if isinstance(owner, fx.Graph) else owner.graph  # type: ignore[no-any-return]
+    return owner if isinstance(owner, fx.Graph) else owner.graph
 
 
 def _of_graph(value: fx.GraphModule | fx.Graph) -> Any:
@@ -213,7 +213,7 @@ def _by_name(arguments: Any) -> Any:
 
 def _meta(node: fx.Node) -> dict[str, Any]:
     """Without the tracers' own objects, and the user's classes that they name."""
-    meta = {key: value for key, value in node.meta.items() if isinstance(value, _PLAIN)}
+    meta: dict[str, Any] = {k: v for k, v in node.meta.items() if isinstance(v, _PLAIN)}
     meta |= {key: node.meta[key] for key in ("val", "original_aten") if key in node.meta}
     if isinstance(node.meta.get("tensor_meta"), TensorMetadata):
         meta["tensor_meta"] = True

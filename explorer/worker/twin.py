@@ -25,7 +25,10 @@ Message = tuple[str, Any, list[wire.Bytes]]
 
 
 class Twin:
-    """It is killed on leaving the `with`. What it prints is printed here."""
+    """It is killed on leaving the `with`. The main thread passes on what it prints.
+
+    A view's thread does not, or that would land in whichever cell is running.
+    """
 
     def __init__(self, meanwhile: Callable[[], None]) -> None:
         """`meanwhile` is called during each wait, and may raise to end it."""
@@ -73,10 +76,10 @@ class Twin:
                     time.sleep(_WAIT / 10)
                 else:
                     kind, content = wire.decode([head])
-                    if kind in ("stdout", "stderr"):
-                        print(content, end="", file=getattr(sys, kind))
-                    else:
+                    if kind not in ("stdout", "stderr"):
                         yield kind, content, parts
+                    elif threading.current_thread() is threading.main_thread():
+                        print(content, end="", file=getattr(sys, kind))
                     continue
             if has_ended:
                 return

@@ -11,6 +11,7 @@ import signal
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import psutil
@@ -257,6 +258,8 @@ def test_what_it_prints_is_shown_and_no_exit_handler_runs(capsys, tmp_path):
         return x[0]
 
     assert prepare(program, X, None, None).run()[0].tolist() == [0, 1, 2, 3]
+    with ThreadPoolExecutor() as view:  # whose work goes on beside another cell
+        view.submit(prepare(program, X, None, None).run).result()
     assert (capsys.readouterr().out, [*tmp_path.iterdir()]) == ("rows: 3\n", [])
 
 

@@ -16,6 +16,7 @@ from torch.nn.modules import loss
 from explorer.capture.internals import pytree
 from explorer.capture.program import Surroundings
 from explorer.capture.sources import recording_sources
+from explorer.tools.scripts import fakes
 
 _OWN = object()  # for `Use.exported`, until there is a result
 
@@ -141,7 +142,10 @@ class Watcher:
             self._is_tracing = True
             self._hooks.close()  # Dynamo would trace them
             try:
-                with recording_sources() if use and use.args else contextlib.nullcontext():
+                with (
+                    fakes.left_nowhere(),
+                    recording_sources() if use and use.args else contextlib.nullcontext(),
+                ):
                     result = tracer(*args, **kwargs)
             except Exception as error:
                 self.refused = (replace(use, exported=None), error) if use else None

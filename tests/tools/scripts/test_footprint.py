@@ -9,6 +9,7 @@ import torch
 
 import explorer
 from explorer.apps.cli import main
+from explorer.capture.internals import dynamo
 from explorer.diagnose.task import Task
 from explorer.tools.scripts import exploring, reading, running
 from explorer.tools.scripts.handover import program_of
@@ -48,11 +49,12 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 
 def process():
+    config = dynamo().config  # first, since loading it sets an environment variable
     return [
         *(Path.cwd(), dict(os.environ), [*sys.path], torch.get_num_threads()),
         *(torch.get_default_dtype(), torch.is_grad_enabled(), repr(torch.tensor(0.123))),
         *(torch.get_float32_matmul_precision(), torch.are_deterministic_algorithms_enabled()),
-        *(torch.backends.mkldnn.enabled, running.dynamo().config.capture_scalar_outputs),
+        *(torch.backends.mkldnn.enabled, config.capture_scalar_outputs),
         *(torch.nn.functional.softsign, hasattr(torch.Tensor, "doubled")),
         torch.overrides._get_current_function_mode_stack(),
     ]
@@ -69,6 +71,27 @@ def test_its_settings_and_patches_hold_for_its_model_alone():
 
     assert program_of(found.use).run()[0].tolist() == [[64] * 3] * 2
     assert process() == before
+
+
+def test_its_own_export_leaves_no_fake_tensor_in_a_cache():
+    text = """\
+import functools, torch
+from tvm.relax.frontend.torch import from_exported_program
+MASK, TABLES = None, {}
+@functools.lru_cache
+def offsets(n):
+    return torch.arange(n).float()
+class Model(torch.nn.Module):
+    def forward(self, x):
+        global MASK
+        if MASK is None:
+            MASK = Model.scale = TABLES[3] = torch.full((3,), 2.0)
+        return (x + offsets(3)) * MASK * Model.scale * TABLES[3]
+from_exported_program(torch.export.export(Model(), (torch.ones(3),)))
+"""
+    (found,) = running.Conversions(reading.extract(text, "bug.py"), "bug.py", "bug.py")
+
+    assert program_of(found.use).run()[0].tolist() == [8, 16, 24]
 
 
 def test_out_is_written_where_it_was_asked_for(tmp_path):

@@ -114,7 +114,7 @@ def feeds(converted: Any, args: Any, model: onnx.ModelProto) -> dict[str, Any]:
 
 
 def _sizes(graph: onnx.GraphProto) -> list[Size]:
-    """The exporter's metadata has their ranges, in the order of the inputs and under other names."""
+    """The exporter records their ranges in the order of the inputs, and under other names."""
     said = "".join(e.value for e in graph.metadata_props if e.key.endswith("range_constraints"))
     dims = (dim.dim_param for each in graph.input for dim in each.type.tensor_type.shape.dim)
     names, ranges = [*dict.fromkeys(filter(str.isidentifier, dims))], _RANGE.findall(said)

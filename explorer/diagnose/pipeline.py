@@ -60,6 +60,7 @@ def diagnose(
     ledger = Ledger(describe(captured), program.source)
     ledger.notes += [*program.notes, *captured.notes]
     ledger.unchecked += [*program.unchecked, *captured.unchecked]
+    ledger.lacks_calls = bool(program.unchecked)  # it only stands in for the user's
     versions: dict[str, str] = {}
     bindings: list[Binding] = []
     text, session = "", None

@@ -67,7 +67,7 @@ def render(report: Report) -> str:
     part = excerpt(report)
     panes = _panes(report, part) if part else []
     page = Page(max(sum(pane.width for pane in panes), 2 * MIN_PANE))
-    page.prose(wording.verdict(report), STATE_COLOURS[report.summary.state], bold=True)
+    page.prose(wording.verdict(report), STATE_COLOURS[report.mark], bold=True)
     page.prose(wording.context(report), MUTED)
     page.prose(wording.recipe(report) or "", MUTED)
     if lowerings := wording.lowerings(report):

@@ -23,7 +23,7 @@ def pieces(prose: str) -> list[tuple[str, bool]]:
 
 
 def verdict(report: Report) -> str:
-    return f"{_STATE_MARKS[report.summary.state]} {report.summary.headline}"
+    return f"{_STATE_MARKS[report.mark]} {report.summary.headline}"
 
 
 def context(report: Report) -> str:

@@ -107,7 +107,7 @@ def unpack(entry: Entry, column: int) -> Report:
         raise ExplorerError(f"{name} was too large to keep. Run the survey again.")
     row = packing.unpack(entry.reports, list, name)
     report = from_json(row[column], name) if column < len(row) else None
-    if not isinstance(report, Report) or report.summary.state != entry.cells[column].state:
+    if not isinstance(report, Report) or report.mark != entry.cells[column].state:
         raise ExplorerError(f"{name} is damaged: it contradicts its cell.")
     return report
 

@@ -139,3 +139,9 @@ class Report:
     latent: list[Finding] = field(default_factory=list)  # of a probe; no part of the verdict
     probed: list[str] | None = None  # the kinds of input that it tried, if one has ended
     weights_as_inputs: bool = False  # a reduced program may have made inputs of the model's weights
+
+    @property
+    def mark(self) -> State:
+        """The state that it is drawn as: a tick says that the program ran, and gave the same."""
+        state = self.summary.state
+        return "incomplete" if state == "ok" and self.check != "all" else state

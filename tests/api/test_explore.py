@@ -74,7 +74,7 @@ def test_checking_shapes_never_calls_values_correct():
     report = explorer.explore(lambda x: x[:, -1], torch.rand(3, 4), check="shapes")
 
     assert report.ok
-    assert "✓ The shapes match PyTorch" in repr(report)
+    assert "! The shapes match PyTorch" in repr(report)
     assert list(report.ops.status) == ["unchecked"]
 
 

@@ -225,7 +225,7 @@ def test_values_under_dynamic_shapes_name_the_sizes_checked():
     shapes = ({0: torch.export.Dim("n")},)
     report = explorer.explore(lambda x: x[:, 1], torch.rand(6, 3), dynamic_shapes=shapes)
 
-    assert "values only at n = 6" in report.report.notes[0]
+    assert "also match with n = 9; n = 1" in report.report.notes[0]
 
 
 @pytest.mark.parametrize(

@@ -85,7 +85,7 @@ def test_a_kernel_that_takes_too_long_is_unchecked():
         timeout=4,
     )
 
-    assert (report.ok, report.report.summary.state) == (True, "incomplete")
+    assert (report.ok, report.report.summary.state) == (False, "incomplete")
     assert "did not finish in 4 s while running" in report.unchecked[0].reason
 
 

@@ -21,7 +21,7 @@ def render(changes: Changes) -> str:
     page = Page(max(MIN_WIDTH, columns * COLUMN + 2 * MARGIN))
     page.prose(wording.title(changes), INK, bold=True)
     for side in changes.a, changes.b:
-        page.prose(wording.verdict(side), STATE_COLOURS[side.report.summary.state], bold=True)
+        page.prose(wording.verdict(side), STATE_COLOURS[side.report.mark], bold=True)
         for fact in wording.context(side):
             page.prose(fact, MUTED)
     for caveat in changes.caveats:

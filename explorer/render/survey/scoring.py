@@ -41,11 +41,11 @@ def _cell(report: Report) -> Cell:
     kinds = list(dict.fromkeys(finding.kind for finding in report.findings))
     if kinds:
         words, message = ", ".join(KIND_WORDS[kind] for kind in kinds), report.findings[0].message
-    elif report.summary.state == "ok":
+    elif report.mark == "ok":
         words, message = "ok", f"{report.summary.headline}."
     else:
         words, message = "unchecked", f"Not checked: {'; '.join(wording.unchecked(report))}"
-    return Cell(report.summary.state, words, fit(message, _MESSAGE_COLUMNS), kinds)
+    return Cell(report.mark, words, fit(message, _MESSAGE_COLUMNS), kinds)
 
 
 def _code(report: Report) -> str:

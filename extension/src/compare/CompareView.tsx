@@ -2,6 +2,7 @@
 import { useMemo, useState } from "preact/hooks";
 
 import { CHANGES, type Changes, type Row } from "#model";
+import { markOf } from "../report/format";
 import { Mark, STATE_MARKS } from "../view/Mark";
 import { TabButton } from "../view/TabButton";
 import { RowList } from "./RowList";
@@ -20,7 +21,7 @@ export function CompareView({ changes }: { changes: Changes }) {
   const [picked, select] = useState(0);
   const at = Math.min(picked, rows.length - 1);
   const row = rows[at];
-  const { state } = b.report.summary;
+  const state = markOf(b.report);
   return (
     <section class="explorer compare" aria-label={`IR Explorer comparison: ${a.report.title}`}>
       <header data-state={state}>

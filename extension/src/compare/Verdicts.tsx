@@ -1,6 +1,6 @@
 /** Each side's own verdict on the program, and what makes the sides unlike. */
 import type { Changes, Side } from "#model";
-import { releases } from "../report/format";
+import { markOf, releases } from "../report/format";
 import { Mark, STATE_MARKS } from "../view/Mark";
 import { Recipe } from "../view/Recipe";
 import { SIDES } from "./sides";
@@ -11,7 +11,7 @@ function Verdict({ label, program, report }: Side) {
   return (
     <>
       <p class="side-headline">
-        <Mark status={STATE_MARKS[summary.state]} label={summary.state} />
+        <Mark status={STATE_MARKS[markOf(report)]} label={summary.state} />
         <span>
           <strong>{label}:</strong> {summary.headline}
         </span>

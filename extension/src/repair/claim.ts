@@ -1,5 +1,6 @@
 /** What may be said of a repair. Only a row that is "fixed" earns the word. */
 import type { Changes, Row, Status } from "#model";
+import { markOf } from "../report/format";
 import { nodeOf } from "../compare/sides";
 
 export interface Claim {
@@ -12,7 +13,7 @@ export function claim(changes: Changes, row: Row | undefined): Claim {
   const say = (status: Status, title: string, text: string) => ({ status, title, text });
   if (!row) return say("unchecked", "Nothing to repair here", "It has no finding of its own.");
   if (row.change === "fixed") {
-    const { state } = changes.b.report.summary;
+    const state = markOf(changes.b.report);
     const rest = {
       ok: "The whole program matches PyTorch too.",
       incomplete: "Not everything else was checked.",

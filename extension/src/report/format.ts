@@ -43,3 +43,7 @@ export function httpsLink(link: string | null): URL | null {
 /** What to call the side that is set against PyTorch. */
 export const converterSide = ({ bindings, converter }: Report) =>
   bindings.length ? converter.ir : converter.label;
+
+/** As `Report.mark`: a tick says that the program ran, and gave the same. */
+export const markOf = ({ summary: { state }, check }: Report) =>
+  state === "ok" && check !== "all" ? "incomplete" : state;

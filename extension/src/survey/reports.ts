@@ -1,6 +1,7 @@
 /** Unpacks the report behind a survey's cell. `irx.pack` in explorer/report/ is the other end. */
 import type { Entry, Report } from "#model";
 import { unpack } from "../report/packed";
+import { markOf } from "../report/format";
 import { readAs } from "../report/read";
 
 /** Asks the kernel for a program's packed reports. */
@@ -17,7 +18,7 @@ export async function reportOf(entry: Entry, column: number, fetchRow?: FetchRow
   }
   const row = (await unpack(packed, name)) as unknown[];
   const report = readAs("report", row[column], name);
-  if (report.summary.state !== entry.cells[column]?.state) {
+  if (markOf(report) !== entry.cells[column]?.state) {
     throw new Error(`${name} is damaged: it contradicts its cell.`);
   }
   return report;

@@ -3,7 +3,7 @@ import type { ComponentChild } from "preact";
 import { useState } from "preact/hooks";
 
 import type { Report } from "#model";
-import { count, httpsLink, number, releases } from "../report/format";
+import { count, httpsLink, markOf, number, releases } from "../report/format";
 import { Caveats } from "./Caveats";
 import { Checking, DraftBadge, type Steps } from "./Checking";
 import { KeywordsForm } from "./KeywordsForm";
@@ -38,6 +38,7 @@ interface Props extends PaneProps {
 export function Header({ kernel, steps, children, ...pane }: Props) {
   const { title, converter, summary, versions, lowerings, unchecked, notes } = pane.lookup.report;
   const { latent } = pane.lookup.report;
+  const mark = markOf(pane.lookup.report);
   const rerun = useRerun();
   const [toggled, setToggled] = useState<boolean>();
   const [editing, setEditing] = useState(false);
@@ -57,10 +58,10 @@ export function Header({ kernel, steps, children, ...pane }: Props) {
   ];
 
   return (
-    <header data-state={summary.state}>
+    <header data-state={mark}>
       <div class="bar">
         <div class="verdict" role="status">
-          <Mark status={STATE_MARKS[summary.state]} label={summary.state} />
+          <Mark status={STATE_MARKS[mark]} label={summary.state} />
           <div>
             <h2>
               {summary.headline}

@@ -144,9 +144,9 @@ def test_a_write_into_an_input_is_still_run():
     report = explore(update, (torch.zeros(3), torch.tensor([1]), torch.tensor([7.0]))).report
 
     (write,) = [node for node in report.nodes if node.indexing]
-    assert (write.status, write.values.total, write.values.differing) == ("ok", 3, 0)
+    assert (write.values.total, write.values.differing) == (3, 0)
     assert write.values.window.actual == [["0.0", "7.0", "0.0"]]
-    assert any("writes into cache" in note for note in report.notes)
+    assert [(f.node, f.cause.rule) for f in report.findings] == [(write.name, "write-not-kept")]
 
 
 @pytest.mark.live_bug

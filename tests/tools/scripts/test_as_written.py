@@ -87,7 +87,7 @@ def test_later_values_go_through_the_one_conversion():
     explored = explore("x[int(p[0])] + p", LEGACY.format("") + "run(x, p)\nrun(x, p.flip(0))")
 
     assert [finding.kind for finding in explored.findings] == ["value"]
-    assert says(explored, "These are the inputs of line")
+    assert explored.findings[0].shown_by.startswith("p = ")
 
 
 @pytest.mark.parametrize(("forward", "is_right"), [("x[len(x) - 1] + p", False), (PICK, True)])

@@ -97,7 +97,8 @@ function showReport(element: HTMLElement, model: AnyModel): () => void {
       if (model.get("run")) view.showRun(model.get("run"));
     }
     view.show(() => read(model.get("report")));
-    if (model.get("choices").length) probe(model.get("report")).catch(() => undefined);
+    const isLive = (model.get("choices") as string[]).length > 0;
+    if (isLive) probe(model.get("report") as Report).catch(() => undefined);
   };
   let asked: unknown;
   /** The kernel gets to it after the cells that wait. */

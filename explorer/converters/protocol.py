@@ -81,12 +81,21 @@ class Conversion:
     unchecked: list[Unchecked] = field(default_factory=list)  # what no comparison will reach
 
 
-class Qualified(list[Any]):
-    """A program's results, with what their being right would not show."""
+@dataclass(frozen=True)
+class Harm:
+    """What a converter's lower precision does to a program, beyond ordinary rounding."""
 
-    def __init__(self, results: Any, unchecked: list[Unchecked]) -> None:
+    place: str | None  # a node; from a `Converter`'s `run`, a value of its listing
+    message: str
+    cause: Cause
+
+
+class Qualified(list[Any]):
+    """A program's results, with what their being right would not show, or why they are wrong."""
+
+    def __init__(self, results: Any, unchecked: list[Unchecked], harm: Harm | None = None) -> None:
         super().__init__(results)
-        self.unchecked = unchecked
+        self.unchecked, self.harm = unchecked, harm
 
 
 @dataclass(frozen=True)

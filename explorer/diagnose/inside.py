@@ -5,6 +5,7 @@ from typing import Any
 
 from explorer.capture.graph import ancestors, node_type, producer, result_nodes
 from explorer.capture.reference import Missing, Reference
+from explorer.converters.protocol import Harm
 from explorer.diagnose import branches, memory, narrowing, tolerance
 from explorer.diagnose.case import Case
 from explorer.diagnose.judge import Judge
@@ -84,6 +85,16 @@ def look_inside(
     cause = undefined_source(case, first.result) or "rounding errors build up from op to op"
     reason = f"no op was found wrong, but its results cannot be compared: {cause}. {first.brief}"
     ledger.unchecked.append(Unchecked(WHOLE_PROGRAM, reason, output.name))
+
+
+def record_harm(case: Case, name: str | None, harm: Harm, wrong: list[Difference]) -> None:
+    """The op is right alone, and wrong at the precision of the whole program."""
+    ledger, output = case.ledger, case.graph.output.name
+    name = name if name in ledger.nodes else output
+    if name not in ledger.faulty:
+        values = ledger.nodes[output].values = wrong[0].values if wrong else None
+        effect = f" That changes the program's results. {wrong[0].words}" if wrong else ""
+        ledger.find("value", name, harm.message + effect, values=values, cause=harm.cause)
 
 
 def blame_program(case: Case, difference: Difference, setting: str = NO_OP_IS_WRONG) -> None:

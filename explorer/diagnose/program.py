@@ -11,7 +11,7 @@ from explorer.converters.protocol import Failure, Qualified
 from explorer.converters.sightings import Sightings
 from explorer.diagnose import tolerance, watched
 from explorer.diagnose.case import Case
-from explorer.diagnose.inside import WHOLE_PROGRAM, look_inside, unexplained
+from explorer.diagnose.inside import WHOLE_PROGRAM, look_inside, record_harm, unexplained
 from explorer.diagnose.ops import OpChecker, record_failed_run
 from explorer.diagnose.public import Outcome
 from explorer.diagnose.results import Difference, differences, together
@@ -92,6 +92,10 @@ def check_program(case: Case, checker: OpChecker, reference: Reference) -> None:
     compared = list(compare())
     wrong = [entry for entry in compared if isinstance(entry, Difference)]
     agreeing = [entry for entry in compared if isinstance(entry, Values)]
+    if isinstance(outcome, Qualified) and outcome.harm:
+        check_other_ops()
+        record_harm(case, outcome.harm.place, outcome.harm, wrong)
+        return
     if not wrong:
         if ledger.doubt:
             reason = "it agrees with the captured graph, but that differs from eager PyTorch"

@@ -9,13 +9,14 @@ import torch
 
 from explorer.capture.internals import pytree
 from explorer.capture.program import Call
-from explorer.converters.coreml import control, gaps, inference, runtime
+from explorer.converters.coreml import control, gaps, precision, runtime
 from explorer.converters.coreml import options as reading
 from explorer.converters.coreml.job import Job
 from explorer.converters.coreml.options import Argument, Options, Signature
 from explorer.converters.coreml.runtime import Model
-from explorer.converters.coreml.types import Array
-from explorer.converters.protocol import Failure
+from explorer.converters.coreml.states import States
+from explorer.converters.coreml.types import as_array
+from explorer.converters.protocol import Failure, Harm, Qualified
 from explorer.errors import first_line
 from explorer.report.model import Unchecked
 
@@ -27,7 +28,8 @@ class Converted:
 
     def __init__(self, job: Callable[[Options], Job], options: Options, signature: Signature):
         self._job, self.options, self.signature = job, options, signature
-        self.example: list[Any] = []
+        names = reading.state_names(options, signature)
+        self.states = States([signature.buffers[name] for name in names])
         try:
             self.model = job(options).convert()
         except Exception as error:
@@ -43,35 +45,52 @@ class Converted:
         except Exception as error:
             return Failure("unavailable", f"it does not convert in float32 ({first_line(error)})")
 
-    def out_of_reach(self) -> Failure | None:
-        """Without the cost of the second conversion."""
-        if self.model.predicts or self.options.get("classifier_config"):
-            return None
-        return inference.out_of_reach(self.model.ops)
+    def call(
+        self, arguments: list[Any], keywords: Options, place: Callable[[Any], str | None]
+    ) -> Qualified | Failure:
+        """The results in float32, or the model's own if float16 harms them. The states go on.
 
-    def run(self, arguments: list[Any], keywords: Options) -> list[Array] | Failure:
-        if isinstance(exact := self.out_of_reach() or self.exact, Failure):
+        `place` names the op at which it does.
+        """
+        if isinstance(twin := self._refusal(arguments) or self.exact, Failure):
+            return twin
+        given, count = [*arguments, *self.states.current], len(twin.function.outputs)
+        if isinstance(exact := runtime.run(twin, given, runtime.ON_CPU | keywords), Failure):
             return exact
-        return runtime.run(exact, self.with_states(arguments), runtime.ON_CPU | keywords)
-
-    def rounding(
-        self, arguments: list[Any], keywords: Options, exact: list[Array]
-    ) -> list[Unchecked]:
-        """Holds the model that was asked for against the results of `run`."""
-        if self.exact is self.model:
-            return []
+        self.states.advance(arguments, exact[count:])
+        outcome = Qualified(exact[:count], exact.unchecked)
+        if twin is self.model:
+            return outcome
         if gaps.has_images(self.options) or self.options.get("classifier_config"):
-            return [Unchecked(_AS_ASKED, "that model takes or gives other things than tensors")]
-        units = {key: value for key, value in self.options.items() if key == "compute_units"}
-        rounded = runtime.run(self.model, self.with_states(arguments), units | keywords)
-        reason = (
-            rounded.message if isinstance(rounded, Failure) else gaps.of_rounding(exact, rounded)
-        )
-        return [Unchecked(_AS_ASKED, reason)] if reason else []
+            reason = "that model takes or gives other things than tensors"
+            return Qualified(outcome, [*exact.unchecked, Unchecked(_AS_ASKED, reason)])
+        if self.model.predicts:
+            units = {key: value for key, value in self.options.items() if key == "compute_units"}
+            if isinstance(predicted := runtime.run(self.model, given, units | keywords), Failure):
+                return predicted
+        judged = precision.judge(self.model, given, twin, exact)
+        if loss := judged.loss:
+            own = map(as_array, twin.function.outputs, judged.results or outcome)
+            return Qualified(own, exact.unchecked, Harm(place(loss.op), loss.message, loss.cause))
+        outcome.unchecked += [Unchecked(_AS_ASKED, judged.gap)] if judged.gap else []
+        return outcome
 
-    def with_states(self, arguments: list[Any]) -> list[Any]:
-        names = reading.state_names(self.options, self.signature)
-        return [*arguments, *(self.signature.buffers[name] for name in names)]
+    def _refusal(self, arguments: list[Any]) -> Failure | None:
+        """Apple's runtime takes only the sizes that the model declares."""
+        declared = reading.declared(self.options, "inputs")
+        variables = zip(self.model.function.inputs.values(), self.signature.arguments, strict=False)
+        for number, (variable, argument) in enumerate(variables):
+            shapes = reading.shapes_of(declared[number]) if declared else []
+            if not shapes and self.model.spec:
+                shapes = reading.shapes_in(
+                    self.model.spec.description.input[number].type.multiArrayType
+                )
+            shape = tuple(arguments[number].shape)
+            if problem := reading.refusal(
+                argument.name, shape, shapes or [variable.shape], "the model"
+            ):
+                return Failure("run", problem, problem)
+        return None
 
 
 def of_trace(traced: Any, module: Any, args: Any, options: Options) -> Converted:
@@ -87,7 +106,7 @@ def of_trace(traced: Any, module: Any, args: Any, options: Options) -> Converted
         inputs = pytree.tree_map(lambda _: next(given), [*args]) if options.get("inputs") else None
         return Job(traced, options | {"inputs": inputs or declare(args)})
 
-    return _convert(job, options, signature, args)
+    return _convert(job, options, signature)
 
 
 def of_export(exported: Any, args: Any, options: Options) -> Converted:
@@ -100,16 +119,12 @@ def of_export(exported: Any, args: Any, options: Options) -> Converted:
     written = given.buffers_to_mutate.values()
     buffers = {name: buffer for name, buffer in exported.named_buffers() if name in written}
     signature = Signature(arguments, buffers, is_exported=True)
-    return _convert(functools.partial(Job, exported), options, signature, args)
+    return _convert(functools.partial(Job, exported), options, signature)
 
 
-def _convert(
-    job: Callable[[Options], Job], options: Options, signature: Signature, args: Any
-) -> Converted:
+def _convert(job: Callable[[Options], Job], options: Options, signature: Signature) -> Converted:
     reading.require_fit(options, signature)
-    converted = Converted(job, options, signature)
-    converted.example = tensors_in(args)
-    return converted
+    return Converted(job, options, signature)
 
 
 def usual_input(argument: Argument) -> Any:

@@ -12,11 +12,12 @@ import torch
 from explorer.capture.parcel import Parcel
 from explorer.capture.script.graph import ScriptGraph
 from explorer.converters.caller import opened
-from explorer.converters.coreml import excerpt, gaps, inference, runtime
+from explorer.converters.coreml import excerpt, gaps, runtime, twins
 from explorer.converters.coreml.conversion import Converted
 from explorer.converters.coreml.excerpt import Excerpt
 from explorer.converters.coreml.job import Job, forget_names
 from explorer.converters.coreml.listing import list_conversion
+from explorer.converters.coreml.mil.evaluator import evaluate
 from explorer.converters.coreml.notes import notes_on
 from explorer.converters.coreml.options import Options, shared
 from explorer.converters.coreml.recording import record
@@ -47,6 +48,7 @@ class _CoreMLConverter:
 
     def _take(self, source: Source) -> dict[str, str]:
         self._source = source
+        self._is_recorded = False
         self._plain: Converted | Failure | None = None
         return {"coremltools": ct.__version__}
 
@@ -59,6 +61,7 @@ class _CoreMLConverter:
             raise
         except Exception as error:
             return failure("convert", error)  # outside any op, so there is no carrying on
+        self._is_recorded = True
         self._excerpts = excerpt.of_ops(self._recording)
         options, signature = self._options, self._source.signature
         notes = self._source.notes + notes_on(self._recording, options, signature)
@@ -80,19 +83,27 @@ class _CoreMLConverter:
         return self._evaluate(alone, inputs)
 
     def run_program(self, inputs: dict[str, Any], results: list[str] | None) -> list[Any] | Failure:
-        names = [op.name for op in self._source.inputs]
         if results is not None:
-            return self._look_inside(names, inputs, results)
+            return self._look_inside([op.name for op in self._source.inputs], inputs, results)
         if isinstance(plain := self._convert_plainly(), Failure):
             return plain
-        if not plain.out_of_reach() and isinstance(plain.exact, Failure):
+        plain.states.reset()
+        return self.run_again(inputs)
+
+    def run_again(self, inputs: dict[str, Any]) -> list[Any] | Failure:
+        """The same model, from the states that the previous call left."""
+        if isinstance(plain := self._convert_plainly(), Failure):
+            return plain
+        if isinstance(plain.exact, Failure):
             return plain.exact
         self._announce("run")
-        arguments = [inputs[name] for name in names]
-        if isinstance(exact := plain.run(arguments, self._runtime), Failure):
-            return exact
-        self._announce("run")
-        return Qualified(self._as_tensors(exact), plain.rounding(arguments, self._runtime, exact))
+        arguments = [inputs[op.name] for op in self._source.inputs]
+        if isinstance(outcome := plain.call(arguments, self._runtime, self._node_of), Failure):
+            return outcome
+        return Qualified(self._as_tensors(outcome), outcome.unchecked, outcome.harm)
+
+    def _node_of(self, op: Any) -> str | None:
+        return twins.node_of(op, self._recording) if self._is_recorded else None
 
     def _convert_plainly(self) -> Converted | Failure:
         self._announce("build")
@@ -125,12 +136,18 @@ class _CoreMLConverter:
         if not self._recording.stand_ins.isdisjoint(part.ops):
             return Failure("isolate", "it uses a value that Core ML could not convert")
         inputs = {v: as_array(v, given[name]) for v, name in part.inputs.items()}
-        if part.ops and not all(map(is_constant, inputs)):
-            too_high = any(v.rank > _HIGHEST_RANK for op in part.ops for v in op.outputs)
-            if runtime.CAN_PREDICT or too_high or isinstance(self._plain, Failure):
-                return self._build_and_run(part, inputs)
+        can_build = bool(part.ops) and not all(map(is_constant, inputs))
+        too_high = any(v.rank > _HIGHEST_RANK for op in part.ops for v in op.outputs)
+        if can_build and (runtime.CAN_PREDICT or too_high or isinstance(self._plain, Failure)):
+            return self._build_and_run(part, inputs)
         self._announce("run")
-        return self._as_tensors(inference.infer(part, inputs))
+        outcome = evaluate(part, inputs)
+        if can_build and isinstance(outcome, Failure):
+            # A pass may lower the op to known ones, or guard a negative index.
+            built = self._build_and_run(part, inputs)
+            if not isinstance(built, Failure) or built.stage != "isolate":
+                return built
+        return self._as_tensors(outcome)
 
     def _build_and_run(self, part: Excerpt, inputs: dict[Any, Array]) -> list[Any] | Failure:
         self._announce("build")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from explorer.converters.coreml import plain, refitting, reproducer, spelling
+from explorer.converters.coreml import plain, refitting, reproducer, sizes, spelling
 from explorer.converters.coreml.needs import NEEDS
 from explorer.converters.entry import FUNCTIONAL, TORCHSCRIPT, ConverterEntry
 from explorer.converters.functions import Converter, deferred
@@ -40,6 +40,7 @@ _TRACED = ConverterEntry(
     functions=_functions(plain.convert_traced),
     per_program=plain.PER_PROGRAM,
     refit=refitting.for_trace,
+    size_ranges=sizes.size_ranges,
     caveat=_from("finished:caveat"),
     suffixes=(".mlpackage", ".mlmodel"),
     aliases=spelling.ALIASES,

@@ -1,8 +1,9 @@
 """Cuts out of a MIL function the ops that compute some of its variables."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from explorer.converters.coreml.types import is_constant, variables_in
@@ -20,25 +21,53 @@ class Excerpt:
 
 
 def operands(op: Any) -> list[Any]:
-    return variables_in(list(op.inputs.values()))
+    """With what its branches or its body take from outside."""
+    used = variables_in(list(op.inputs.values()))
+    for block in op.blocks:
+        own = {*block.inputs, *(v for inner in block.operations for v in inner.outputs)}
+        inner = [*(v for inner in block.operations for v in operands(inner)), *block.outputs]
+        used += [variable for variable in inner if variable not in own]
+    return used
 
 
 def carried(op: Any) -> Any | None:
-    """The operand that an op on a state gives back."""
+    """The value that an op on a state gives back."""
     if op.op_type == "coreml_update_state":
         return op.value
-    is_first = op.op_type == "read_state" and op is _first_user(op.input, op.enclosing_block)
-    return op.input if is_first else None
+    return held_in(op.input, before=op) if op.op_type == "read_state" else None
 
 
-def _first_user(state: Any, block: Any) -> Any:
-    return next((op for op in block.operations if op in state.child_ops), None)
+def held_in(state: Any, before: Any = None) -> Any:
+    """The value that was last written into it, or else the state itself."""
+    writes = [op for op in state.child_ops if op.op_type == "coreml_update_state"]
+    if not writes:
+        return state
+    block = (before or writes[0]).enclosing_block
+    earlier = itertools.takewhile(lambda op: op is not before, block.operations)
+    return [state, *(op.value for op in earlier if op in writes)][-1]
+
+
+def sources(op: Any) -> list[Any]:
+    """The values that it takes to evaluate it."""
+    return variables_in(carried(op)) or operands(op)
+
+
+def leading_to(excerpt: Excerpt, results: list[Any]) -> list[Any]:
+    """Its ops that these follow from, in its order."""
+    needed, found = set(results), []
+    for op in reversed(excerpt.ops):
+        if not needed.isdisjoint(op.outputs):
+            needed.update(sources(op))
+            found.append(op)
+    return found[::-1]
 
 
 def of_program(function: Any, names: list[str], results: list[Any]) -> Excerpt:
     """`names` are the nodes of the function's inputs."""
     inputs = dict(zip(function.inputs.values(), names, strict=True))
-    return _cut(function, results, inputs.get, lambda op: False)
+    cut = _cut(function, results, inputs.get, lambda op: False)
+    needed = set(cut.ops)
+    return replace(cut, inputs=inputs, ops=[op for op in function.operations if op in needed])
 
 
 def of_ops(recording: "Recording") -> dict[str, Excerpt]:
@@ -94,5 +123,5 @@ def _cut(
             ordered.append(op)
         else:
             ops[op] = False
-            pending += [variable, *(variables_in(carried(op)) or operands(op))]
+            pending += [variable, *sources(op)]
     return Excerpt(inputs, ordered, results, function.opset_version)

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from coremltools.converters.mil.mil import Operation, Var, types
 
-from explorer.converters.coreml import gaps, inference, runtime
+from explorer.converters.coreml import gaps, precision, runtime
 from explorer.converters.coreml.conversion import Converted, tensors_in
 from explorer.converters.coreml.excerpt import operands
+from explorer.converters.coreml.mil.evaluator import Evaluator
 from explorer.converters.coreml.options import Options
 from explorer.converters.coreml.package import Package
 from explorer.converters.coreml.runtime import Model
@@ -16,29 +17,41 @@ from explorer.converters.coreml.source import patched
 from explorer.converters.coreml.types import Array, is_constant, is_state, type_of
 from explorer.converters.functions import CannotRunError
 from explorer.converters.listing import Listing, Origin, Value
-from explorer.converters.protocol import Failure
+from explorer.converters.protocol import Failure, Harm, Qualified
+from explorer.errors import ExplorerError
 
 _BOOL_RESULT = "__pre__output__fp32__cast"
 _ADDED_BY_PASSES = re.compile(rf"(_cast_(fp16|u?int16)|{_BOOL_RESULT})+$")
 
 
 def run(converted: Converted | Package, args: Any, **keywords: Any) -> list[Array]:
-    model, arguments, keywords = _call(converted, args, keywords)
-    outcome = runtime.run(model, arguments, keywords)
+    """Each call goes on from the states that the one before it left."""
+    model, tensors = _model(converted, keywords), tensors_in(args)
+    if isinstance(converted, Package):
+        outcome = _call(converted, model, tensors, keywords)
+    else:
+        outcome = converted.call(tensors, keywords, lambda op: None)
     if isinstance(outcome, list):
         pairs = zip(model.function.outputs, outcome, strict=True)
-        return [_as_computed(converted, model, *pair) for pair in pairs]
+        outcome[:] = [_as_computed(converted, model, *pair) for pair in pairs]
+        return outcome
     if outcome.stage == "unavailable":
         raise CannotRunError(outcome.message)
     raise RuntimeError(outcome.detail)
 
 
 def inside(converted: Converted | Package, args: Any, **keywords: Any) -> dict[str, list[Array]]:
-    """From value inference, on macOS too."""
-    model, arguments, _ = _call(converted, args, keywords)
-    if model.function is not _listed(converted).function:
+    """From its MIL, on macOS too. It leaves the states as they are."""
+    model, tensors = _model(converted, keywords), tensors_in(args)
+    if model is not _listed(converted):
         return {}  # `listing` is not told of the runtime, and shows the default function
-    values, _ = inference.every_value(model.ops, model.feed(arguments))
+    if isinstance(converted, Package):
+        arguments = _arguments(
+            converted, model, tensors, converted.states(model).for_a_look(tensors)
+        )
+    else:
+        arguments = [*tensors, *converted.states.for_a_look(tensors)]
+    values = Evaluator().every_value(model.ops, model.feed(arguments))
     made = [[v] for v in model.function.inputs.values()] + [op.outputs for op in model.ops.ops]
     return {
         _name(variables[0]): [_as_computed(converted, model, v, values[v]) for v in variables]
@@ -53,24 +66,37 @@ def caveat(converted: Converted | Package, options: Options, keywords: Options) 
     else:
         runtime.require_valid(keywords)
         unchecked = [*gaps.of_options(converted.options, keywords, converted.signature)]
-        if isinstance(exact := converted.run(converted.example, keywords), list):
-            unchecked += converted.rounding(converted.example, keywords, exact)
     return "; ".join(map(str, unchecked)) or None
 
 
-def _call(
-    converted: Converted | Package, args: Any, keywords: Options
-) -> tuple[Model, list[Any], Options]:
+def _model(converted: Converted | Package, keywords: Options) -> Model:
     if isinstance(converted, Package):
-        model = converted.function(keywords.get("function_name"))
-        if (arguments := converted.arguments(model)) is None:
-            raise CannotRunError(
-                "the model takes or gives other things than tensors, such as images"
-            )
-        return model, arguments, keywords
+        return converted.function(keywords.get("function_name"))
     if isinstance(converted.exact, Failure):
         raise CannotRunError(converted.exact.message)
-    return converted.exact, converted.with_states(tensors_in(args)), runtime.ON_CPU | keywords
+    return converted.exact
+
+
+def _arguments(package: Package, model: Model, tensors: list[Any], states: list[Any]) -> list[Any]:
+    if (arguments := package.arguments(model, tensors, states)) is None:
+        raise CannotRunError("the model takes or gives other things than tensors, such as images")
+    return arguments
+
+
+def _call(
+    package: Package, model: Model, tensors: list[Any], keywords: Options
+) -> Qualified | Failure:
+    states, count = package.states(model), len(model.function.outputs)
+    try:
+        arguments = _arguments(package, model, tensors, states.current)
+    except ExplorerError as error:  # the example's have passed, so these are other sizes
+        return Failure("run", str(error), str(error))
+    if isinstance(outcome := runtime.run(model, arguments, keywords), Failure):
+        return outcome
+    states.advance(tensors, outcome[count:])
+    loss = precision.judge(model, arguments).loss if model.rounds else None
+    harm = loss and Harm(loss.op and _name(loss.op.outputs[0]), loss.message, loss.cause)
+    return Qualified(outcome[:count], outcome.unchecked, harm)
 
 
 def _listed(converted: Converted | Package) -> Model:

@@ -8,13 +8,13 @@ from explorer.converters.coreml.recording import Recording
 from explorer.converters.coreml.types import type_of
 
 _PREDICTED = "Values come from Core ML's predict, on the CPU."
-_INFERRED = (
-    "Only macOS can run Core ML. Values come from MIL's own value inference on the converted ops, "
-    "so they check the conversion and not Apple's runtime."
+EVALUATED = (
+    "MIL was evaluated by the documented meaning of its ops. Apple's runtime was not run, since "
+    "only macOS has it."
 )
 _HALF = (
     "This model computes in float16. PyTorch's values are compared with the same conversion in "
-    "float32, and the float16 model's results with that one's."
+    "float32. The float16 model is checked for overflow, underflow and whole numbers that change."
 )
 
 
@@ -25,15 +25,12 @@ def notes_on(recording: Recording, options: Options, signature: Signature) -> li
     notes = [
         f"The deployment target is {target}{default}. "
         "The MIL shown is the frontend's, before any pass.",
-        _PREDICTED if runtime.CAN_PREDICT else _INFERRED,
+        _PREDICTED if runtime.CAN_PREDICT else EVALUATED,
     ]
     if options.get("compute_precision") != ct.precision.FLOAT32 and not is_neural_network(options):
         notes.append(_HALF)
     if states := state_names(options, signature):
-        notes.append(
-            f"Core ML keeps {', '.join(states)} as a state, in float16. One call was compared, and "
-            "not what it leaves there."
-        )
+        notes.append(f"Core ML keeps {', '.join(states)} as a state, in float16.")
     if recording.ignored:
         notes.append(
             "coremltools stops as soon as it has a value for each result, so it made no MIL of "

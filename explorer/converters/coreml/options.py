@@ -62,6 +62,14 @@ def shapes_of(entry: Any) -> list[tuple[Any, ...]]:
     return [each.shape for each in getattr(entry.shape, "shapes", [entry.shape])]
 
 
+def shapes_in(array: Any) -> list[tuple[Any, ...]]:
+    """The same from a model's description of an input, if that is flexible."""
+    if ranges := array.shapeRange.sizeRanges:
+        bounds = ((each.lowerBound, each.upperBound) for each in ranges)
+        return [tuple(low if low == high else ct.RangeDim(low, high) for low, high in bounds)]
+    return [tuple(each.shape) for each in array.enumeratedShapes.shapes]
+
+
 def flexible_axes(entry: Any) -> list[int]:
     sizes = () if entry.shape is None else entry.shape.symbolic_shape
     return [axis for axis, size in enumerate(sizes) if types.symbolic.is_symbolic(size)]
@@ -104,11 +112,8 @@ def require_fit(options: Options, signature: Signature) -> None:
 
 def require_taken(argument: Argument, shapes: list[tuple[Any, ...]], dtype: Any, by: str) -> None:
     """An integer may go in as a float, which is what Core ML takes by default."""
-    if shapes and not any(allows(shape, argument.shape) for shape in shapes):
-        choices = " or ".join(map(_shape_text, shapes))
-        raise ExplorerError(
-            f"{argument.name} has the shape {argument.shape}, but {by} has {choices}."
-        )
+    if problem := refusal(argument.name, argument.shape, shapes, by):
+        raise ExplorerError(f"{problem}.")
     is_integer = dtype is not None and not types.is_float(dtype)
     loses = argument.dtype.is_floating_point or (
         dtype == types.bool and argument.dtype != torch.bool
@@ -118,6 +123,15 @@ def require_taken(argument: Argument, shapes: list[tuple[Any, ...]], dtype: Any,
         raise ExplorerError(
             f"{argument.name} is {given}, but {by} has {types.builtin_to_string(dtype)}."
         )
+
+
+def refusal(
+    name: str, shape: tuple[int, ...], shapes: list[tuple[Any, ...]], by: str
+) -> str | None:
+    """Says so if the shape is none of those that are declared."""
+    if not shapes or any(allows(each, shape) for each in shapes):
+        return None
+    return f"{name} has the shape {shape}, but {by} has {' or '.join(map(_shape_text, shapes))}"
 
 
 def allows(declared: tuple[Any, ...], shape: tuple[int, ...]) -> bool:

@@ -8,11 +8,11 @@ from typing import Any
 import coremltools as ct
 import torch
 from coremltools.converters.mil.frontend.milproto.load import load as read_mil
-from coremltools.converters.mil.mil.types.symbolic import is_symbolic
 
 from explorer.converters.coreml import gaps
-from explorer.converters.coreml.options import Argument, require_taken
+from explorer.converters.coreml.options import Argument, require_taken, shapes_in
 from explorer.converters.coreml.runtime import Model, require_valid
+from explorer.converters.coreml.states import States
 from explorer.converters.coreml.types import is_state
 from explorer.errors import ExplorerError, first_line
 from explorer.indexing.rules.story import count
@@ -38,6 +38,8 @@ class Package:
             ) from None
         self._path, self._functions = path, self._read(file.parent / "weights")
         self._inputs = {name: x for name, x in inputs.items() if torch.is_tensor(x)}
+        self._models: dict[str, Model] = {}
+        self._states: dict[Model, States] = {}
         self.model = self.function(None)
         dialect = self._spec.description.metadata.userDefined.get(_DIALECT, "")
         self.is_exported = dialect.startswith("TorchExport")
@@ -64,10 +66,14 @@ class Package:
             raise ExplorerError(
                 f"{self._name} has no function {name!r}, only {[*self._functions]}."
             )
-        return Model(self._functions[name], self._spec, self._path)
+        return self._models.setdefault(name, Model(self._functions[name], self._spec, self._path))
 
-    def arguments(self, model: Model) -> list[Any] | None:
-        """With the value of each state. None if it takes or gives more than tensors."""
+    def states(self, model: Model) -> States:
+        return self._states.setdefault(model, States([*map(self._state, model.states)]))
+
+    def arguments(self, model: Model, tensors: list[Any], states: list[Any]) -> list[Any] | None:
+        """In the model's order. None if it takes or gives more than tensors."""
+        inputs = dict(zip(self._inputs, tensors, strict=True))
         description = next(
             (
                 f
@@ -86,27 +92,26 @@ class Package:
             )
         own = [variable.name.removesuffix(_RANK_0) for variable in variables]
         names = own if {*own} == self._inputs.keys() else [*self._inputs]
-        given = {}
+        given = dict(zip(model.states, states, strict=True))
         for variable, name in zip(variables, names, strict=True):
-            tensor = given[variable] = self._inputs[name]
-            shapes = _shapes(features[variable.name].multiArrayType) or [variable.shape]
+            tensor = given[variable] = inputs[name]
+            shapes = shapes_in(features[variable.name].multiArrayType) or [variable.shape]
             argument = Argument(name, tuple(tensor.shape), tensor.dtype)
             require_taken(argument, shapes, variable.dtype, f"{variable.name} of {self._name}")
         kinds = {f.type.WhichOneof("Type") for f in (*description.input, *description.output)}
         if kinds != {"multiArrayType"}:
             return None
-        return [given[v] if v in given else self._state(v) for v in model.function.inputs.values()]
+        return [given[v] for v in model.function.inputs.values()]
 
     def unchecked(self, keywords: dict[str, Any]) -> list[Unchecked]:
         """Raises if the arguments or the keywords do not fit, even where nothing is run."""
         loading = dict(keywords)
         model = self.function(loading.pop("function_name", None))
         require_valid(loading)
-        self.arguments(model)
-        inputs = model.function.inputs.values()
-        states = {v.name: self._state(v) for v in inputs if is_state(v)}
-        is_flexible = any(is_symbolic(size) for v in inputs for size in v.shape)
-        return [*[gaps.FLEXIBLE] * is_flexible, *gaps.of_running(states, loading)]
+        first = self.states(model).first
+        self.arguments(model, [*self._inputs.values()], first)
+        named = {state.name: value for state, value in zip(model.states, first, strict=True)}
+        return [*gaps.of_running(named, loading)]
 
     def _state(self, variable: Any) -> torch.Tensor:
         """A package holds no value for it, so that of the buffer whose name it has."""
@@ -122,16 +127,3 @@ def _model_file(path: Path) -> Path:
         return path
     manifest = json.loads((path / "Manifest.json").read_text())
     return Path(path, "Data", manifest["itemInfoEntries"][manifest["rootModelIdentifier"]]["path"])
-
-
-def _shapes(array: Any) -> list[tuple[Any, ...]]:
-    if ranges := array.shapeRange.sizeRanges:
-        return [
-            tuple(
-                ct.RangeDim(r.lowerBound, r.upperBound)
-                if r.lowerBound != r.upperBound
-                else r.lowerBound
-                for r in ranges
-            )
-        ]
-    return [tuple(each.shape) for each in array.enumeratedShapes.shapes]

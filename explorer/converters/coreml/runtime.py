@@ -1,7 +1,8 @@
-"""Gets a Core ML model's results: from `predict` where there is a runtime."""
+"""Gets a Core ML model's results: from `predict` where there is a runtime, or else from its MIL."""
 
 import functools
 import importlib.util
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,11 +12,18 @@ from coremltools.converters.mil import Builder as mb
 from coremltools.converters.mil.mil import Function, Program
 from coremltools.converters.mil.mil.passes.pass_pipeline import PassPipelineManager
 
-from explorer.converters.coreml import inference
-from explorer.converters.coreml.excerpt import Excerpt, carried, of_program
-from explorer.converters.coreml.types import Array, as_array, is_constant, is_state, type_of
+from explorer.converters.coreml.excerpt import Excerpt, carried, held_in, of_program
+from explorer.converters.coreml.mil.evaluator import Evaluator, evaluate
+from explorer.converters.coreml.types import (
+    Array,
+    as_array,
+    is_constant,
+    is_state,
+    type_of,
+    variables_in,
+)
 from explorer.converters.failures import failure
-from explorer.converters.protocol import Failure
+from explorer.converters.protocol import Failure, Qualified
 from explorer.errors import ExplorerError, first_line
 
 CAN_PREDICT = importlib.util.find_spec("coremltools.libcoremlpython") is not None
@@ -44,15 +52,22 @@ class Model:
     def predicts(self) -> bool:
         return CAN_PREDICT and self.spec is not None
 
+    @property
+    def states(self) -> list[Any]:
+        return [*filter(is_state, self.function.inputs.values())]
+
     @functools.cached_property
     def ops(self) -> Excerpt:
-        return of_program(self.function, list(self.function.inputs), list(self.function.outputs))
+        """Its results are followed by what it leaves in each state."""
+        results = [*self.function.outputs, *map(held_in, self.states)]
+        return of_program(self.function, list(self.function.inputs), results)
 
     @functools.cached_property
     def rounds(self) -> bool:
-        """Whether it has a value in float16."""
+        """Whether it has a value of 16 bits."""
         made = (variable for op in self.function.operations for variable in op.outputs)
-        return any(type_of(v).dtype == "float16" for v in (*self.function.inputs.values(), *made))
+        kinds = {type_of(v).dtype for v in (*self.function.inputs.values(), *made)}
+        return not kinds.isdisjoint(["float16", "int16", "uint16"])
 
     def feed(self, arguments: list[Any]) -> dict[Any, Array]:
         """The arguments are followed by the value of each state."""
@@ -94,7 +109,7 @@ def as_program(excerpt: Excerpt, inputs: dict[Any, Array]) -> tuple[Any, list[Ar
 
         for op in excerpt.ops:
             source = carried(op)
-            results = inference.copy_op(op, copy) if source is None else [copy(source)]
+            results = _copy_op(op, copy) if source is None else [copy(source)]
             copies |= zip(op.outputs, results, strict=True)
         function.set_outputs([mb.identity(x=copy(result)) for result in excerpt.results])
     program = Program()
@@ -104,27 +119,36 @@ def as_program(excerpt: Excerpt, inputs: dict[Any, Array]) -> tuple[Any, list[Ar
     return program, list(fed.values())
 
 
-def run(model: Model, arguments: list[Any], keywords: dict[str, Any]) -> list[Array] | Failure:
-    """`keywords` are those of `MLModel`."""
+def _copy_op(op: Any, operand: Callable[[Any], Any]) -> list[Any]:
+    """Add the same op to the current block, with `operand` of each of its operands."""
+    arguments = {
+        name: [*map(operand, given)] if isinstance(given, list | tuple) else operand(given)
+        for name, given in op.inputs.items()
+    }
+    return variables_in(mb._add_op(type(op), **arguments))
+
+
+def run(model: Model, arguments: list[Any], keywords: dict[str, Any]) -> Qualified | Failure:
+    """The arrays of `Model.ops`. `keywords` are those of `MLModel`."""
     inputs = model.feed(arguments)
     if not model.predicts:
-        return inference.infer(model.ops, inputs)
+        return evaluate(model.ops, inputs)
     if _meets_empty(model.ops, inputs):
         return Failure("unavailable", _NO_EMPTY)
     try:
         results = _predict(model, inputs, keywords)
     except Exception as error:
         return failure("run", error)
-    return [as_array(variable, results[variable.name]) for variable in model.function.outputs]
+    variables = [*model.function.outputs, *model.states]
+    return Qualified((as_array(variable, results[variable.name]) for variable in variables), [])
 
 
 def _meets_empty(excerpt: Excerpt, inputs: dict[Any, Array]) -> bool:
     made = [variable for op in excerpt.ops for variable in op.outputs]
     shapes = [each.shape or () for each in (*inputs.values(), *made, *excerpt.results)]
-    if any(size == 0 for shape in shapes for size in shape):
-        return True
-    is_static = all(isinstance(size, int | np.integer) for shape in shapes for size in shape)
-    return not is_static and inference.EMPTY in inference.every_value(excerpt, inputs)[1]
+    if not all(isinstance(size, int | np.integer) for shape in shapes for size in shape):
+        shapes += [array.shape for array in Evaluator().every_value(excerpt, inputs).values()]
+    return any(size == 0 for shape in shapes for size in shape)
 
 
 def _predict(model: Model, inputs: dict[Any, Array], keywords: dict[str, Any]) -> Any:
@@ -139,4 +163,5 @@ def _predict(model: Model, inputs: dict[Any, Array], keywords: dict[str, Any]) -
     state = loaded.make_state()
     for name, array in states.items():
         state.write_state(name, array)
-    return loaded.predict(arrays, state=state)
+    results = loaded.predict(arrays, state=state)
+    return results | {name: state.read_state(name) for name in states}

@@ -136,18 +136,16 @@ class _CoreMLConverter:
         if not self._recording.stand_ins.isdisjoint(part.ops):
             return Failure("isolate", "it uses a value that Core ML could not convert")
         inputs = {v: as_array(v, given[name]) for v, name in part.inputs.items()}
-        can_build = bool(part.ops) and not all(map(is_constant, inputs))
-        too_high = any(v.rank > _HIGHEST_RANK for op in part.ops for v in op.outputs)
-        if can_build and (runtime.CAN_PREDICT or too_high or isinstance(self._plain, Failure)):
-            return self._build_and_run(part, inputs)
         self._announce("run")
-        outcome = evaluate(part, inputs)
-        if can_build and isinstance(outcome, Failure):
-            # A pass may lower the op to known ones, or guard a negative index.
+        outcome = self._as_tensors(evaluate(part, inputs))
+        too_high = any(v.rank > _HIGHEST_RANK for op in part.ops for v in op.outputs)
+        # Where it has no result, a pass may lower it to known ops or guard a negative index.
+        failed = isinstance(self._plain, Failure) or isinstance(outcome, Failure)
+        if (runtime.CAN_PREDICT or too_high or failed) and part.ops and not all(map(is_constant, inputs)):
             built = self._build_and_run(part, inputs)
             if not isinstance(built, Failure) or built.stage != "isolate":
                 return built
-        return self._as_tensors(outcome)
+        return outcome
 
     def _build_and_run(self, part: Excerpt, inputs: dict[Any, Array]) -> list[Any] | Failure:
         self._announce("build")

@@ -6,6 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+from coremltools.converters.mil.mil import Var
+
 from explorer.converters.coreml.types import is_constant, variables_in
 
 if TYPE_CHECKING:
@@ -79,7 +82,8 @@ def of_ops(recording: "Recording") -> dict[str, Excerpt]:
             excerpts[name] = _of_op(recording, name, holders)
         is_size = step.op and step.op.folded and step.passed_on is step.value
         is_folded = step.is_weight and is_constant(step.value)  # unlike a state
-        if not is_folded and not is_size and not isinstance(step.passed_on, list | tuple):
+        is_check = step.op and step.op.types[:1] and step.op.types[0].dtype == "None"
+        if not (is_folded or is_size or is_check or isinstance(step.passed_on, list | tuple)):
             for variable in variables_in(step.passed_on):
                 holders[variable].append(name)
     return excerpts
@@ -89,8 +93,20 @@ def _of_op(recording: "Recording", name: str, holders: dict[Any, list[str]]) -> 
     step = recording.steps[name]
     assert step.op
 
+    def copied(constant: Any) -> list[str]:
+        """A cast of a constant is a new one, with whatever rounding led to the old."""
+        sources = ((n, recording.steps[n].passed_on) for n in step.uses if constant is step.value)
+        return [
+            n
+            for n, source in sources
+            if isinstance(source, Var) and n in holders.get(source, ())
+            if source.dtype == constant.dtype and np.array_equal(source.val, constant.val)
+        ]
+
     def holder(variable: Any) -> str | None:
         names = holders.get(variable, [])
+        if not names and is_constant(variable) and recording.owners.get(variable.op) == name:
+            names = copied(variable)
         return next((n for n in step.uses if n in names), names[-1] if names else None)
 
     def is_own(op: Any) -> bool:

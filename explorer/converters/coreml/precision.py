@@ -46,7 +46,7 @@ class Loss:
 
 @dataclass(frozen=True)
 class Judgement:
-    results: list[Tensor] | None  # the model's own, with its states. None if it stops
+    results: list[Tensor] | None  # its own, where rounding does not explain them. None if it stops
     loss: Loss | None = None
     gap: str | None = None
 
@@ -176,12 +176,14 @@ class _Trial:
     def judge(self) -> Judgement:
         unrounded, rounding = _Unrounded(self._constants), _Counting()
         exact, own = self._run(unrounded), self._run(rounding)
-        results = None if isinstance(own, StoppedError) else own[: self._count]
+        results = None
+        if self._expected and not isinstance(own, StoppedError):
+            results = [*map(_beyond_rounding, own, self._expected)]
         for outcome in own, exact:
             if isinstance(outcome, StoppedError) and outcome.failure.stage == "unavailable":
                 return Judgement(results, gap=outcome.failure.message)
         if isinstance(exact, StoppedError):
-            return Judgement(results, _stopped(own)) if results is None else Judgement(results)
+            return Judgement(results, _stopped(own) if isinstance(own, StoppedError) else None)
         wanted = [*(self._expected or exact[: self._count]), *exact[self._count :]]
         wrong = None if isinstance(own, StoppedError) else [*map(_differing, own, wanted)]
         if wrong is not None and not any(each.any() for each in wrong):
@@ -248,6 +250,10 @@ class _Trial:
         return Loss(op, message, _cause("NaN or infinity in float16"))
 
 
+def _beyond_rounding(got: Tensor, wanted: Tensor) -> Tensor:
+    return got.where(_differing(got, wanted), wanted) if got.shape == wanted.shape else got
+
+
 def _has_lost(got: Tensor, wanted: Tensor) -> bool:
     is_finite = wanted.abs() < _SENTINEL if wanted.is_floating_point() else wanted == wanted
     if got.shape != wanted.shape:
@@ -256,8 +262,8 @@ def _has_lost(got: Tensor, wanted: Tensor) -> bool:
 
 
 def _stopped(error: Any) -> Loss:
-    message = f"The model computes in float16, and then {error.failure.message}."
-    return Loss(error.op, message, _cause("No result in float16"))
+    message = f"With the model's own casts to 16 bits, {error.failure.message}."
+    return Loss(error.op, message, _cause("No result in 16 bits"))
 
 
 def _cause(title: str) -> Cause:

@@ -21,7 +21,7 @@ from explorer.capture.transport import PackedGraph, unpack
 from explorer.converters.failures import failure, root_cause
 from explorer.converters.functions import CannotRunError, Caveat, Converter, takes
 from explorer.converters.listing import Listing
-from explorer.converters.protocol import Failure
+from explorer.converters.protocol import Failure, in_place_of
 from explorer.converters.scratch import Scratch, working_in
 from explorer.errors import ExplorerError, first_line
 
@@ -287,8 +287,10 @@ def _as_tensors(returned: Any) -> list[Any]:
 
     if returned is None:
         raise ExplorerError("A Converter's run returned None. It must return the results.")
-    leaves = (leaf for leaf in result_leaves(returned) if not isinstance(leaf, str | None))
-    return [leaf.cpu() if torch.is_tensor(leaf) else leaf for leaf in map(tensor, leaves)]
+    plain = [*returned] if isinstance(returned, list) else returned
+    leaves = (leaf for leaf in result_leaves(plain) if not isinstance(leaf, str | None))
+    results = [leaf.cpu() if torch.is_tensor(leaf) else leaf for leaf in map(tensor, leaves)]
+    return in_place_of(returned, results)
 
 
 def _named_by(converter: Converter) -> dict[str, str]:

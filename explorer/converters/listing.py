@@ -38,6 +38,7 @@ class Listing:
     results: list[str] = field(default_factory=list)  # the value that holds each
     is_quantized: bool = False  # so its results are not meant to be PyTorch's
     sizes: list[Size] = field(default_factory=list)  # the limits of the symbols in its inputs
+    notes: list[str] = field(default_factory=list)  # for the report
 
 
 def longest_start(count: int, run: Callable[[int], dict[str, Any]]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """What a converter provides. It lives in the worker, so all that it takes and gives is pickled."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
@@ -88,6 +89,7 @@ class Harm:
     place: str | None  # a node; from a `Converter`'s `run`, a value of its listing
     message: str
     cause: Cause
+    is_sure: bool = False  # it is a fault even if the results agree, as a wrong position is
 
 
 class Qualified(list[Any]):
@@ -96,6 +98,16 @@ class Qualified(list[Any]):
     def __init__(self, results: Any, unchecked: list[Unchecked], harm: Harm | None = None) -> None:
         super().__init__(results)
         self.unchecked, self.harm = unchecked, harm
+        self.only_rounds = False  # its precision was examined, and does nothing worse
+
+
+def in_place_of(old: Any, results: list[Any]) -> list[Any]:
+    """The results, with all that was said of the old ones."""
+    if not isinstance(old, Qualified):
+        return results
+    new = copy.copy(old)
+    new[:] = results
+    return new
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import fx
 
-from explorer.capture.graph import FOLDED, result_nodes
+from explorer.capture.graph import FOLDED, ancestors, result_nodes
 from explorer.capture.reference import Reference
 from explorer.converters.protocol import Failure
 from explorer.diagnose import branches, undefined
@@ -24,6 +24,7 @@ class OpChecker:
     def __init__(self, case: Case, comparison: Comparison) -> None:
         self._case = case
         self.judge = Judge(case, comparison)
+        self._live = ancestors([case.graph.output])
 
     def check(self, ops: list[fx.Node], label: str, *, whole: bool = True) -> Reference:
         """Check these ops in one pass of PyTorch over the graph, and return that finished pass.
@@ -60,6 +61,8 @@ class OpChecker:
         ledger = self._case.ledger
         lowered = self.judge.comparison.conversion.nodes[node.name]
         parts = [part.name for part in (node, *result_nodes(node))]
+        if lowered.types is None and not lowered.failure and node not in self._live:
+            ledger.verified.update(parts)  # the converter dropped it, as it may
         if node.name in ledger.faulty or lowered.types is None or node.meta.get(FOLDED):
             return False
         if node in self.judge.unread:

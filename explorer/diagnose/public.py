@@ -20,7 +20,7 @@ from explorer.capture.program import Program
 from explorer.converters import environment
 from explorer.converters.caller import Called, Caller, Errand
 from explorer.converters.listing import Listing
-from explorer.converters.protocol import Failure
+from explorer.converters.protocol import Failure, in_place_of
 from explorer.converters.recipe import Recipe
 from explorer.diagnose.results import Difference, differences
 from explorer.errors import ExplorerError, first_line
@@ -266,7 +266,8 @@ def _aligned(examples: list[Any], outputs: list[Any]) -> list[Any]:
     for kinds in (*computed, int, float), computed:
         if sum(isinstance(example, kinds) for example in examples) == len(outputs):
             given = iter(outputs)
-            return [_like(e, next(given)) if isinstance(e, kinds) else e for e in examples]
+            results = [_like(e, next(given)) if isinstance(e, kinds) else e for e in examples]
+            return in_place_of(outputs, results)
     return outputs
 
 

@@ -16,7 +16,7 @@ from explorer.converters.coreml.options import Argument, Options, Signature
 from explorer.converters.coreml.runtime import Model
 from explorer.converters.coreml.states import States
 from explorer.converters.coreml.types import as_array
-from explorer.converters.protocol import Failure, Harm, Qualified
+from explorer.converters.protocol import Failure, Qualified
 from explorer.errors import first_line
 from explorer.report.model import Unchecked
 
@@ -68,10 +68,10 @@ class Converted:
             units = {key: value for key, value in self.options.items() if key == "compute_units"}
             if isinstance(predicted := runtime.run(self.model, given, units | keywords), Failure):
                 return predicted
-        judged = precision.judge(self.model, given, twin, exact)
-        if loss := judged.loss:
+        judged = precision.judge(self.model, given, place, twin, exact)
+        if judged.harm:
             own = map(as_array, twin.function.outputs, judged.results or outcome)
-            return Qualified(own, exact.unchecked, Harm(place(loss.op), loss.message, loss.cause))
+            return Qualified(own, exact.unchecked, judged.harm)
         outcome.unchecked += [Unchecked(_AS_ASKED, judged.gap)] if judged.gap else []
         return outcome
 

@@ -20,14 +20,14 @@ from explorer.converters.coreml.listing import list_conversion
 from explorer.converters.coreml.mil.evaluator import evaluate
 from explorer.converters.coreml.notes import notes_on
 from explorer.converters.coreml.options import Options, shared
-from explorer.converters.coreml.recording import record
+from explorer.converters.coreml.recording import Recording, record
 from explorer.converters.coreml.script import ScriptSource
 from explorer.converters.coreml.source import Source
 from explorer.converters.coreml.types import INFINITY, Array, as_array, is_constant, variables_in
 from explorer.converters.failures import failure
 from explorer.converters.intercepting import Plan
 from explorer.converters.lowerings import Lowerings
-from explorer.converters.protocol import Conversion, Failure, Qualified
+from explorer.converters.protocol import Conversion, Failure, in_place_of
 from explorer.errors import ExplorerError
 
 _HIGHEST_RANK = 5  # the backend refuses more, unless a pass has removed them
@@ -48,7 +48,7 @@ class _CoreMLConverter:
 
     def _take(self, source: Source) -> dict[str, str]:
         self._source = source
-        self._is_recorded = False
+        self._recording = Recording()
         self._plain: Converted | Failure | None = None
         return {"coremltools": ct.__version__}
 
@@ -61,7 +61,6 @@ class _CoreMLConverter:
             raise
         except Exception as error:
             return failure("convert", error)  # outside any op, so there is no carrying on
-        self._is_recorded = True
         self._excerpts = excerpt.of_ops(self._recording)
         options, signature = self._options, self._source.signature
         notes = self._source.notes + notes_on(self._recording, options, signature)
@@ -96,14 +95,16 @@ class _CoreMLConverter:
             return plain
         if isinstance(plain.exact, Failure):
             return plain.exact
+        if self._recording.function is None:  # as in a new worker
+            self.convert(set(), set())
         self._announce("run")
         arguments = [inputs[op.name] for op in self._source.inputs]
         if isinstance(outcome := plain.call(arguments, self._runtime, self._node_of), Failure):
             return outcome
-        return Qualified(self._as_tensors(outcome), outcome.unchecked, outcome.harm)
+        return self._as_tensors(outcome)
 
     def _node_of(self, op: Any) -> str | None:
-        return twins.node_of(op, self._recording) if self._is_recorded else None
+        return twins.node_of(op, self._recording) if self._recording.function else None
 
     def _convert_plainly(self) -> Converted | Failure:
         self._announce("build")
@@ -141,7 +142,11 @@ class _CoreMLConverter:
         too_high = any(v.rank > _HIGHEST_RANK for op in part.ops for v in op.outputs)
         # Where it has no result, a pass may lower it to known ops or guard a negative index.
         failed = isinstance(self._plain, Failure) or isinstance(outcome, Failure)
-        if (runtime.CAN_PREDICT or too_high or failed) and part.ops and not all(map(is_constant, inputs)):
+        if (
+            (runtime.CAN_PREDICT or too_high or failed)
+            and part.ops
+            and not all(map(is_constant, inputs))
+        ):
             built = self._build_and_run(part, inputs)
             if not isinstance(built, Failure) or built.stage != "isolate":
                 return built
@@ -167,7 +172,7 @@ class _CoreMLConverter:
         for tensor in tensors:
             if self._recording.spells_infinity and tensor.dtype == torch.float32:
                 tensor[tensor.abs() == float(INFINITY)] *= torch.inf
-        return tensors
+        return in_place_of(outcome, tensors)
 
 
 class ScriptConverter(_CoreMLConverter):

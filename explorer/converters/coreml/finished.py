@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from coremltools.converters.mil.mil import Operation, Var, types
 
-from explorer.converters.coreml import gaps, precision, runtime
+from explorer.converters.coreml import gaps, notes, precision, runtime
 from explorer.converters.coreml.conversion import Converted, tensors_in
 from explorer.converters.coreml.excerpt import operands
 from explorer.converters.coreml.mil.evaluator import Evaluator
@@ -17,7 +17,7 @@ from explorer.converters.coreml.source import patched
 from explorer.converters.coreml.types import Array, is_constant, is_state, type_of
 from explorer.converters.functions import CannotRunError
 from explorer.converters.listing import Listing, Origin, Value
-from explorer.converters.protocol import Failure, Harm, Qualified
+from explorer.converters.protocol import Failure, Qualified, in_place_of
 from explorer.errors import ExplorerError
 
 _BOOL_RESULT = "__pre__output__fp32__cast"
@@ -33,8 +33,12 @@ def run(converted: Converted | Package, args: Any, **keywords: Any) -> list[Arra
         outcome = converted.call(tensors, keywords, lambda op: None)
     if isinstance(outcome, list):
         pairs = zip(model.function.outputs, outcome, strict=True)
-        outcome[:] = [_as_computed(converted, model, *pair) for pair in pairs]
-        return outcome
+        results = [_as_computed(converted, model, *pair) for pair in pairs]
+        if (
+            isinstance(outcome, Qualified) and outcome.harm
+        ):  # in float16, its infinity would pass for any large number
+            results = [x.astype(np.float32) if np.isinf(x).any() else x for x in results]
+        return in_place_of(outcome, results)
     if outcome.stage == "unavailable":
         raise CannotRunError(outcome.message)
     raise RuntimeError(outcome.detail)
@@ -85,7 +89,7 @@ def _arguments(package: Package, model: Model, tensors: list[Any], states: list[
 
 def _call(
     package: Package, model: Model, tensors: list[Any], keywords: Options
-) -> Qualified | Failure:
+) -> list[Array] | Failure:
     states, count = package.states(model), len(model.function.outputs)
     try:
         arguments = _arguments(package, model, tensors, states.current)
@@ -94,9 +98,12 @@ def _call(
     if isinstance(outcome := runtime.run(model, arguments, keywords), Failure):
         return outcome
     states.advance(tensors, outcome[count:])
-    loss = precision.judge(model, arguments).loss if model.rounds else None
-    harm = loss and Harm(loss.op and _name(loss.op.outputs[0]), loss.message, loss.cause)
-    return Qualified(outcome[:count], outcome.unchecked, harm)
+    if not model.rounds:
+        return in_place_of(outcome, outcome[:count])
+    judged = precision.judge(model, arguments, lambda op: _name(op.outputs[0]))
+    results = Qualified(outcome[:count], judged.doubts, judged.harm)
+    results.only_rounds = not (judged.harm or judged.gap)
+    return results
 
 
 def _listed(converted: Converted | Package) -> Model:
@@ -147,7 +154,7 @@ def listing(converted: Converted | Package) -> Listing:
                     )
                 )
             line += printed
-    return Listing(text, values, [*map(_name, function.outputs)])
+    return Listing(text, values, [*map(_name, function.outputs)], notes=[notes.on_values()])
 
 
 def _name(variable: Any) -> str:

@@ -8,7 +8,7 @@ from explorer.converters.coreml.recording import Recording
 from explorer.converters.coreml.types import type_of
 
 _PREDICTED = "Values come from Core ML's predict, on the CPU."
-EVALUATED = (
+_EVALUATED = (
     "MIL was evaluated by the documented meaning of its ops. Apple's runtime was not run, since "
     "only macOS has it."
 )
@@ -18,6 +18,10 @@ _HALF = (
 )
 
 
+def on_values() -> str:
+    return _PREDICTED if runtime.CAN_PREDICT else _EVALUATED
+
+
 def notes_on(recording: Recording, options: Options, signature: Signature) -> list[str]:
     function = recording.function
     target = ct.target(function.opset_version).name
@@ -25,7 +29,7 @@ def notes_on(recording: Recording, options: Options, signature: Signature) -> li
     notes = [
         f"The deployment target is {target}{default}. "
         "The MIL shown is the frontend's, before any pass.",
-        _PREDICTED if runtime.CAN_PREDICT else EVALUATED,
+        on_values(),
     ]
     if options.get("compute_precision") != ct.precision.FLOAT32 and not is_neural_network(options):
         notes.append(_HALF)

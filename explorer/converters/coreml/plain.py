@@ -4,6 +4,9 @@ from typing import Any
 
 PER_PROGRAM = "inputs", "outputs", "states", "classifier_config", "package_dir"
 
+HALF_RULE = "float16"
+"""That of the cause of each fault which only the model's own precision shows."""
+
 
 def convert_traced(module: Any, args: Any, **options: Any) -> Any:
     import copy

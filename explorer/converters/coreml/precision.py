@@ -7,7 +7,7 @@ is a fault. What no limit explains is rounding, however far an `argmax` or a dee
 
 import bisect
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,17 +18,18 @@ from torch import Tensor
 from explorer.converters.coreml import twins
 from explorer.converters.coreml.excerpt import Excerpt, leading_to
 from explorer.converters.coreml.mil.evaluator import Evaluator, StoppedError, widened
+from explorer.converters.coreml.plain import HALF_RULE
 from explorer.converters.coreml.runtime import Model
 from explorer.converters.coreml.types import INFINITY, is_constant
 from explorer.converters.intercepting import leaves
+from explorer.converters.protocol import Harm
 from explorer.report.lesson import Cause
-
-RULE = "float16"
-"""That of each cause which is named here."""
+from explorer.report.model import Unchecked
 
 _NARROW = types.fp16, types.int16, types.uint16
 _HALF = torch.finfo(torch.float16)
 _SENTINEL = 1e38  # from here on, Core ML takes a constant for an infinity
+_WHOLE_UP_TO = 2048
 _TOLERANCE = 1e-2
 _POSITIONS = "indices", "begin", "end"
 _REMEDY = (
@@ -38,17 +39,11 @@ _REMEDY = (
 
 
 @dataclass(frozen=True)
-class Loss:
-    op: Any | None  # of the model's MIL
-    message: str
-    cause: Cause
-
-
-@dataclass(frozen=True)
 class Judgement:
-    results: list[Tensor] | None  # its own, where rounding does not explain them. None if it stops
-    loss: Loss | None = None
-    gap: str | None = None
+    harm: Harm | None
+    results: list[Tensor] | None  # the model's, but for those elements that are only rounded
+    gap: str | None  # why the harm could not be told from rounding
+    doubts: list[Unchecked]  # of the evaluator, without those that rounding makes
 
 
 def _differing(got: Tensor, wanted: Tensor, tolerance: float = _TOLERANCE) -> Tensor:
@@ -60,6 +55,10 @@ def _differing(got: Tensor, wanted: Tensor, tolerance: float = _TOLERANCE) -> Te
     sizes = wanted[(wanted.abs() <= _HALF.max) & (wanted != 0)].abs()
     floor = tolerance * float(sizes.median()) if sizes.numel() else 0
     return ~got.isclose(wanted, tolerance, floor + _HALF.tiny, equal_nan=True)
+
+
+def _is_whole(tensor: Tensor) -> bool:
+    return not tensor.is_floating_point() or not tensor.frac().any()
 
 
 def _is_ruined(got: Tensor, wanted: Tensor) -> Tensor:
@@ -76,6 +75,7 @@ class _Limit:
     effect: str
     reaches: Callable[[Tensor, Tensor], Tensor]  # the elements, given them exact and rounded
     shows: Callable[[Tensor, Tensor], Tensor] = _differing
+    is_sure: bool = False  # see `Harm`
 
 
 _LIMITS = (
@@ -88,7 +88,8 @@ _LIMITS = (
         "Whole number changed by 16 bits",
         "a whole number, such as an index, becomes another: float16 holds them only up to 2,048, "
         "and int16 up to 32,767",
-        lambda exact, rounded: (exact != rounded) & rounded.isfinite() & (exact % 1 == 0).all(),
+        lambda exact, rounded: (exact != rounded) & rounded.isfinite() & _is_whole(exact),
+        is_sure=True,
     ),
     _Limit(
         "Underflow in float16",
@@ -127,6 +128,15 @@ class _Unrounded(_Counting):
         super().__init__()
         self._constants, self._limit, self._most = constants, limit, most
         self.reached: list[Any] = []  # ops
+        self._with_large: set[Any] = set()  # ops with a large constant that no twin vouches for
+        self.is_blind = False  # such a constant has met whole numbers
+
+    def computed(self, op: Any, given: dict[str, Any]) -> Any:
+        if op in self._with_large:
+            operands = leaves([*given.values()], Tensor)
+            scales_a_mask = sum(int((x.long().abs() > 1).sum()) for x in operands) == 1
+            self.is_blind |= all(map(_is_whole, operands)) and not scales_a_mask
+        return super().computed(op, given)
 
     def constant(self, variable: Any, user: Any) -> Tensor:
         rounded = super().constant(variable, user)
@@ -134,6 +144,8 @@ class _Unrounded(_Counting):
             return rounded
         exact = self._constants.exact(variable)
         if exact is None:
+            if ((rounded >= _WHOLE_UP_TO) & rounded.isfinite()).any():
+                self._with_large.add(user)
             exact = rounded.clamp(-float(INFINITY), float(INFINITY))
         return self._mixed(exact, rounded, user)
 
@@ -155,56 +167,79 @@ class _Unrounded(_Counting):
 
 
 def judge(
-    model: Model, arguments: list[Any], twin: Model | None = None, expected: list[Any] | None = None
+    model: Model,
+    arguments: list[Any],
+    place: Callable[[Any], str | None],
+    twin: Model | None = None,
+    expected: list[Any] | None = None,
 ) -> Judgement:
-    """`twin` is the same conversion in float32, and `expected` has its results and states."""
-    return _Trial(model, arguments, twin, expected).judge()
+    """`place` names an op of the model for the report.
+
+    `twin` is the same conversion in float32, and `expected` has its results and states.
+    """
+    return _Trial(model, arguments, place, twin).judge(expected)
 
 
 class _Trial:
     def __init__(
-        self, model: Model, arguments: list[Any], twin: Model | None, expected: list[Any] | None
+        self,
+        model: Model,
+        arguments: list[Any],
+        place: Callable[[Any], str | None],
+        twin: Model | None,
     ) -> None:
-        self._inputs: Mapping[Any, Any] = dict(zip(model.ops.inputs, arguments, strict=True))
-        self._count = len(model.ops.results)
+        self._inputs = dict(zip(model.ops.inputs, arguments, strict=True))
         # A wrong position is a fault even where its neighbours hold much the same.
         self._watched = replace(model.ops, results=[*model.ops.results, *_positions(model.ops)])
-        self._constants = twins.Constants(twin)
-        self._expected = None if expected is None else [*map(widened, expected)]
-        self._twin_rounds = twin is not None and twin.rounds
+        self._place, self._twin, self._constants = place, twin, twins.Constants(twin)
+        self._unrounded, self._rounding = _Unrounded(self._constants), _Counting()
 
-    def judge(self) -> Judgement:
-        unrounded, rounding = _Unrounded(self._constants), _Counting()
-        exact, own = self._run(unrounded), self._run(rounding)
-        results = None
-        if self._expected and not isinstance(own, StoppedError):
-            results = [*map(_beyond_rounding, own, self._expected)]
-        for outcome in own, exact:
-            if isinstance(outcome, StoppedError) and outcome.failure.stage == "unavailable":
-                return Judgement(results, gap=outcome.failure.message)
-        if isinstance(exact, StoppedError):
-            return Judgement(results, _stopped(own) if isinstance(own, StoppedError) else None)
-        wanted = [*(self._expected or exact[: self._count]), *exact[self._count :]]
-        wrong = None if isinstance(own, StoppedError) else [*map(_differing, own, wanted)]
-        if wrong is not None and not any(each.any() for each in wrong):
-            return Judgement(results)
-        for limit in _LIMITS:
-            if loss := self._by_limit(limit, exact, wrong):
-                return Judgement(results, loss)
+    def judge(self, expected: list[Any] | None) -> Judgement:
+        exact, own = self._run(self._unrounded), self._run(self._rounding)
+        known = [*map(widened, expected or [])]
+        results = None if isinstance(own, StoppedError) else [*map(_beyond_rounding, own, known)]
+        stops = (each.failure for each in (own, exact) if isinstance(each, StoppedError))
+        gap = next((stop.message for stop in stops if stop.stage == "unavailable"), None)
+        found = gap or self._examine(own, exact, known)
+        if found is None and self._unrounded.is_blind:
+            found = "a constant beyond 2,048 may have been another whole number"
+        harm, gap = (None, found) if isinstance(found, str) else (found, None)
+        return Judgement(harm, results, gap, self._unrounded.doubts)
+
+    def _examine(
+        self,
+        own: list[Tensor] | StoppedError,
+        exact: list[Tensor] | StoppedError,
+        known: list[Tensor],
+    ) -> Harm | str | None:
+        """A text says why it cannot tell."""
         if isinstance(own, StoppedError):
-            return Judgement(None, _stopped(own))
-        if loss := self._by_rounding(own, wanted, rounding.made, unrounded.made):
-            return Judgement(results, loss)
-        if self._twin_rounds or not any(
-            _differing(*pair).any() for pair in zip(exact, wanted, strict=True)
-        ):
-            return Judgement(results)
-        message = (
-            "Even with no rounding, the model gives other results than its float32 conversion."
-        )
+            message = f"With the model's own casts to 16 bits, {own.failure.message}."
+            harm = None if isinstance(exact, StoppedError) else self._by_limits(exact, None)
+            return harm or self._harm(own.op, message, "No result in 16 bits")
+        if isinstance(exact, StoppedError):
+            return f"without its rounding, {exact.failure.message}"
+        wanted = [*known, *exact[len(known) :]]
+        wrong = [*map(_differing, own, wanted)]
+        if not any(each.any() for each in wrong):
+            return None
+        if harm := self._by_limits(exact, wrong) or self._by_rounding(own, wanted):
+            return harm
+        # If the program itself rounds, then the evaluation with no rounding is another program.
+        is_sound = not any(each.any() for each in map(_differing, exact, known))
+        if is_sound or (self._twin and self._twin.rounds):
+            return None
         if self._constants.missing:
-            return Judgement(results, gap="its rounded constants may be why its results differ")
-        return Judgement(results, Loss(None, message, _cause("Changed by the float16 conversion")))
+            return "its results differ, perhaps only because its constants are rounded"
+        message = "Even with no rounding, the model gives other results than it does in float32."
+        return self._harm(None, message, "Changed by the conversion to float16")
+
+    def _by_limits(self, exact: list[Tensor], wrong: list[Tensor] | None) -> Harm | None:
+        return next(filter(None, (self._by_limit(each, exact, wrong) for each in _LIMITS)), None)
+
+    def _harm(self, op: Any, message: str, title: str, *, is_sure: bool = False) -> Harm:
+        cause = Cause(HALF_RULE, title, _REMEDY, "Its MIL was evaluated with and without float16.")
+        return Harm(op and self._place(twins.needing(op)), message, cause, is_sure)
 
     def _run(self, evaluator: Evaluator) -> list[Tensor] | StoppedError:
         try:
@@ -214,7 +249,7 @@ class _Trial:
 
     def _by_limit(
         self, limit: _Limit, exact: list[Tensor], wrong: list[Tensor] | None
-    ) -> Loss | None:
+    ) -> Harm | None:
         """On the first op at which the limit matters. `wrong` marks what the model gets wrong."""
 
         def harms(evaluator: _Unrounded) -> bool:
@@ -232,22 +267,21 @@ class _Trial:
             key=lambda most: harms(_Unrounded(self._constants, limit, most)),
         )
         message = f"The model computes in float16, and here {limit.effect}."
-        return Loss(everywhere.reached[first], message, _cause(limit.title))
+        return self._harm(everywhere.reached[first], message, limit.title, is_sure=limit.is_sure)
 
-    def _by_rounding(
-        self, own: list[Tensor], wanted: list[Tensor], made: dict[Any, int], usual: dict[Any, int]
-    ) -> Loss | None:
+    def _by_rounding(self, own: list[Tensor], wanted: list[Tensor]) -> Harm | None:
         """Such as the logarithm of what was rounded to 0. A mask that flips makes no infinity."""
         triples = zip(self._watched.results, own, wanted, strict=True)
         lost = [variable for variable, got, sound in triples if _has_lost(got, sound)]
         sources = leading_to(self._watched, lost)
+        made, usual = self._rounding.made, self._unrounded.made
         if not (op := next((op for op in sources if made.get(op, 0) > usual.get(op, 0)), None)):
             return None
         message = (
             f"The model computes in float16, and here its {op.op_type} makes NaN or an infinity "
             "of operands that were rounded."
         )
-        return Loss(op, message, _cause("NaN or infinity in float16"))
+        return self._harm(op, message, "NaN or infinity in float16")
 
 
 def _beyond_rounding(got: Tensor, wanted: Tensor) -> Tensor:
@@ -259,15 +293,6 @@ def _has_lost(got: Tensor, wanted: Tensor) -> bool:
     if got.shape != wanted.shape:
         return bool(is_finite.all() and not got.isfinite().all())
     return bool(((is_finite & ~got.isfinite()) | (got.isnan() & ~wanted.isnan())).any())
-
-
-def _stopped(error: Any) -> Loss:
-    message = f"With the model's own casts to 16 bits, {error.failure.message}."
-    return Loss(error.op, message, _cause("No result in 16 bits"))
-
-
-def _cause(title: str) -> Cause:
-    return Cause(RULE, title, _REMEDY, "Its MIL was evaluated with and without float16.")
 
 
 def _positions(excerpt: Excerpt) -> Iterator[Any]:

@@ -1,5 +1,6 @@
 """How a reproducer converts with coremltools, as its manual has it."""
 
+from explorer.converters.coreml.plain import HALF_RULE
 from explorer.converters.harness import Harness, Job, as_keywords
 
 _NEURAL_NETWORKS = "'neuralnetwork'", ".iOS13", ".iOS14", ".macOS10_15", ".macOS11"
@@ -20,7 +21,7 @@ def _core_ml(job: Job, capture: list[str], given: str) -> Harness:
     """Only macOS can run the model, so the fault is asserted on its MIL wherever it shows there."""
     finding, imports = job.finding, ["import coremltools as ct"]
     options = {key: text for key, text in job.options.items() if key != "inputs"}
-    if finding.values or finding.kind == "run":
+    if finding.values or finding.kind == "run" or _needs_half(job):
         return _predicting(job, capture, given, options)
     convert = [*capture, f"mlmodel = ct.convert({given}{as_keywords(options)})"]
     mil = (
@@ -52,11 +53,17 @@ def _core_ml(job: Job, capture: list[str], given: str) -> Harness:
     return Harness(imports, [*convert, *checks], [], compares=False)
 
 
+def _needs_half(job: Job) -> bool:
+    return job.finding.cause is not None and job.finding.cause.rule == HALF_RULE
+
+
 def _predicting(job: Job, capture: list[str], given: str, options: dict[str, str]) -> Harness:
-    """In float32, as the values were compared."""
+    """In float32, as the values were compared, unless float16 is at fault."""
     if options.get("convert_to") == "'milinternal'":
         del options["convert_to"]  # which gives nothing to run
-    if not any(text.endswith(_NEURAL_NETWORKS) for text in options.values()):
+    if not _needs_half(job) and not any(
+        text.endswith(_NEURAL_NETWORKS) for text in options.values()
+    ):
         options["compute_precision"] = "ct.precision.FLOAT32"
     options.pop("skip_model_load", None)
     convert = [*capture, f"mlmodel = ct.convert({given}{as_keywords(options)})"]
@@ -80,4 +87,8 @@ def _predicting(job: Job, capture: list[str], given: str, options: dict[str, str
         + "[0]" * job.is_single,
     ]
     imports = ["import coremltools as ct"]
+    if _needs_half(job):
+        limits = "rtol=1e-2, atol=1e-2, check_dtype=False"
+        run.append(f"torch.testing.assert_close(actual, expected{'[0]' * job.is_single}, {limits})")
+        return Harness(imports, [*convert, *run], [], compares=False, needs_macos=True)
     return Harness(imports, convert, run, options=["check_dtype=False"], needs_macos=True)

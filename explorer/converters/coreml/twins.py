@@ -57,8 +57,15 @@ def _variables(block: Any) -> Iterator[Any]:
             yield from _variables(inner)
 
 
+def needing(op: Any) -> Any:
+    """A cast is there for the op that takes its result."""
+    while op.op_type == "cast" and op.outputs[0].child_ops:
+        op = op.outputs[0].child_ops[0]
+    return op
+
+
 def node_of(op: Any, recording: "Recording") -> str | None:
-    """The torch op behind an op of the finished model. A cast belongs to the op that needs it."""
+    """The torch op behind an op of the finished model, or else behind the next that has one."""
     made: dict[str, list[Any]] = defaultdict(list)
     for each in recording.function.operations:
         step = recording.steps.get(recording.owners.get(each, ""))
@@ -66,12 +73,10 @@ def node_of(op: Any, recording: "Recording") -> str | None:
             for name in {each.name, *(variable.name for variable in each.outputs)}:
                 made[_stem(name)].append(each)
     while op is not None:
-        if op.op_type != "cast" or not op.outputs[0].child_ops:
-            stem = _stem(op.outputs[0].name)
-            # A name that was taken twice has got a number.
-            found = [*made[stem], *made[stem.rpartition("_")[0]]]
-            if found:
-                alike = (each for each in found if each.op_type == op.op_type)
-                return recording.owners[next(alike, found[0])]
+        stem = _stem(op.outputs[0].name)
+        # A name that was taken twice has got a number.
+        if found := [*made[stem], *made[stem.rpartition("_")[0]]]:
+            alike = (each for each in found if each.op_type == op.op_type)
+            return recording.owners[next(alike, found[0])]
         op = next((user for variable in op.outputs for user in variable.child_ops), None)
     return None

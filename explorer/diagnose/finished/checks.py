@@ -8,12 +8,14 @@ from torch import fx
 
 from explorer.capture.graph import FOLDED, ancestors, producer, result_nodes
 from explorer.capture.reference import Missing
+from explorer.converters.protocol import Harm, Qualified
 from explorer.diagnose import tolerance, values
 from explorer.diagnose.case import Case, WrongRun
 from explorer.diagnose.finished import rounding
+from explorer.diagnose.finished.drawing import owners_of
 from explorer.diagnose.finished.matching import MOST_FAULTS, Matching
 from explorer.diagnose.finished.values import is_same
-from explorer.diagnose.inside import WHOLE_PROGRAM, blame_program
+from explorer.diagnose.inside import WHOLE_PROGRAM, blame_program, record_harm
 from explorer.diagnose.judge import Judge
 from explorer.diagnose.ops import record_failed_run
 from explorer.diagnose.public import Outcome
@@ -34,6 +36,10 @@ _REWRITTEN = (
     "It is right when every value is kept, which stops the runtime from fusing ops, so the fault "
     "is in what the runtime makes of it. "
 )
+_ONLY_ROUNDS = (
+    "Each op is right on the inputs that it got, and only the rounding of float16 moves the "
+    "results."
+)
 _HALVES = {"float32": "float16"}
 _NAMED = 4
 
@@ -46,6 +52,7 @@ def check(
         ledger.verified |= {producer(n).name for n in matching.equal} | {
             n.name for n in matching.equal
         }
+    ledger.unchecked += whole.unchecked if isinstance(whole, Qualified) else []
     if not isinstance(whole, list):
         _locate_failure(case, judge, matching, whole)
     elif missing := next((each for each in expected if isinstance(each, Missing)), None):
@@ -67,7 +74,10 @@ def check(
         ]
         wrong = [each for each in compared if isinstance(each, Difference)]
         ledger.nodes[output].match = "agree" if all(each.values for each in wrong) else "diverge"
-        if wrong:
+        harm = whole.harm if isinstance(whole, Qualified) else None
+        if harm and (wrong or harm.is_sure):
+            _locate_harm(case, judge, matching, harm, wrong)
+        elif wrong:
             ledger.nodes[output].values = wrong[0].values
             if matching and matching.ir.is_quantized and all(each.values for each in wrong):
                 reason = (
@@ -98,6 +108,13 @@ def _locate_difference(
     among = ancestors(each.result for each in wrong) - rounded
     if matching and _blame_ops(case, judge, matching, among):
         return
+    explained = matching and all(each.result in matching.equal | rounded for each in wrong)
+    if explained and isinstance(whole, Qualified) and whole.only_rounds:
+        ledger.notes.append(f"{_ONLY_ROUNDS} {first.brief}.")
+        ledger.nodes[case.graph.output.name].values = None
+        ledger.nodes[case.graph.output.name].match = "agree"
+        ledger.verified |= {node.name for node in case.graph.nodes}
+        return
     is_rounded = matching and matching.ir.has_halves and first.result in matching.equal
     if is_rounded or not rounded.isdisjoint(ancestors([first.result])):
         reason = f"its results depend on how float16 rounds. {first.brief}"
@@ -119,6 +136,16 @@ def _locate_difference(
             f"no op was found wrong, but its results cannot be compared: {cause}. {first.brief}"
         )
         ledger.unchecked.append(Unchecked(WHOLE_PROGRAM, reason, case.graph.output.name))
+
+
+def _locate_harm(
+    case: Case, judge: Judge, matching: Matching | None, harm: Harm, wrong: list[Difference]
+) -> None:
+    owner = owners_of(case, matching).get(harm.place or "") if matching else None
+    if matching:
+        apart = {node for node in matching.faults if owner not in ancestors([node])}
+        _blame_ops(case, judge, matching, apart - _rounded(case, matching))
+    record_harm(case, owner.name if owner else None, harm, wrong)
 
 
 def _blame_hidden(case: Case, judge: Judge, matching: Matching) -> bool:

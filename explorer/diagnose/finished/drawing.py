@@ -52,7 +52,7 @@ def draw(case: Case, listing: Listing, matching: Matching) -> list[Binding]:
         names = (name for part in result_nodes(node) for name in lowered[part.name].result)
         lowered[node.name].result = [*dict.fromkeys(names)]
     lowered[graph.output.name].result = [*dict.fromkeys(matching.results.values())]
-    owners = _owners(case, matching)
+    owners = owners_of(case, matching)
     comparison.conversion.bindings.extend(
         IrBinding(v.name, v.op, v.inputs, v.types, owners[v.name].name, v.line, False)
         for v in listing.values
@@ -64,10 +64,11 @@ def draw(case: Case, listing: Listing, matching: Matching) -> list[Binding]:
         if nodes[name].match != "diverge":
             nodes[name].actual, nodes[name].match, nodes[name].axes = actual, state, []
     case.ledger.notes += [*_order_of_inputs(case, matching), _account(case, matching)]
+    case.ledger.notes += listing.notes
     return bindings
 
 
-def _owners(case: Case, matching: Matching) -> dict[str, fx.Node]:
+def owners_of(case: Case, matching: Matching) -> dict[str, fx.Node]:
     """A value belongs to the first node whose own value needs it."""
     owners: dict[str, fx.Node] = {}
     blind = not matching.equal and not matching.named

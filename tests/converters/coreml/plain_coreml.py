@@ -29,7 +29,7 @@ def convert(converter, module, args, dynamic_shapes=None, **options):
 
 
 def plain_verdict(converter, module, args, dynamic_shapes=None, **options):
-    """One of "raises", "wrong-shape", "wrong-value", "ok", and "not-evaluated".
+    """One of "raises", "wrong-shape", "wrong-value", "cannot-run", "ok", and "not-evaluated".
 
     With no options, it converts in float32.
     """
@@ -40,24 +40,36 @@ def plain_verdict(converter, module, args, dynamic_shapes=None, **options):
         model = convert(converter, module, args, dynamic_shapes, **options)
     except Exception:
         return "raises"
-    main = model._mil_program.functions["main"]
-    values = {v: _typed(v, x.numpy()) for v, x in zip(main.inputs.values(), args, strict=True)}
-    for op in main.operations:
-        results = [v.val for v in op.outputs] if op.op_type == "const" else _evaluate(op, values)
-        if any(result is None for result in results):
-            return "not-evaluated"
-        values |= {v: _typed(v, result) for v, result in zip(op.outputs, results, strict=True)}
-    pairs = [(values[v], x.detach().numpy()) for v, x in zip(main.outputs, expected, strict=True)]
+    try:
+        results = evaluate(model._mil_program.functions["main"], args)
+    except NotImplementedError:
+        return "not-evaluated"
+    except (IndexError, ValueError):
+        return "cannot-run"
+    pairs = [(got, x.detach().numpy()) for got, x in zip(results, expected, strict=True)]
     if any(np.shape(actual) != wanted.shape for actual, wanted in pairs):
         return "wrong-shape"
     agrees = all(np.allclose(*pair, **close, equal_nan=True) for pair in pairs)
     return "ok" if agrees else "wrong-value"
 
 
+def evaluate(function, args):
+    """The results, each value on the way rounded to its dtype."""
+    inputs = zip(function.inputs.values(), args, strict=True)
+    values = {variable: _typed(variable, x.numpy()) for variable, x in inputs}
+    for op in function.operations:
+        results = [v.val for v in op.outputs] if op.op_type == "const" else _evaluate(op, values)
+        if any(result is None for result in results):
+            raise NotImplementedError(op.op_type)
+        values |= {v: _typed(v, result) for v, result in zip(op.outputs, results, strict=True)}
+    return [values[variable] for variable in function.outputs]
+
+
 def _typed(variable, value):
     if isinstance(value, str | bool):
         return value
-    array = np.array(value, types.nptype_from_builtin(variable.dtype))
+    with np.errstate(over="ignore"):
+        array = np.array(value).astype(types.nptype_from_builtin(variable.dtype))
     if array.dtype == np.float16:  # rounded, in a dtype that all value inference takes
         array = array.astype(np.float32)
     return array.reshape((1,) * variable.rank)[()] if array.size == 1 else array
@@ -89,6 +101,8 @@ def _write(data, where, updates, mode):
 
 
 def _scatter(data, indices, updates, axis, mode):
+    if np.shape(updates) != np.take(data, indices, axis).shape:
+        raise ValueError("the updates do not have the shape that the indices select")
     return _write(data, (slice(None),) * (axis % data.ndim) + (indices,), updates, mode)
 
 

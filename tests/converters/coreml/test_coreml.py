@@ -11,6 +11,7 @@ import explorer
 from explorer import gallery
 from tests.converters.coreml import coreml_programs as programs
 from tests.converters.coreml.coreml_programs import numbers
+from tests.converters.coreml.plain_coreml import plain_verdict
 
 without_runtime = pytest.mark.skipif(sys.platform == "darwin", reason="macOS runs the model")
 
@@ -163,19 +164,77 @@ def test_integers_beyond_int32_are_unchecked():
 
 @without_runtime
 @pytest.mark.parametrize(
-    ("program", "x", "reason"),
+    ("program", "x"),
     [
-        (lambda x: x[x > 0], numbers(2, 3), "no value inference for gather_nd"),
-        (lambda x: x.scatter_add(0, (x > 9).long(), x), numbers(3), "ignores its mode, add"),
-        (lambda x: functional.softplus(x, 2), torch.full((1, 1, 1, 2), 80.0), "overflows"),
-        (lambda x: x.logsumexp(0), torch.full((2, 1), -torch.inf), "makes NaN of an infinity"),
-        (torch.triu, torch.full((2, 2), torch.inf), "makes NaN of an infinity"),
-        (torch.argmax, torch.ones(3), "order of equal elements"),
+        (lambda x: x[x > 0], numbers(2, 3)),
+        (lambda x: x[x > 99], numbers(2, 3)),
+        (lambda x: x.scatter_add(0, (x > 9).long(), x), numbers(3)),
+        (lambda x: functional.softplus(x, 2), torch.full((1, 1, 1, 2), 80.0)),
+        (lambda x: x.logsumexp(0), torch.full((2, 1), -torch.inf)),
+        (torch.triu, torch.full((2, 2), torch.inf)),
     ],
 )
-def test_what_value_inference_cannot_vouch_for_is_unchecked(program, x, reason):
+def test_what_value_inference_lacks_or_gets_wrong_is_compared(program, x):
     report = explore(lambda x: program(x), x)
-    assert not report.findings
-    op, whole = report.unchecked
-    assert reason in op.reason
-    assert whole.what == "the whole program"
+    assert (report.findings, report.unchecked) == ([], [])
+    assert has_note(report, "MIL was evaluated")
+    assert has_note(report, "Apple's runtime was not run")
+
+
+@without_runtime
+def test_a_result_that_mil_leaves_open_is_a_gap():
+    (gap,) = explore(lambda x: x.argmax(), torch.ones(3)).unchecked
+    assert "which of several equal elements" in gap.reason
+
+
+def first_column_cleared(x):
+    y = x.clone()
+    y[..., 0] = 0
+    return y
+
+
+def columns_set(x, p, v):
+    y = x.clone()
+    y[:, p] = v
+    return y
+
+
+@pytest.mark.live_bug
+def test_a_traced_write_after_an_ellipsis_lands_on_another_axis():
+    args = (numbers(2, 3, 4),)
+    assert plain_verdict("coreml", programs.Function(first_column_cleared), args) == "wrong-value"
+    (finding,) = explore(first_column_cleared, *args).findings
+    assert (finding.kind, finding.source.text) == ("value", "y[..., 0] = 0")
+
+
+@pytest.mark.live_bug
+def test_an_exported_write_into_the_last_column_selects_nothing():
+    def outcomes(column):
+        args = numbers(3, 4), torch.tensor([column]), numbers(3, 1)
+        plain = plain_verdict("coreml-export", programs.Function(columns_set), args)
+        return plain, explore(columns_set, *args, converter="coreml-export").findings
+
+    assert outcomes(3) == ("ok", [])
+    plain, (finding,) = outcomes(-1)
+    assert plain == "cannot-run"
+    assert (finding.kind, finding.source.text) == ("run", "y[:, p] = v")
+
+
+def test_ops_that_no_result_needs_and_casts_of_constants_raise_no_alarm():
+    class Pooled(torch.nn.Module):
+        def forward(self, x):
+            return x * 2, x[:, 0].tanh()
+
+    class Rotary(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.inner = Pooled()
+            self.register_buffer("rates", 0.1 ** torch.arange(4.0))
+
+        def forward(self, x):
+            angles = torch.arange(7)[:, None].float() * self.rates.to("cpu", torch.float32)
+            return self.inner(x)[0] * (angles.cos() * 1.0).to(x.dtype)
+
+    for converter in "coreml", "coreml-export":
+        report = explore(Rotary(), numbers(7, 4), converter=converter)
+        assert (report.findings, report.unchecked) == ([], [])

@@ -86,8 +86,8 @@ def without(name):
         ({"convert_to": "milinternal"}, []),
         ({"pass_pipeline": without("common::fuse_linear_bias")}, []),
         ({"convert_to": "neuralnetwork"}, ["the neural network's layers"]),
-        ({"inputs": flexible(4)}, ["dynamic dimensions"]),
-        ({"inputs": [Tensor(shape=ct.EnumeratedShapes([(5, 4), (3, 4)]))]}, ["dynamic dimensions"]),
+        ({"inputs": flexible(4)}, []),
+        ({"inputs": [Tensor(shape=ct.EnumeratedShapes([(5, 4), (3, 4)]))]}, []),
     ],
 )
 def test_a_right_program_has_no_finding_and_claims_no_more_than_was_compared(options, unchecked):
@@ -103,16 +103,6 @@ def test_an_image_is_compared_as_the_tensor_that_it_becomes():
     report = explore(weights, numbers(1, 3, 2, 2), inputs=[image])
 
     assert gaps(report) == ["the images", "the results at the model's own precision"]
-
-
-@pytest.mark.parametrize("options", [{}, {"compute_precision": ct.precision.FLOAT16}])
-def test_an_overflow_in_float16_is_not_passed(options):
-    def program(x):
-        return (x * 1000).square() / 1000
-
-    (gap,) = explore(program, X, **options).unchecked
-    assert "some as NaN or an infinity" in gap.reason
-    assert not explore(program, X, compute_precision=ct.precision.FLOAT32).unchecked
 
 
 @pytest.mark.live_bug
@@ -139,7 +129,7 @@ def test_a_size_from_the_notebook_is_not_mistaken_for_one_of_mils_own():
     rows.symbol = type(rows.symbol).__new__(type(rows.symbol), "is0")  # as in a new process
     report = explore(lambda x: x[1:], X, inputs=[Tensor(shape=(rows, 4))])
 
-    assert gaps(report) == ["dynamic dimensions"]
+    assert gaps(report) == []
     assert report.report.ir_text.count("(is0, 4") == 1
 
 
@@ -239,7 +229,9 @@ def test_without_its_hooks_the_two_functions_give_the_same_verdicts(converter, m
     (finding,) = explore(lambda x: (x + 1).std() * 2, X, **options).findings
     assert (finding.kind, finding.node) == ("value", "std")
     module, args = gallery.build("pair")
-    assert "gather_nd" in explore(module, *args, converter=converter).unchecked[0].reason
+    assert gaps(explore(module, *args, converter=converter)) == []
+    (finding,) = explore(lambda x: (x * 1000).square() / 1000, X, **options).findings
+    assert finding.source.expression == "(x * 1000).square()"
     with pytest.raises(explorer.ExplorerError, match="'opset'"):
         explore(weights, X, converter=converter, opset=3)
 

@@ -68,6 +68,7 @@ def test_a_package_is_right_until_an_attribute_is_altered(converter, options, sa
     module = Head()
     right = explorer.explore(module, ARGS, artifact=saved(module, ARGS, converter, **options))
     assert (right.findings, right.unchecked) == ([], [])
+    assert any("Apple's runtime was not run" in note for note in right.report.notes)
     assert "softmax" in [binding.op for binding in right.report.bindings]
     assert f"{module.layer.bias[0]:.2f}"[:-1] not in right.report.ir_text
 
@@ -80,12 +81,12 @@ def test_a_package_is_right_until_an_attribute_is_altered(converter, options, sa
 def test_the_ops_before_one_that_cannot_be_evaluated_are_still_judged(saved):
     def program(x, p):
         shares = x.softmax(1)
-        return shares.tanh()[p, p]
+        return shares.tanh()[p, p] + torch.rand(3)
 
     module = Function(program)
     right = explorer.explore(module, ARGS, artifact=saved(module, ARGS))
-    assert right.ok
-    assert "no value inference for gather_nd" in right.unchecked[0].reason
+    assert right.state == "incomplete"
+    assert "random_uniform was not evaluated" in str(right.unchecked)
     altered = saved(module, ARGS, altered=("softmax", "axis", 0))
     (finding,) = explorer.explore(module, ARGS, artifact=altered).findings
     assert finding.source.text == "shares = x.softmax(1)"
@@ -100,22 +101,6 @@ def test_an_exported_package_is_matched_by_the_names_of_its_values(saved):
     assert any("by the exporter's metadata" in note for note in report.report.notes)
 
 
-@pytest.mark.parametrize(
-    "program",
-    [
-        lambda x: x > 0.3,
-        pytest.param(lambda x: torch.where(x * 1.7 > 0.3, x, -5.0), marks=SLOW),
-        pytest.param(lambda x: (x * 3.3).floor(), marks=SLOW),
-        pytest.param(lambda x: (x * 300).sin(), marks=SLOW),
-        pytest.param(lambda x: (x + 100) - 100, marks=SLOW),
-        pytest.param(lambda x: (x.double() * 1.1).sum(0), marks=SLOW),
-    ],
-)
-def test_what_the_rounding_of_float16_decides_is_no_finding(program, saved):
-    module, args = Function(program), (numbers(300, 200),)
-    assert not explorer.explore(module, args, artifact=saved(module, args)).findings
-
-
 @SLOW
 @pytest.mark.parametrize("names", batches(gallery.names(), 6))
 @pytest.mark.parametrize("converter", ["coreml", "coreml-export"])
@@ -125,8 +110,7 @@ def test_the_gallerys_packages_get_no_false_alarm_and_no_false_pass(converter, n
         if plain != "raises":
             path = saved(*gallery.build(name), converter, **IOS_18)
             report = explorer.explore(*gallery.build(name), artifact=path)
-            print("outcome", converter, plain, report.report.summary.state)
-            assert report.ok if plain == "ok" else report.findings or report.unchecked, name
+            assert report.state == ("ok" if plain == "ok" else "findings"), name
 
 
 def test_a_package_is_left_as_it_was_and_its_flexible_sizes_are_known(saved):

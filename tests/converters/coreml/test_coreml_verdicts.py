@@ -10,7 +10,7 @@ from explorer import gallery
 from tests.converters.coreml import coreml_programs as programs
 
 CONVERTERS = "coreml", "coreml-export"
-KINDS = {"raises": {"capture", "convert", "build"}, "wrong-shape": {"shape"}}
+KINDS = {"raises": {"capture", "convert", "build"}, "wrong-shape": {"shape"}, "cannot-run": {"run"}}
 IN_CI = {
     "coreml": {
         *("rows_negative", "rows_0d_index", "mask_2d_on_4d", "put_slice_step", "put_mask_and_int"),
@@ -40,11 +40,9 @@ def plain_verdict():
 
 def assert_agrees(report, plain):
     kinds = {finding.kind for finding in report.findings}
-    if plain == "not-evaluated":
+    if plain in ("ok", "not-evaluated"):  # the second has a convolution
         assert report.ok, report
-        assert report.unchecked
-    elif plain == "ok":
-        assert report.ok, report
+        assert not report.unchecked
     else:
         assert kinds & KINDS.get(plain, {"value"}), f"{plain}\n{report}"
 

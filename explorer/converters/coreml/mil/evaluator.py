@@ -66,7 +66,7 @@ class Evaluator:
     def __init__(self) -> None:
         self._values: dict[Any, Tensor] = {}
         self._sizes: dict[Any, int] = {}  # of MIL's symbols
-        self.doubts: dict[str, str] = {}  # by the kind of op
+        self.doubts: list[Unchecked] = []
 
     def run(self, excerpt: Excerpt, inputs: Mapping[Any, Any]) -> list[Tensor]:
         self._take(inputs)
@@ -101,7 +101,8 @@ class Evaluator:
     def computed(self, op: Any, given: dict[str, Any]) -> Any:
         result = KERNELS[op.op_type](**given)
         if reason := doubt(op.op_type, given):
-            self.doubts[op.op_type] = reason
+            gap = Unchecked(f"what Apple's runtime makes of {op.op_type}", reason)
+            self.doubts += [gap] * (gap not in self.doubts)
         return result
 
     def _take(self, inputs: Mapping[Any, Any]) -> None:
@@ -198,9 +199,7 @@ def evaluate(excerpt: Excerpt, inputs: Mapping[Any, Any]) -> Qualified | Failure
         return stopped.failure
     except UndefinedError as error:
         return Failure("unavailable", f"MIL was not evaluated: {error}")
-    doubts = evaluator.doubts.items()
-    gaps = [Unchecked(f"what Apple's runtime makes of {kind}", reason) for kind, reason in doubts]
-    return Qualified(map(as_array, excerpt.results, results), gaps)
+    return Qualified(map(as_array, excerpt.results, results), evaluator.doubts)
 
 
 def widened(value: Any) -> Tensor:

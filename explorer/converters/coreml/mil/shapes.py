@@ -75,19 +75,9 @@ def _sliding_windows(x: Tensor, axis: int, size: int, stride: int) -> Tensor:
     return x.unfold(axis, size, stride).movedim(-1, axis % x.ndim + 1)
 
 
-def _depth_to_space(x: Tensor, block_size: int) -> Tensor:
-    by_channel = x.unflatten(1, (block_size**2, -1)).transpose(1, 2).flatten(1, 2)
-    return functional.pixel_shuffle(by_channel, block_size)
-
-
-def _space_to_depth(x: Tensor, block_size: int) -> Tensor:
-    by_channel = functional.pixel_unshuffle(x, block_size)
-    return by_channel.unflatten(1, (-1, block_size**2)).transpose(1, 2).flatten(1, 2)
-
-
 KERNELS: dict[str, Kernel] = {
     **named(_reshape, _reshape_like, _expand_dims, _flatten2d, _concat, _split, _pad, _crop),
-    **named(_range_1d, _sliding_windows, _depth_to_space, _space_to_depth),
+    **named(_range_1d, _sliding_windows),
     "fill": lambda shape, value: value.reshape(()).repeat(shape),
     "fill_like": lambda ref_tensor, value: value.reshape(()).repeat(ref_tensor.shape),
     "pixel_shuffle": lambda x, upscale_factor: functional.pixel_shuffle(x, upscale_factor),

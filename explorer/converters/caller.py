@@ -41,6 +41,7 @@ class Errand:
     caveat: Caveat | None = None  # these are as in `ConverterEntry`
     run_failure: Callable[[BaseException], Failure] | None = None
     packages: Mapping[str, str] = field(default_factory=dict)
+    files_keep_state: bool = False
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,7 @@ class Caller:
 
         args = (*inputs.values(),)
         called = self._make_and_run(errand, converter, lambda: load(args, {}), args, {}, runtime)
-        if self._kept and takes(loader, "inputs"):
+        if self._kept and takes(loader, "inputs") and not errand.files_keep_state:
             self._kept.reload = load
         return called
 

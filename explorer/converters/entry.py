@@ -80,7 +80,7 @@ class ConverterEntry:
     takes_parts: bool = True  # `convert` takes a module of ATen ops
     # From the options and the names of the inputs to the dynamic axes that they declare for each.
     declared_axes: Callable[[Mapping[str, Any], list[str]], list[Any]] | None = None
-    # From the options and the number of tensor inputs to the flexible axes of each.
+    # From the options and the number of tensor inputs to the flexible axes of each, if they say.
     size_ranges: Callable[[Mapping[str, Any], int], list[dict[int, Size]]] | None = None
     # From the program and the options to the program as the converter calls it.
     as_called: Callable[..., Any] | None = None
@@ -90,6 +90,7 @@ class ConverterEntry:
     spell: Callable[[Any], str | None] | None = None  # its own objects, as Python text
     reducer: Reducer | None = None  # pickles its own objects
     suffixes: tuple[str, ...] = ()  # of the files that `functions.load` takes
+    files_keep_state: bool = False  # so one is loaded once, and `run` takes each call's inputs
     harness: Callable[[Job], Harness] | None = None
     # The rest is about the implementation.
     graph: Graph = CORE_ATEN

@@ -90,6 +90,7 @@ def look_inside(
 def record_harm(case: Case, name: str | None, harm: Harm, wrong: list[Difference]) -> None:
     """The op is right alone, and wrong at the precision of the whole program."""
     ledger, output = case.ledger, case.graph.output.name
+    name = name if name in ledger.nodes else None  # a further call may have another graph
     is_explained = name in ledger.faulty if name else ledger.faulty
     if not is_explained:
         values = ledger.nodes[output].values = wrong[0].values if wrong else None

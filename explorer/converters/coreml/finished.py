@@ -154,7 +154,10 @@ def listing(converted: Converted | Package) -> Listing:
                     )
                 )
             line += printed
-    return Listing(text, values, [*map(_name, function.outputs)], notes=[notes.on_values()])
+    sizes = converted.sizes() if isinstance(converted, Package) else []
+    return Listing(
+        text, values, [*map(_name, function.outputs)], sizes=sizes, notes=[notes.on_values()]
+    )
 
 
 def _name(variable: Any) -> str:

@@ -8,12 +8,14 @@ from typing import Any
 import coremltools as ct
 import torch
 from coremltools.converters.mil.frontend.milproto.load import load as read_mil
+from coremltools.converters.mil.mil.types.symbolic import is_symbolic
 
 from explorer.converters.coreml import gaps
 from explorer.converters.coreml.options import Argument, require_taken, shapes_in
 from explorer.converters.coreml.runtime import Model, require_valid
 from explorer.converters.coreml.states import States
 from explorer.converters.coreml.types import is_state
+from explorer.converters.sizes import Size
 from explorer.errors import ExplorerError, first_line
 from explorer.indexing.rules.story import count
 from explorer.report.model import Unchecked
@@ -74,14 +76,7 @@ class Package:
     def arguments(self, model: Model, tensors: list[Any], states: list[Any]) -> list[Any] | None:
         """In the model's order. None if it takes or gives more than tensors."""
         inputs = dict(zip(self._inputs, tensors, strict=True))
-        description = next(
-            (
-                f
-                for f in getattr(self._spec.description, "functions", ())
-                if self._functions[f.name] is model.function
-            ),
-            self._spec.description,
-        )
+        description = self._description(model)
         features = {feature.name: feature.type for feature in description.input}
         variables = [v for v in model.function.inputs.values() if not is_state(v)]
         if len(variables) != len(self._inputs):
@@ -102,6 +97,25 @@ class Package:
         if kinds != {"multiArrayType"}:
             return None
         return [given[v] for v in model.function.inputs.values()]
+
+    def sizes(self) -> list[Size]:
+        """The limits of the symbols in the default function's inputs."""
+        found = []
+        for feature in self._description(self.model).input:
+            shapes = shapes_in(feature.type.multiArrayType)
+            symbols = self.model.function.inputs[feature.name].shape
+            for symbol, sizes in zip(symbols, zip(*shapes, strict=False), strict=False):
+                if isinstance(size := sizes[0], ct.RangeDim):
+                    high = size.upper_bound if size.upper_bound >= 0 else None
+                    found.append(Size(str(symbol), size.lower_bound, high))
+                elif is_symbolic(symbol):
+                    found.append(Size(str(symbol), min(sizes), max(sizes), sizes))
+        return found
+
+    def _description(self, model: Model) -> Any:
+        several = getattr(self._spec.description, "functions", ())
+        own = (each for each in several if self._functions[each.name] is model.function)
+        return next(own, self._spec.description)
 
     def unchecked(self, keywords: dict[str, Any]) -> list[Unchecked]:
         """Raises if the arguments or the keywords do not fit, even where nothing is run."""

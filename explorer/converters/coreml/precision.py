@@ -216,7 +216,9 @@ class _Trial:
         if isinstance(own, StoppedError):
             message = f"With the model's own casts to 16 bits, {own.failure.message}."
             harm = None if isinstance(exact, StoppedError) else self._by_limits(exact, None)
-            return harm or self._harm(own.op, message, "No result in 16 bits")
+            return replace(
+                harm or self._harm(own.op, message, "No result in 16 bits"), is_sure=True
+            )
         if isinstance(exact, StoppedError):
             return f"without its rounding, {exact.failure.message}"
         wanted = [*known, *exact[len(known) :]]

@@ -36,6 +36,7 @@ class _Unmade:
 
 
 def size_ranges(options: Mapping[str, Any], count: int) -> list[dict[int, Size]]:
+    """Empty if the shapes are left to the example or to an export."""
     inputs: Any = options.get("inputs") or []
     if type(inputs).__name__ == "Expression":
         inputs = eval(
@@ -44,7 +45,7 @@ def size_ranges(options: Mapping[str, Any], count: int) -> list[dict[int, Size]]
     names: dict[Any, str] = {}
     shapes = [_fields(entry).get("shape") for entry in entries_of(inputs)]
     ranges = [_flexible(number, shape, names) for number, shape in enumerate(shapes)]
-    return ranges if len(ranges) == count else [{} for _ in range(count)]
+    return ranges if len(ranges) == count and None not in shapes else []
 
 
 def _flexible(number: int, shape: Any, names: dict[Any, str]) -> dict[int, Size]:

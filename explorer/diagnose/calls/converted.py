@@ -7,7 +7,7 @@ import torch
 
 from explorer.capture.captured import Captured
 from explorer.capture.program import Inputs
-from explorer.converters.protocol import Failure
+from explorer.converters.protocol import Failure, in_place_of
 from explorer.converters.recipe import Recipe
 from explorer.diagnose.public import Outcome, PublicCall
 from explorer.diagnose.session import Session
@@ -99,7 +99,7 @@ class Converted:
             outputs = self.lease.call("run_program", values, None, timeout=timeout)
         if isinstance(outputs, Failure):
             return Answer(outputs, [])
-        return Answer(outputs[: len(graph.results)], outputs)
+        return Answer(in_place_of(outputs, outputs[: len(graph.results)]), outputs)
 
 
 def _detached(leaf: Any) -> Any:

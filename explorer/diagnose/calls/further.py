@@ -13,7 +13,7 @@ from explorer.capture.graph import dtype_name, node_type
 from explorer.capture.program import Inputs
 from explorer.capture.reference import Missing, Reference
 from explorer.capture.turns import Turn
-from explorer.converters.protocol import Failure
+from explorer.converters.protocol import Failure, Qualified
 from explorer.diagnose import declared, oracle
 from explorer.diagnose.calls.converted import Converted
 from explorer.diagnose.ledger import Ledger
@@ -67,6 +67,8 @@ class Further:
         return next((each.words for each in compared if isinstance(each, Difference)), None)
 
     def agrees(self, turn: Turn, outcome: Outcome) -> bool:
+        if isinstance(outcome, Qualified) and outcome.harm and outcome.harm.is_sure:
+            return False
         return isinstance(outcome, list) and not self.wrong(turn.results, outcome)
 
     def lack(self, what: str, reason: str) -> None:

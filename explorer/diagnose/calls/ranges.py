@@ -63,13 +63,13 @@ def ranges_of(further: Further) -> Ranges:
     examples, recipe = further.examples, further.converted.recipe
     ranges = Ranges({n: [*map(sympy.Integer, x.shape)] for n, x in examples.items()})
     read, program = recipe.converter.size_ranges, further.captured.program
-    if read and not program.is_reduced:
-        for place, axes in zip(examples, read(recipe.options, len(examples)), strict=False):
-            for axis, size in axes.items():
-                ranges.declare(place, axis, size)
-    if not ranges.limits and (shapes := declared.declared(program, recipe)) is not None:
+    given = read(recipe.options, len(examples)) if read and not program.is_reduced else []
+    for place, axes in zip(examples, given, strict=False):
+        for axis, size in axes.items():
+            ranges.declare(place, axis, size)
+    if not given and (shapes := declared.declared(program, recipe)) is not None:
         _from_dynamic_shapes(further, ranges, shapes)
-    _from_graph(further, ranges)
+    _from_graph(further, ranges, is_complete=bool(given))
     public = further.converted.public
     if not ranges.limits and public and public.listing:
         _from_listing(further, ranges, public.listing)
@@ -89,7 +89,7 @@ def _from_dynamic_shapes(further: Further, ranges: Ranges, shapes: Any) -> None:
                 ranges.declare(place, axis, size, scale(1) - scale(0), scale(0))
 
 
-def _from_graph(further: Further, ranges: Ranges) -> None:
+def _from_graph(further: Further, ranges: Ranges, *, is_complete: bool) -> None:
     """What was left to PyTorch is what it found. Of the rest, it may have found less."""
     symbols, same = further.captured.symbols, {}
     dims = [
@@ -108,6 +108,8 @@ def _from_graph(further: Further, ranges: Ranges) -> None:
                 shift = int(symbols.example[theirs]) - ranges.example[ours]
                 ends = [low - 1, *([high + 1] if high else [])]
                 ranges.edges += [(ours, end - shift) for end in ends]
+    if is_complete:  # the options have fixed the other sizes
+        return
     is_users = further.captured.program.exported is not None
     left = set()
     for place, axis, dim in dims:

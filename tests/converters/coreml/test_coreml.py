@@ -114,17 +114,16 @@ def test_an_index_beside_a_mask_is_named_as_dropped():
     assert finding.cause.title == "Indices beside a mask dropped"
 
 
-def test_a_write_into_an_input_is_a_note_when_traced_and_refused_when_exported():
+def test_a_write_into_an_input_is_lost_when_traced_and_refused_when_exported():
     module, args = gallery.build("put_into_input")
-    traced = explore(module, *args)
-    assert not traced.findings
-    assert has_note(traced, "The program writes into x.")
+    (lost,) = explore(module, *args).findings
+    assert "The write into the input `x` is lost" in lost.message
     (finding,) = explore(module, *args, converter="coreml-export").findings
     assert finding.source.text == "x[:, 0] = 0"
     assert finding.cause.title == "Write into an input or a buffer"
     assert finding.message.endswith("input (immutable) and state (mutable).")
     assert "2. " in finding.detail.partition("You have 2 options")[2]
-    assert not has_note(explore(programs.last_row_cleared, *args), "writes into")
+    assert not explore(programs.last_row_cleared, *args).findings
 
 
 def test_a_result_that_is_no_tensor_is_named():

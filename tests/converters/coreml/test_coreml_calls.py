@@ -8,6 +8,7 @@ import pytest
 import torch
 from torch import nn
 
+import explorer
 from explorer.capture.program import prepare
 from explorer.capture.script.capture import capture
 from explorer.converters import keywords
@@ -115,6 +116,39 @@ def test_an_export_runs_within_the_range_of_its_dim():
         finished.run(converted, (numbers(9, 4),))
 
 
+def examine(way, module, args, folder, **options):
+    if way == "traced":
+        return explorer.explore(module, args, converter="coreml", options=options)
+    plain_coreml.convert("coreml", module, args, **options).save(path := f"{folder}/m.mlpackage")
+    return explorer.explore(module, args, artifact=path)
+
+
+@pytest.mark.corpus
+@pytest.mark.parametrize("way", ["traced", "file"])
+def test_a_buffer_is_carried_on_as_a_state_and_else_lost(way, tmp_path):
+    kept = examine(way, Total(), (STEPS[0],), tmp_path, **with_state())
+    assert (kept.state, kept.unchecked) == ("ok", [])
+    assert any("calls in a row match" in note for note in kept.report.notes)
+
+    (finding,) = examine(way, Total(), (STEPS[0],), tmp_path).findings
+    if way == "traced":  # the file is wrong from its first call, as its trace has written too
+        assert finding.source.text == "self.total.add_(x)"
+
+
+@pytest.mark.corpus
+@pytest.mark.parametrize("way", ["traced", "file"])
+def test_every_declared_size_is_checked(way, tmp_path):
+    def report(program, shape):
+        inputs = [ct.TensorType(shape=shape)]
+        return examine(way, Function(program), (numbers(3, 4),), tmp_path, inputs=inputs)
+
+    for shape in (ct.RangeDim(2, 8), 4), ct.EnumeratedShapes([(3, 4), (7, 4)]):
+        right = report(lambda x: x[1:] / x.shape[0], shape)
+        assert (right.state, right.unchecked) == ("ok", [])
+        (finding,) = report(lambda x: x[1:] / len(x), shape).findings
+        assert finding.shown_by
+
+
 DECLARED = """[
     ct.TensorType("a", (ct.RangeDim(2, 8, symbol="rows"), 4, ct.RangeDim())),
     ct.TensorType(shape=ct.Shape(shape=(5,))),
@@ -146,4 +180,4 @@ def test_axes_that_share_a_range_share_its_name():
     first, second = size_ranges({"inputs": inputs}, 2)
 
     assert first[0] == second[1] != first[1]
-    assert size_ranges({}, 2) == [{}, {}]
+    assert size_ranges({}, 2) == []

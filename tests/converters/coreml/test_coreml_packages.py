@@ -121,7 +121,7 @@ def test_a_package_is_left_as_it_was_and_its_flexible_sizes_are_known(saved):
     report = explorer.explore(module, numbers(7, 6), artifact=path)
 
     assert report.ok
-    assert "dynamic dimensions" in str(report.unchecked)
+    assert not report.unchecked
     with pytest.raises(explorer.ExplorerError, match=r"\(9, 6\), but .* has \(1\.\.8, 6\)"):
         explorer.explore(module, numbers(9, 6), artifact=path)
     with pytest.raises(explorer.ExplorerError, match=r"takes 1 input .* given 2 tensors"):

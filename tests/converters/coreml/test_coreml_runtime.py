@@ -73,7 +73,7 @@ def test_predict_gets_no_int64_and_no_bool(with_runtime):
     mask, positions = torch.tensor([True, False, True]), torch.tensor([2, 0])
     run(lambda x, m, p: x.masked_fill(m, 0)[p], numbers(3).double(), mask, positions)
 
-    (given,) = with_runtime
+    given, _ = with_runtime  # in float32, and as it was asked for
     assert [array.tolist() for array in given.values()][1:] == [[1.0, 0.0, 1.0], [2, 0]]
 
 

@@ -44,6 +44,7 @@ class Failure:
     message: str
     detail: str = ""
     cause: Cause | None = None  # if the converter knows better than "this form is refused"
+    place: str | None = None  # the node at which a whole program stopped, if it knows
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,9 @@ class Harm:
     message: str
     cause: Cause
     is_sure: bool = False  # it is a fault even if the results agree, as a wrong position is
+
+    def in_words(self, difference: str | None) -> str:
+        return self.message + (f" That changes the results. {difference}" if difference else "")
 
 
 class Qualified(list[Any]):

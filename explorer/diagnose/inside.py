@@ -90,12 +90,11 @@ def look_inside(
 def record_harm(case: Case, name: str | None, harm: Harm, wrong: list[Difference]) -> None:
     """The op is right alone, and wrong at the precision of the whole program."""
     ledger, output = case.ledger, case.graph.output.name
-    name = name if name in ledger.nodes else None  # a further call may have another graph
     is_explained = name in ledger.faulty if name else ledger.faulty
     if not is_explained:
         values = ledger.nodes[output].values = wrong[0].values if wrong else None
-        effect = f" That changes the program's results. {wrong[0].words}" if wrong else ""
-        ledger.find("value", name or output, harm.message + effect, values=values, cause=harm.cause)
+        words = harm.in_words(wrong[0].words if wrong else None)
+        ledger.find("value", name or output, words, values=values, cause=harm.cause)
 
 
 def blame_program(case: Case, difference: Difference, setting: str = NO_OP_IS_WRONG) -> None:

@@ -71,7 +71,8 @@ def check_program(case: Case, checker: OpChecker, reference: Reference) -> None:
             reason = "it fails to build or run, as the findings lead one to expect"
             ledger.unchecked.append(Unchecked(WHOLE_PROGRAM, reason, output.name))
         else:
-            record_failed_run(case, output, outcome, WHOLE_PROGRAM)
+            stopped = (n for n in case.graph.nodes if n.name == getattr(outcome, "place", None))
+            record_failed_run(case, next(stopped, output), outcome, WHOLE_PROGRAM)
         return
 
     if isinstance(outcome, Qualified):

@@ -1,5 +1,6 @@
 """The conversion that the user asks for, and its twin in float32 that is held against PyTorch."""
 
+import dataclasses
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -50,13 +51,14 @@ class Converted:
     ) -> Qualified | Failure:
         """The results in float32, or the model's own if float16 harms them. The states go on.
 
-        `place` names the op at which it does.
+        `place` names an op of the MIL for the report.
         """
         if isinstance(twin := self._refusal(arguments) or self.exact, Failure):
             return twin
         given, count = [*arguments, *self.states.current], len(twin.function.outputs)
         if isinstance(exact := runtime.run(twin, given, runtime.ON_CPU | keywords), Failure):
-            return exact
+            stopped = next((op for op in twin.ops.ops if op.outputs[0].name == exact.place), None)
+            return dataclasses.replace(exact, place=stopped and place(stopped))
         self.states.advance(arguments, exact[count:])
         outcome = Qualified(exact[:count], exact.unchecked)
         if twin is self.model:

@@ -6,9 +6,11 @@ from typing import Any
 from explorer.capture import trail
 from explorer.capture.trail import Step
 from explorer.capture.turns import Turn, attempt
+from explorer.converters.protocol import Failure, Qualified
 from explorer.diagnose.calls.further import Further, cannot_tell
 from explorer.diagnose.inside import NO_OP_IS_WRONG, WHOLE_PROGRAM
 from explorer.diagnose.ledger import Ledger
+from explorer.diagnose.ops import record_failure
 from explorer.diagnose.public import Outcome
 from explorer.report.model import Finding, Source, Unchecked
 
@@ -26,6 +28,9 @@ def judge(
     if reason := cannot_tell(outcome):
         further.lack(f"the results {what}", reason)
         return False
+    if own := _placed_by_converter(further, turn, outcome):
+        _report(further, turn, what, placed(further, turn, own, is_same_graph=True))
+        return False
     captured, closer = further.look_closer(turn, outcome, state or {})
     found = [finding for finding in closer.report.findings if finding.kind != "capture"]
     if not found and closer.report.summary.state != "ok":
@@ -33,14 +38,29 @@ def judge(
         reason = gaps[0].reason if gaps else "they differ, and PyTorch cannot capture that call"
         ledger.unchecked.append(Unchecked(f"the results {what}", reason))
     is_same_graph = captured.graph is further.captured.graph
-    for finding in placed(further, turn, found, is_same_graph=is_same_graph):
+    _report(further, turn, what, placed(further, turn, found, is_same_graph=is_same_graph))
+    return not found and closer.report.summary.state == "ok"
+
+
+def _placed_by_converter(further: Further, turn: Turn, outcome: Outcome) -> list[Finding]:
+    """It names a node of the example's graph, which the call's own graph may give to another op."""
+    ledger = Ledger(further.ledger.nodes, further.captured.program.source)
+    if isinstance(outcome, Failure) and outcome.place in ledger.nodes:
+        record_failure(ledger, further.label, outcome.place, outcome, WHOLE_PROGRAM)
+    elif isinstance(outcome, Qualified) and (harm := outcome.harm) and harm.place in ledger.nodes:
+        words = harm.in_words(further.wrong(turn.results, outcome))
+        ledger.find("value", harm.place, words, cause=harm.cause)
+    return ledger.findings
+
+
+def _report(further: Further, turn: Turn, what: str, findings: list[Finding]) -> None:
+    for finding in findings:
         message = f"{what[0].upper()}{what[1:]}: {finding.message}"
         shown_by, witness = what.partition(" ")[2], further.spelled(turn.inputs)
         add(
-            ledger,
+            further.ledger,
             dataclasses.replace(finding, message=message, shown_by=shown_by, witness=witness),
         )
-    return not found and closer.report.summary.state == "ok"
 
 
 def add(ledger: Ledger, finding: Finding) -> None:

@@ -28,16 +28,19 @@ def convert(converter, module, args, dynamic_shapes=None, **options):
     return ct.convert(model, **({"inputs": inputs} | options))
 
 
-def plain_verdict(converter, module, args, dynamic_shapes=None, **options):
+def plain_verdict(converter, module, args, dynamic_shapes=None, called_with=None, **options):
     """One of "raises", "wrong-shape", "wrong-value", "cannot-run", "ok", and "not-evaluated".
 
-    With no options, it converts in float32.
+    With no options, it converts in float32. It is called with `args` unless `called_with` is given.
     """
     close = {"rtol": 1e-2, "atol": 1e-2} if options else {"rtol": 1e-4, "atol": 1e-5}
     options = options or {"compute_precision": ct.precision.FLOAT32}
-    expected = tree_leaves(copy.deepcopy(module)(*copy.deepcopy(args)))
+    example, args = args, called_with or args
+    left = copy.deepcopy(args)
+    expected = tree_leaves(copy.deepcopy(module)(*left))
+    written = [x for x, before in zip(left, args, strict=True) if not torch.equal(x, before)]
     try:
-        model = convert(converter, module, args, dynamic_shapes, **options)
+        model = convert(converter, module, example, dynamic_shapes, **options)
     except Exception:
         return "raises"
     try:
@@ -50,11 +53,18 @@ def plain_verdict(converter, module, args, dynamic_shapes=None, **options):
     if any(np.shape(actual) != wanted.shape for actual, wanted in pairs):
         return "wrong-shape"
     agrees = all(np.allclose(*pair, **close, equal_nan=True) for pair in pairs)
+    # A model changes no input, so it has to return what the program writes into one.
+    agrees &= all(any(x.equal(result) for result in expected) for x in written)
     return "ok" if agrees else "wrong-value"
 
 
 def evaluate(function, args):
-    """The results, each value on the way rounded to its dtype."""
+    values = every_value(function, args)
+    return [values[variable] for variable in function.outputs]
+
+
+def every_value(function, args):
+    """Each rounded to its dtype."""
     inputs = zip(function.inputs.values(), args, strict=True)
     values = {variable: _typed(variable, x.numpy()) for variable, x in inputs}
     for op in function.operations:
@@ -62,7 +72,7 @@ def evaluate(function, args):
         if any(result is None for result in results):
             raise NotImplementedError(op.op_type)
         values |= {v: _typed(v, result) for v, result in zip(op.outputs, results, strict=True)}
-    return [values[variable] for variable in function.outputs]
+    return values
 
 
 def _typed(variable, value):

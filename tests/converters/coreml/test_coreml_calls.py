@@ -9,6 +9,7 @@ import torch
 from torch import nn
 
 import explorer
+from explorer import gallery
 from explorer.capture.program import prepare
 from explorer.capture.script.capture import capture
 from explorer.converters import keywords
@@ -84,7 +85,9 @@ def test_a_size_that_a_trace_has_fixed_fails_at_another():
     converter, name = opened(module, numbers(3, 4), inputs=[ct.TensorType(shape=inputs)])
 
     assert converter.run_program({name: numbers(3, 4)}, None)[0].shape == (3, 2, 2)
-    assert "MIL's reshape has no result" in converter.run_again({name: numbers(5, 4)}).message
+    refusal = converter.run_again({name: numbers(5, 4)})
+    assert "MIL's reshape has no result" in refusal.message
+    assert refusal.place == "reshape"
 
 
 @pytest.mark.parametrize("way", ["file", pytest.param("exported", marks=pytest.mark.corpus)])
@@ -147,6 +150,28 @@ def test_every_declared_size_is_checked(way, tmp_path):
         assert (right.state, right.unchecked) == ("ok", [])
         (finding,) = report(lambda x: x[1:] / len(x), shape).findings
         assert finding.shown_by
+
+
+@pytest.mark.corpus
+def test_positions_that_only_a_larger_size_takes_beyond_2048():
+    def program(x):
+        places = torch.arange(x.shape[0]).float() + 0.0 * x
+        return x[places.long()]
+
+    def findings(most):
+        options = {"inputs": [ct.TensorType(shape=(ct.RangeDim(1, most),))]}
+        return examine("traced", Function(program), (numbers(2000),), None, **options).findings
+
+    assert not findings(2040)
+    (finding,) = findings(9000)
+    assert (finding.cause.rule, bool(finding.shown_by)) == ("float16", True)
+    assert finding.source.text.startswith("places =")
+
+
+@pytest.mark.corpus
+def test_a_number_of_hits_that_a_trace_has_fixed_is_found_on_its_line():
+    (finding,) = explorer.explore(*gallery.build("put_mask_add"), converter="coreml").findings
+    assert (finding.kind, finding.source.text) == ("run", "y[t == 0] += v")
 
 
 DECLARED = """[

@@ -4,6 +4,7 @@ import gc
 
 import coremltools as ct
 import pytest
+import torch
 
 import explorer
 from explorer import gallery
@@ -38,11 +39,19 @@ def plain_verdict():
     gc.unfreeze()
 
 
+def other_hits(name):
+    """A trace of this program fixes the number of hits, which its example cannot show."""
+    if name != "put_mask_add":
+        return None
+    x, _, v = gallery.build(name)[1]
+    return x, torch.tensor([[1, 0, 0]]), v
+
+
 def assert_agrees(report, plain):
     kinds = {finding.kind for finding in report.findings}
     if plain in ("ok", "not-evaluated"):  # the second has a convolution
         assert report.ok, report
-        assert not report.unchecked
+        assert all(gap.what.startswith("what the program writes") for gap in report.unchecked)
     else:
         assert kinds & KINDS.get(plain, {"value"}), f"{plain}\n{report}"
 
@@ -50,9 +59,10 @@ def assert_agrees(report, plain):
 @pytest.mark.parametrize(("converter", "name"), cases(gallery.names()))
 def test_the_gallery(converter, name, plain_verdict):
     report = explorer.explore(*gallery.build(name), converter=converter)
-    plain = plain_verdict(converter, *gallery.build(name))
+    plain = plain_verdict(converter, *gallery.build(name), called_with=other_hits(name))
     assert plain != "not-evaluated"
     assert_agrees(report, plain)
+    assert report.findings or not report.unchecked
     assert all(finding.file == f"gallery/{name}.py" for finding in report.findings)
 
 
@@ -62,7 +72,7 @@ def test_the_gallery(converter, name, plain_verdict):
 def test_the_gallery_at_a_deployment_target(target, name, plain_verdict):
     options = {"minimum_deployment_target": ct.target[target]}
     report = explorer.explore(*gallery.build(name), converter="coreml", options=options)
-    plain = plain_verdict("coreml", *gallery.build(name), **options)
+    plain = plain_verdict("coreml", *gallery.build(name), called_with=other_hits(name), **options)
     assert plain != "not-evaluated"
     assert_agrees(report, plain)
 

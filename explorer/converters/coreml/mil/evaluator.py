@@ -57,7 +57,7 @@ class StoppedError(Exception):
             self.failure = Failure("unavailable", f"MIL's {op.op_type} was not evaluated: {reason}")
         else:
             message = f"MIL's {op.op_type} has no result for these inputs ({reason.rstrip('.')})"
-            self.failure = Failure("run", message, f"{message}, at %{op.outputs[0].name}")
+            self.failure = Failure("run", message, message, place=op.outputs[0].name)
 
 
 class Evaluator:

@@ -1,7 +1,6 @@
 """Each upstream bug's notebook shows the fault, the cause and the repair that it describes."""
 
 import re
-import sys
 from pathlib import Path
 
 import pytest
@@ -141,11 +140,10 @@ def test_a_masked_write_in_core_ml(execute):
     assert value(cells["program"]) == [[[2, 2], [1, 1], [2, 2]]]
     assert shown(cells["lesson"]).picture.result.cells == ["-1", "-1", "2", "3", "-1", "-1"]
     today = shown(cells["today"])
-    assert (today.versions["coremltools"], today.findings) == ("9.0", [])
+    assert today.versions["coremltools"] == "9.0"
+    assert [(f.kind, f.op) for f in today.findings] == [("run", "aten.view.default")]
     writes = [node.name for node in today.nodes if "index_put" in node.op]
     assert [lowered(today, write)[-1] for write in writes] == ["scatter_nd"] * 2
-    if sys.platform != "darwin":
-        assert set(writes) <= {entry.node for entry in today.unchecked}
     assert [str(b.types[0].shape) for b in today.bindings if b.op == "reshape"] == ["(2,)"]
     recorded, error = printed(cells["trace"]).splitlines()
     assert re.fullmatch(r"\w+ = torch.view\(\w+, \[2\]\)", recorded)

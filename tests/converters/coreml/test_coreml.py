@@ -50,7 +50,8 @@ def test_a_mask_of_lower_rank_is_refused_by_7_1_and_not_by_9(old_python):
         assert "the data has shape (1, 3, 2) and the mask (1, 3)" in finding.message
         assert "mask of rank 2, with no index for the last axis" in finding.cause.text
     assert '= stand_in(name="index_put_stand_in")' in old.report.ir_text
-    assert new.ok
+    (fixed,) = new.findings  # by the trace, which has one hit of the first mask
+    assert (fixed.kind, fixed.op, bool(fixed.shown_by)) == ("run", "aten.view.default", True)
 
     rows = [row for row in str(explorer.compare(old, new)).splitlines() if " index_put" in row]
     assert sum(bool(re.search(r"not converted .* \(1, 3, 2\)", row)) for row in rows) == 2

@@ -75,6 +75,7 @@ def test_the_gallery_at_a_deployment_target(target, name, plain_verdict):
     plain = plain_verdict("coreml", *gallery.build(name), called_with=other_hits(name), **options)
     assert plain != "not-evaluated"
     assert_agrees(report, plain)
+    assert report.findings or not report.unchecked
 
 
 @pytest.mark.parametrize(("converter", "name"), cases(programs.NAMES))

@@ -1,5 +1,7 @@
 """Arithmetic, comparisons and activations."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -15,7 +17,7 @@ _UNARY = {
         "tan", "tanh",
     )
 } | {name: getattr(functional, name) for name in ("relu6", "silu", "softplus", "softsign")}
-_BINARY = {
+_BINARY: dict[str, Any] = {
     name: getattr(torch, name)
     for name in (
         "add", "greater", "greater_equal", "less", "less_equal", "logical_and", "logical_or",

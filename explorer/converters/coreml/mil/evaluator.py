@@ -137,7 +137,7 @@ class Evaluator:
         if op.op_type == "cond":
             return self._block(op.blocks[0 if self._value(op.pred, op) else 1], [])
         if op.op_type == "while_loop":
-            return self._loop(*op.blocks, [self._value(v, op) for v in op.loop_vars])
+            return self._loop(op.blocks[0], op.blocks[1], [self._value(v, op) for v in op.loop_vars])
         if op.op_type not in KERNELS:
             raise UndefinedError("the evaluator does not know this op")
         return self.computed(
@@ -206,7 +206,7 @@ def widened(value: Any) -> Tensor:
     if not isinstance(value, Tensor):
         array = np.asarray(value)
         array = array.astype(np.int64) if array.dtype.kind in "iu" else array
-        value = torch.from_numpy(np.require(array, requirements="CW"))
+        value = torch.from_numpy(np.require(array, requirements=["C", "W"]))
     tensor: Tensor = value.detach()
     return tensor.float() if tensor.is_floating_point() else tensor
 

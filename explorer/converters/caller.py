@@ -41,7 +41,7 @@ class Errand:
     caveat: Caveat | None = None  # these are as in `ConverterEntry`
     run_failure: Callable[[BaseException], Failure] | None = None
     packages: Mapping[str, str] = field(default_factory=dict)
-    files_keep_state: bool = False
+    keeps_state: bool = False
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ class Caller:
 
         args = (*inputs.values(),)
         called = self._make_and_run(errand, converter, lambda: load(args, {}), args, {}, runtime)
-        if self._kept and takes(loader, "inputs") and not errand.files_keep_state:
+        if self._kept and takes(loader, "inputs") and not errand.keeps_state:
             self._kept.reload = load
         return called
 
@@ -140,6 +140,11 @@ class Caller:
             return Called(_failure(errand, "run", error))
         left = [*filter(torch.is_tensor, pytree.tree_leaves(args))]
         return Called(_as_tensors(returned), arguments=left)
+
+    def restart(self) -> None:
+        """See `ConverterEntry.keeps_state`."""
+        assert self._kept is not None
+        self._kept.converted.restart()
 
     def inside(self, errand: Errand) -> dict[str, list[Any]]:
         """Of the kept conversion, in its latest call."""
@@ -219,7 +224,9 @@ def _require_it_runs(module: Any, args: tuple[Any, ...]) -> None:
 
 def opened(sent: Parcel) -> tuple[Converter, dict[str, Any], dict[str, Any]]:
     try:
-        converter, options, runtime, symbolics = sent.open()
+        converter, options, runtime, symbolics, registered = sent.open()
+        for register in registered:
+            register()
         for symbolic in symbolics:
             torch.onnx.register_custom_op_symbolic(*symbolic)  # type: ignore[attr-defined]
         return converter, options, runtime

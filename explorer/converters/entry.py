@@ -86,11 +86,15 @@ class ConverterEntry:
     as_called: Callable[..., Any] | None = None
     # From the program and its inputs by name to those that `load` gets.
     file_inputs: Callable[..., dict[str, Any]] | None = None
+    # What the user has registered with it, each as a call that does so again in the worker.
+    registered: Callable[[], list[Callable[[], None]]] = list
     aliases: Mapping[str, str] = field(default_factory=dict)  # modules, as options name them
     spell: Callable[[Any], str | None] | None = None  # its own objects, as Python text
     reducer: Reducer | None = None  # pickles its own objects
     suffixes: tuple[str, ...] = ()  # of the files that `functions.load` takes
-    files_keep_state: bool = False  # so one is loaded once, and `run` takes each call's inputs
+    # A conversion or a loaded file holds state from call to call. It has a `restart()` that
+    # empties that, and so has the implementation.
+    keeps_state: bool = False
     harness: Callable[[Job], Harness] | None = None
     # The rest is about the implementation.
     graph: Graph = CORE_ATEN

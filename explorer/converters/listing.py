@@ -38,6 +38,7 @@ class Listing:
     results: list[str] = field(default_factory=list)  # the value that holds each
     is_quantized: bool = False  # so its results are not meant to be PyTorch's
     sizes: list[Size] = field(default_factory=list)  # the limits of the symbols in its inputs
+    arguments: list[str] = field(default_factory=list)  # each tensor's input, if the file knows
     notes: list[str] = field(default_factory=list)  # for the report
 
 

@@ -132,7 +132,9 @@ class Recipe:
     @property
     def brings_code(self) -> bool:
         """Whether a worker gets functions of the user's, which may leave patches there."""
-        if not self.sent or (self.intercepts and self.is_default):
+        if not self.sent or (
+            self.intercepts and self.is_default and not self.converter.registered()
+        ):
             return False
         is_ours = self.converter.info.name in registry.CONVERTERS
         return not is_ours or self.sent.has_code
@@ -193,14 +195,14 @@ def _keywords(name: str, given: Any) -> dict[str, Any]:
 def _parcel(
     entry: ConverterEntry, options: Mapping[str, Any], runtime: Mapping[str, Any]
 ) -> Parcel:
-    symbolics = []
+    symbolics, registered = [], entry.registered()
     if "torch.onnx" in sys.modules and (options or runtime or not entry.implementation):
         from explorer.capture.internals import custom_symbolics
 
         symbolics = custom_symbolics()
     try:
-        sent = Parcel.of((entry.functions, options, runtime, symbolics), entry.reducer)
-        return replace(sent, has_code=True) if symbolics else sent  # they stay registered
+        sent = Parcel.of((entry.functions, options, runtime, symbolics, registered), entry.reducer)
+        return replace(sent, has_code=True) if symbolics or registered else sent  # they stay
     except ExplorerError:
         raise
     except Exception as error:

@@ -55,7 +55,7 @@ class PublicCall:
             caveat=recipe.converter.caveat,
             run_failure=recipe.converter.run_failure,
             packages=recipe.converter.packages,
-            files_keep_state=recipe.converter.files_keep_state,
+            keeps_state=recipe.converter.keeps_state,
         )
         self._begun: Future[Called] | None = None
         self.conversions = 0

@@ -46,6 +46,9 @@ class Converted:
         except Exception as error:
             return Failure("unavailable", f"it does not convert in float32 ({first_line(error)})")
 
+    def restart(self) -> None:
+        self.states = States(self.states.first)
+
     def call(
         self, arguments: list[Any], keywords: Options, place: Callable[[Any], str | None]
     ) -> Qualified | Failure:

@@ -84,10 +84,12 @@ class _CoreMLConverter:
     def run_program(self, inputs: dict[str, Any], results: list[str] | None) -> list[Any] | Failure:
         if results is not None:
             return self._look_inside([op.name for op in self._source.inputs], inputs, results)
-        if isinstance(plain := self._convert_plainly(), Failure):
-            return plain
-        plain.states.reset()
+        self.restart()
         return self.run_again(inputs)
+
+    def restart(self) -> None:
+        if isinstance(self._plain, Converted):
+            self._plain.restart()
 
     def run_again(self, inputs: dict[str, Any]) -> list[Any] | Failure:
         """The same model, from the states that the previous call left."""

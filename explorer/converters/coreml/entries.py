@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from explorer.converters.coreml import plain, refitting, reproducer, sizes, spelling
+from explorer.converters.coreml import plain, refitting, registrations, reproducer, sizes, spelling
 from explorer.converters.coreml.needs import NEEDS
 from explorer.converters.entry import FUNCTIONAL, TORCHSCRIPT, ConverterEntry
 from explorer.converters.functions import Converter, deferred
@@ -43,8 +43,9 @@ _TRACED = ConverterEntry(
     refit=refitting.for_trace,
     size_ranges=sizes.size_ranges,
     caveat=_from("finished:caveat"),
-    files_keep_state=True,
+    keeps_state=True,
     suffixes=(".mlpackage", ".mlmodel"),
+    registered=registrations.registered,
     aliases=spelling.ALIASES,
     spell=spelling.spell,
     reducer=spelling.reduce,

@@ -1,6 +1,7 @@
 """Runs and lists a finished model, for `Converter`: one that was just converted, or a file's."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -154,10 +155,11 @@ def listing(converted: Converted | Package) -> Listing:
                     )
                 )
             line += printed
-    sizes = converted.sizes() if isinstance(converted, Package) else []
-    return Listing(
-        text, values, [*map(_name, function.outputs)], sizes=sizes, notes=[notes.on_values()]
-    )
+    listed = Listing(text, values, [*map(_name, function.outputs)], notes=[notes.on_values()])
+    if isinstance(converted, Package):
+        arguments = [*map(_name, converted.takers(converted.model))]
+        return replace(listed, sizes=converted.sizes(), arguments=arguments)
+    return listed
 
 
 def _name(variable: Any) -> str:

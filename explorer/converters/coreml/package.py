@@ -73,11 +73,11 @@ class Package:
     def states(self, model: Model) -> States:
         return self._states.setdefault(model, States([*map(self._state, model.states)]))
 
-    def arguments(self, model: Model, tensors: list[Any], states: list[Any]) -> list[Any] | None:
-        """In the model's order. None if it takes or gives more than tensors."""
-        inputs = dict(zip(self._inputs, tensors, strict=True))
-        description = self._description(model)
-        features = {feature.name: feature.type for feature in description.input}
+    def restart(self) -> None:
+        self._states.clear()
+
+    def takers(self, model: Model) -> list[Any]:
+        """For each of the program's tensors, the input that takes it."""
         variables = [v for v in model.function.inputs.values() if not is_state(v)]
         if len(variables) != len(self._inputs):
             raise ExplorerError(
@@ -85,11 +85,17 @@ class Package:
                 f"({', '.join(v.name for v in variables)}), but the program is given "
                 f"{count(len(self._inputs), 'tensor')}."
             )
-        own = [variable.name.removesuffix(_RANK_0) for variable in variables]
-        names = own if {*own} == self._inputs.keys() else [*self._inputs]
+        named = {variable.name.removesuffix(_RANK_0): variable for variable in variables}
+        return [*map(named.get, self._inputs)] if named.keys() == self._inputs.keys() else variables
+
+    def arguments(self, model: Model, tensors: list[Any], states: list[Any]) -> list[Any] | None:
+        """In the model's order. None if it takes or gives more than tensors."""
+        inputs = dict(zip(self._inputs, tensors, strict=True))
+        description = self._description(model)
+        features = {feature.name: feature.type for feature in description.input}
         given = dict(zip(model.states, states, strict=True))
-        for variable, name in zip(variables, names, strict=True):
-            tensor = given[variable] = inputs[name]
+        for variable, (name, tensor) in zip(self.takers(model), inputs.items(), strict=True):
+            given[variable] = tensor
             shapes = shapes_in(features[variable.name].multiArrayType) or [variable.shape]
             argument = Argument(name, tuple(tensor.shape), tensor.dtype)
             require_taken(argument, shapes, variable.dtype, f"{variable.name} of {self._name}")

@@ -10,9 +10,6 @@ class States:
         self.first = self.current = first
         self._latest: tuple[list[Any], list[Any]] | None = None  # arguments, and states before
 
-    def reset(self) -> None:
-        self.current, self._latest = self.first, None
-
     def advance(self, arguments: list[Any], after: list[Any]) -> None:
         self._latest, self.current = (arguments, self.current), after
 

@@ -9,7 +9,7 @@ from explorer.capture.captured import Captured
 from explorer.capture.program import Inputs
 from explorer.converters.protocol import Failure, in_place_of
 from explorer.converters.recipe import Recipe
-from explorer.diagnose.public import Outcome, PublicCall
+from explorer.diagnose.public import CALLER, Outcome, PublicCall
 from explorer.diagnose.session import Session
 from explorer.worker.pool import Lease
 from explorer.worker.process import Worker, WorkerLostError
@@ -32,6 +32,7 @@ class Converted:
     ) -> None:
         self.captured, self.recipe, self.lease = captured, recipe, lease
         self._made: list[tuple[Inputs, dict[str, Any]]] = []
+        self._follows_example = True  # the calls that were made go on from the example's
         self.was_right = False  # as a whole, on the example
         self._adopt(public, session)
 
@@ -54,6 +55,11 @@ class Converted:
     def forget(self) -> None:
         self._holder = None
         self._made.clear()
+
+    def restart(self) -> None:
+        """The next call is a first one."""
+        self.forget()
+        self._follows_example = False
 
     def call(self, inputs: Inputs, state: dict[str, Any] | None = None) -> Answer:
         """It has the state that earlier calls left. `state` has buffers that it handed back."""
@@ -79,6 +85,8 @@ class Converted:
         if not isinstance(outcome, list):
             return Answer(Failure("unavailable", "converting it again failed"), [])
         self._adopt(public, session)
+        if recipe.converter.keeps_state and not self._follows_example:
+            self.lease.call(f"{CALLER}/restart" if public else "restart", timeout=recipe.timeout)
         earlier = self._made if captured.has_state else self._made[-1:]
         return [self._call(*each) for each in earlier][-1]
 

@@ -42,7 +42,7 @@ def check(further: Further) -> None:
         calls += 1
         further.progress("Running it on other elements", 0, 0)
         if captured.has_state:
-            further.converted.forget()
+            further.converted.restart()
         what = further.spelled(turn.inputs) or f"other elements in {further.names[place]}"
         blame.judge(further, turn, further.converted.call(turn.inputs).results, f"with {what}")
         if ledger.findings or ledger.lacks_calls:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import sympy
-import torch
 
 from explorer.capture.graph import node_type
 from explorer.capture.internals import is_named_dim
@@ -138,9 +137,10 @@ def _from_listing(further: Further, ranges: Ranges, listing: Listing) -> None:
         return
     examples, limits = further.examples, {size.name: size for size in listing.sizes}
     weights = further.captured.program.copy(share_weights=True).module.state_dict()
-    given: dict[str, torch.Tensor] = {}
+    given = dict(zip(listing.arguments, examples.values(), strict=False))
     with contextlib.suppress(ExplorerError):
-        given = assign("", slots, {further.names[n]: x for n, x in examples.items()}, weights)
+        named = {further.names[n]: x for n, x in examples.items()}
+        given = given or assign("", slots, named, weights)
     if not given:
         further.lack("its other sizes", "its inputs cannot be matched to the program's arguments")
     places = {id(tensor): place for place, tensor in examples.items()}

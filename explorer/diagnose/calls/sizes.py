@@ -27,7 +27,7 @@ def check(further: Further, ranges: Ranges) -> None:
     for sizes, turn in others(further, ranges):
         further.progress(f"Running it with {ranges.named(sizes)}", 0, 0)
         if further.captured.has_state:
-            converted.forget()
+            converted.restart()
         outcome = converted.call(turn.inputs).results
         if not isinstance(outcome, list) and not _is_told(further):
             reason = "convert has no dynamic_shapes parameter, so it was not told of them"

@@ -50,7 +50,7 @@ def check(further: Further, ranges: Ranges) -> None:
     if not matters:
         return
     state, carried = dict(first.state), dict[str, Any]()
-    if converted.recipe.artifact and not converted.recipe.converter.files_keep_state:
+    if converted.recipe.artifact and not converted.recipe.converter.keeps_state:
         # Such a file takes its buffers as inputs.
         carried = _handed_back(further, state, converted.call({}))
     for number, (turn, fresh) in enumerate(zip(series.turns[1:], series.forgetful, strict=True), 2):

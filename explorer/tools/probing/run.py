@@ -102,7 +102,7 @@ class _Probing:
             self._task.step(f"Probing with {what}", 0, 0)
             if check == "all" or (converted.was_right and not self._examined.recipe.intercepts):
                 if further.captured.has_state:
-                    converted.forget()
+                    converted.restart()
                 outcome = converted.call(turn.inputs).results
                 if reason := cannot_tell(outcome):
                     self.probed.gaps.append(f"with {what}: {reason}")

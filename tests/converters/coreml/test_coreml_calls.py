@@ -174,6 +174,34 @@ def test_a_number_of_hits_that_a_trace_has_fixed_is_found_on_its_line():
     assert (finding.kind, finding.source.text) == ("run", "y[t == 0] += v")
 
 
+class Cached(nn.Module):
+    """As Core ML's manual has it: the mask's width tells where the new keys go."""
+
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("keys", torch.zeros(1, 16, 4))
+
+    def forward(self, x, mask):
+        end = mask.shape[-1]
+        self.keys[:, end - x.shape[1] : end] = x
+        keys = self.keys[:, :end]
+        return nn.functional.scaled_dot_product_attention(x, keys, keys, mask)
+
+
+@pytest.mark.corpus
+@pytest.mark.parametrize("way", ["traced", "file"])
+def test_a_call_at_another_size_starts_from_empty_states(way, tmp_path):
+    new, seen = ct.RangeDim(1, 16), ct.RangeDim(1, 16)
+    inputs = [ct.TensorType(shape=(1, new, 4)), ct.TensorType(shape=(1, new, seen))]
+    states = [ct.StateType(ct.TensorType(shape=(1, 16, 4)), name="keys")]
+    args = numbers(1, 3, 4), torch.zeros(1, 3, 3)
+
+    report = examine(way, Cached(), args, tmp_path, inputs=inputs, states=states, **IOS_18)
+
+    assert (report.state, report.findings) == ("ok", [])
+    assert any("also match with" in note for note in report.report.notes)
+
+
 DECLARED = """[
     ct.TensorType("a", (ct.RangeDim(2, 8, symbol="rows"), 4, ct.RangeDim())),
     ct.TensorType(shape=ct.Shape(shape=(5,))),

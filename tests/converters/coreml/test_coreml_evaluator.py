@@ -70,6 +70,7 @@ INFERRED = [
     *each("add sub mul real_div floor_div maximum minimum", x=X, y=Y),
     *each("equal not_equal greater greater_equal less less_equal", x=X.round(), y=Y.round()),
     *each("floor_div", x=T([-7, 7]), y=2),
+    *each("real_div", x=T([-8, 7]), y=2),
     *each("mod pow", x=SHARES * 9, y=CHANNELS),
     *each("logical_and logical_or logical_xor", x=X > 0, y=Y > 0),
     *each("logical_not non_zero", x=X > 0),
@@ -385,7 +386,7 @@ def test_a_negative_index_wraps_until_ios_17():
     [
         ("random_normal", {"shape": T([2])}, "does not know this op"),
         ("mod", {"x": T([-3]), "y": 2}, "which sign"),
-        ("real_div", {"x": T([3]), "y": 2}, "how it rounds integers"),
+        ("real_div", {"x": T([-3]), "y": 2}, "rounds them below 0"),
         (
             "resample",
             {"x": IMAGE, "coordinates": GRID} | SAMPLING | {"padding_mode": "symmetric"},

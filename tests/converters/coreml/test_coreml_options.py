@@ -273,3 +273,20 @@ def test_an_options_text_makes_it_again(value):
     made = eval(spelling.spell(value), {"ct": ct, "np": np})
 
     assert contents(made, {}) == contents(value, {})
+
+
+@pytest.mark.corpus
+def test_a_torch_op_that_the_user_has_registered_is_used_and_judged(monkeypatch):
+    from coremltools.converters.mil import Builder as mb
+    from coremltools.converters.mil.frontend.torch.torch_op_registry import _TORCH_OPS_REGISTRY
+
+    def kinds(factor):
+        def lower(context, node):
+            context.add(mb.mul(x=context[node.inputs[0]], y=factor, name=node.name))
+
+        with monkeypatch.context() as patch:
+            if factor:
+                patch.setitem(_TORCH_OPS_REGISTRY.name_to_func_mapping, "deg2rad", lower)
+            return [f.kind for f in explore(lambda x: x.deg2rad(), X).findings]
+
+    assert [*map(kinds, [np.pi / 180, np.pi / 90, None])] == [[], ["value"], ["convert"]]

@@ -50,8 +50,10 @@ def _mod(x: Tensor, y: Tensor) -> Tensor:
 def _real_div(x: Tensor, y: Tensor) -> Tensor:
     if x.is_floating_point():
         return x / y
-    if x.remainder(y).any():
-        raise UndefinedError("MIL does not say how it rounds integers")
+    if not y.all() or not torch.equal(x // y, x.div(y, rounding_mode="trunc")):
+        raise UndefinedError(
+            "MIL does not say how it divides integers by 0, or rounds them below 0"
+        )
     return x // y
 
 

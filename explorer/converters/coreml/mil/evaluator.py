@@ -137,7 +137,9 @@ class Evaluator:
         if op.op_type == "cond":
             return self._block(op.blocks[0 if self._value(op.pred, op) else 1], [])
         if op.op_type == "while_loop":
-            return self._loop(op.blocks[0], op.blocks[1], [self._value(v, op) for v in op.loop_vars])
+            return self._loop(
+                op.blocks[0], op.blocks[1], [self._value(v, op) for v in op.loop_vars]
+            )
         if op.op_type not in KERNELS:
             raise UndefinedError("the evaluator does not know this op")
         return self.computed(

@@ -76,8 +76,8 @@ def every_value(function, args):
 
 
 def _typed(variable, value):
-    if isinstance(value, str | bool):
-        return value
+    if isinstance(value, str | bool | np.bool_):
+        return value if isinstance(value, str) else bool(value)
     with np.errstate(over="ignore"):
         array = np.array(value).astype(types.nptype_from_builtin(variable.dtype))
     if array.dtype == np.float16:  # rounded, in a dtype that all value inference takes

@@ -33,10 +33,14 @@ def plainly(converter, names):
 
         return [outcome == "ok" for outcome in plain.outcomes(converter, names).values()]
     if converter.startswith("coreml"):
+        from tests.converters.coreml.coreml_programs import other_hits
         from tests.converters.coreml.plain_coreml import plain_verdict
 
         gc.freeze()  # each conversion ends in a full collection
-        return [plain_verdict(converter, *gallery.build(name)) == "ok" for name in names]
+        return [
+            plain_verdict(converter, *gallery.build(name), called_with=other_hits(name)) == "ok"
+            for name in names
+        ]
     from tests.converters.onnx.plain_onnx import gallery_export, in_onnxruntime, outcome
 
     run = in_onnxruntime if converter == "onnx" else _in_tvm

@@ -5,6 +5,8 @@ from torch import nn
 from torch.export import Dim
 from torch.nn import functional
 
+from explorer import gallery
+
 
 def numbers(*shape):
     return torch.randn(shape, generator=torch.Generator().manual_seed(len(shape) + sum(shape)))
@@ -157,6 +159,14 @@ def build(name):
         torch.manual_seed(0)
         module = program() if name in _MODELS else Function(program)
     return module.eval(), tuple(args), None
+
+
+def other_hits(name):
+    """A trace of this gallery program fixes the number of hits, which its example cannot show."""
+    if name != "put_mask_add":
+        return None
+    x, _, v = gallery.build(name)[1]
+    return x, torch.tensor([[1, 0, 0]]), v
 
 
 def findings(name, converter):

@@ -4,11 +4,11 @@ import gc
 
 import coremltools as ct
 import pytest
-import torch
 
 import explorer
 from explorer import gallery
 from tests.converters.coreml import coreml_programs as programs
+from tests.converters.coreml.coreml_programs import other_hits
 
 CONVERTERS = "coreml", "coreml-export"
 KINDS = {"raises": {"capture", "convert", "build"}, "wrong-shape": {"shape"}, "cannot-run": {"run"}}
@@ -37,14 +37,6 @@ def plain_verdict():
     gc.freeze()  # each conversion ends in a full collection
     yield plain_coreml.plain_verdict
     gc.unfreeze()
-
-
-def other_hits(name):
-    """A trace of this program fixes the number of hits, which its example cannot show."""
-    if name != "put_mask_add":
-        return None
-    x, _, v = gallery.build(name)[1]
-    return x, torch.tensor([[1, 0, 0]]), v
 
 
 def assert_agrees(report, plain):

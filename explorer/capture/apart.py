@@ -16,16 +16,19 @@ import time
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import torch
 
-from explorer.capture import internals, returning
+from explorer.capture import internals
 from explorer.errors import ExplorerError, first_line
 from explorer.worker import interrupts, system, watchdog
 from explorer.worker.pool import CancelledError
 from explorer.worker.twin import Message, Send, Twin
+
+if TYPE_CHECKING:
+    from explorer.capture.returning import Shared
 
 _Result = TypeVar("_Result")
 
@@ -102,6 +105,8 @@ def apart(
         return function()
     if not system.CAN_FORK:
         return _in_this_process(function, who, progress)
+    from explorer.capture import returning  # a worker's environment may lack cloudpickle
+
     shared = returning.Shared(known)
     kind, imported, parts = _in_twin(function, shared, who, progress)
     _late_imports.update({n: None for n in imported if n.partition(".")[0] in _LIBRARIES})
@@ -174,7 +179,7 @@ class _Clock:
 
 
 def _in_twin(
-    function: Callable[[], Any], shared: returning.Shared, who: str, progress: Callable[[str], None]
+    function: Callable[[], Any], shared: "Shared", who: str, progress: Callable[[str], None]
 ) -> Message:
     terms, has_threads = _terms.get() or _Terms(), internals.release_thread_pool()
 

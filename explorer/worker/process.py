@@ -15,8 +15,6 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, cast
 
-import psutil
-
 from explorer.errors import ExplorerError
 from explorer.worker import boot, interpreter, system, wire
 
@@ -97,6 +95,8 @@ class Worker:
 
     def kill(self) -> None:
         """Safe from any thread. A call in progress then ends as after a crash."""
+        import psutil  # which a worker's environment may lack
+
         if self.alive:
             with contextlib.suppress(psutil.Error):
                 for child in psutil.Process(self._process.pid).children(recursive=True):

@@ -146,7 +146,7 @@ class Exploration:
 
         Args:
             finding: As in `reduce`.
-            redact: With False it may hold weights, for a fault that shows on no other numbers.
+            redact: With False it may hold your inputs and weights, if no others show the fault.
 
         Raises:
             ExplorerError: No such script can be written. The message says why.
@@ -184,7 +184,7 @@ class Exploration:
         """Write a `.irx`, `.html`, `.svg` or `.md` file, by suffix.
 
         A `.md` file is a bug report, with a reproducer for each of the first three faults. Only
-        with `redact=False` may it hold local paths, or numbers from the model's weights.
+        with `redact=False` may it hold local paths, or numbers from your inputs and weights.
         """
         from explorer.render import issue, save
 

@@ -21,14 +21,14 @@ def render(
     redact: bool = True,
 ) -> str:
     """`reproducers` has, by a finding's place, its script or the reason that there is none."""
-    shown = privacy.redacted(report) if redact else report
+    shown = privacy.for_posting(report) if redact else report
     places = {id(finding): place for place, finding in enumerate(shown.findings)}
 
     def more(finding: Finding) -> list[str]:
         given = (reproducers or {}).get(places[id(finding)])
         if not isinstance(given, str | None):
             return _with_script(given, redact=redact)
-        reason = given and (privacy.without_paths(given) if redact else given)
+        reason = given and (privacy.words_of(given) if redact else given)
         return [*_lowering(shown, finding), *([escape(reason)] if reason else ())]
 
     versions = [[name, version] for name, version in report.versions.items()]
@@ -37,6 +37,7 @@ def render(
 
 
 def _with_script(reproducer: "Reproducer", *, redact: bool) -> list[str]:
+    """All of it is about the smallest program, whose elements are made up."""
     report, finding = reproducer.report, reproducer.finding
     clean = privacy.without_paths if redact else str
     blocks = ["#### To reproduce", fenced(reproducer.script.splitlines(), "python")]
@@ -46,6 +47,10 @@ def _with_script(reproducer: "Reproducer", *, redact: bool) -> list[str]:
         f"**Expected:** {escape(f'the same result as PyTorch{gives}.')}",
         f"**Actual:** {escape(clean(finding.message))}",
     ]
+    if mismatches := wording.mismatches(finding, wording.converter_side(report)):
+        blocks.append(fenced(mismatches))
+    if redact and (cause := finding.cause):  # otherwise it stands above, for the user's own line
+        blocks += [markdown.prose(part) for part in (cause.text, cause.evidence) if part]
     if reproducer.failure is None:
         blocks.append("The script was not run, since that takes macOS.")
     else:

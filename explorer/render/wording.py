@@ -110,7 +110,7 @@ def why(cause: Cause) -> str:
 
 def evidence(finding: Finding, ir: str) -> list[str]:
     """The source line, both shapes and the first mismatches, for a fixed-width font."""
-    return [*_source(finding), *_shapes(finding, ir), *_mismatches(finding, ir)]
+    return [*_source(finding), *_shapes(finding, ir), *mismatches(finding, ir)]
 
 
 def _source(finding: Finding) -> list[str]:
@@ -149,7 +149,7 @@ def _axis(shape: Shape, axis: int | None) -> str:
     return plain(f"{'_' if shape[axis] is None else shape[axis]}, ")
 
 
-def _mismatches(finding: Finding, ir: str) -> list[str]:
+def mismatches(finding: Finding, ir: str) -> list[str]:
     values = finding.values
     if values is None or not values.first:
         return []

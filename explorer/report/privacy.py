@@ -1,11 +1,13 @@
-"""Takes out of a text what its author may not want to post."""
+"""What of a report may be posted: its structure, and no element of an input or a weight."""
 
 import dataclasses
 import os
 import re
 from pathlib import PureWindowsPath
 
-from explorer.report.model import Finding, RecipeInfo, Report, Source, Unchecked
+from explorer.report.finding import KIND_WORDS
+from explorer.report.lesson import Cause
+from explorer.report.model import Finding, Node, RecipeInfo, Report, Source, Unchecked
 
 # A folder's name may hold spaces, as in "C:\Users\Ada Lovelace\", but not at its start.
 _FOLDERS = re.compile(
@@ -14,61 +16,95 @@ _FOLDERS = re.compile(
         (?:[^\s/\\:*?"'<>|,;]+(?:[ ][^\s/\\:*?"'<>|,;]+){0,3}[/\\]+)+""",
     re.VERBOSE,
 )
-_FRACTIONS = re.compile(r"(?<![\w.])\d+\.\d+(e[+-]?\d+)?(?!\.?\d)")
 _PACKAGE = re.compile(r".*-packages[/\\](.*)")
+# Not those of `float32`, `model.py:9` or `redact=False`.
+_ELEMENT = re.compile(
+    r"[-+]?\.?(?<!\w)(?<!\.py:)(?<!\bline )\d|(?<![\w=])(?:True|False|-?(?:nan|inf))\b"
+)
+_DATA = re.compile(r"(?:tensor|array)\(|\b(?:kw)?args=")
 
 
-def redacted(report: Report) -> Report:
-    """Without local paths, and without elements that may be weights."""
-    private: set[str | None] = set()
-    # The files of release 0.1.0 have no recipe. They quote elements in gaps, and mark no input.
-    is_unmarked = report.recipe is None
-    roles = ["weight", *["input"] * (report.weights_as_inputs or is_unmarked)]
-    for node in report.nodes:
-        if node.role in roles or node.op.startswith("nn.") or private.intersection(node.inputs):
-            private.add(node.name)
-    private |= {None} if private or not report.nodes else set()  # a finding on no node
-
-    outputs = {None, *(node.name for node in report.nodes if node.role == "output")}
-
-    def reason(gap: Unchecked) -> str:
-        may_quote = is_unmarked and private and gap.node in outputs
-        return _clean(gap.reason.partition(". ")[0] if may_quote else gap.reason, bool(private))
-
-    return dataclasses.replace(
-        report,
+def for_posting(report: Report) -> Report:
+    """Built field by field, so that whatever a report gains stays out until it is named here."""
+    return Report(
         title=without_paths(report.title),
-        nodes=[dataclasses.replace(node, source=_source(node.source)) for node in report.nodes],
-        findings=[_finding(each, private=each.node in private) for each in report.findings],
-        unchecked=[dataclasses.replace(gap, reason=reason(gap)) for gap in report.unchecked],
-        notes=[*map(without_paths, report.notes)],
-        recipe=report.recipe and _recipe(report.recipe, bool(private)),
+        summary=report.summary,
+        converter=report.converter,
+        lowerings=report.lowerings,
+        versions=report.versions,
+        check=report.check,
+        nodes=[*map(_node, report.nodes)],
+        bindings=report.bindings,
+        ir_text="",
+        findings=[*map(_finding, report.findings)],
+        unchecked=[
+            Unchecked(words_of(gap.what), words_of(gap.reason), gap.node)
+            for gap in report.unchecked
+        ],
+        notes=[without_paths(note) for note in report.notes if not _ELEMENT.search(note)],
+        runs_kernels=report.runs_kernels,
+        takes_lowerings=report.takes_lowerings,
+        recipe=report.recipe and _recipe(report.recipe),
     )
 
 
-def _finding(finding: Finding, *, private: bool) -> Finding:
-    message = f"{finding.values.tally()}." if private and finding.values else finding.message
-    return dataclasses.replace(
-        finding,
-        message=_clean(message, private),
-        detail=_FRACTIONS.sub("…", finding.detail) if private else finding.detail,
+def words_of(text: str) -> str:
+    """Up to its first number. An error may print anything, so any number may be an element."""
+    text = without_paths(text)
+    return f"{text[: first.start()]}…" if (first := _ELEMENT.search(text)) else text
+
+
+def setting(text: str) -> str:
+    """The numbers in `key=value` are the user's choice, unless they are an array or an argument."""
+    data = _DATA.search(text)
+    return without_paths(f"{text[: data.end()]}…" if data else text)
+
+
+def _node(node: Node) -> Node:
+    # Not its call, in which a trace has put the numbers that it met.
+    return Node(
+        node.name,
+        node.role,
+        node.op,
+        node.op,
+        node.inputs,
+        node.expected,
+        indexing=node.indexing,
+        source=_source(node.source),
+        actual=node.actual,
+        status=node.status,
+    )
+
+
+def _finding(finding: Finding) -> Finding:
+    message, cause = words_of(finding.message), finding.cause
+    if finding.values:
+        message = f"{finding.values.tally()}."
+    elif finding.kind == "shape" and finding.expected is not None and finding.actual is not None:
+        message = f"{KIND_WORDS['shape'].capitalize()}."
+    return Finding(
+        finding.kind,
+        finding.node,
+        finding.op,
+        message,
         file=finding.file and PureWindowsPath(finding.file).name,
+        line=finding.line,
+        expected=finding.expected,
+        actual=finding.actual,
+        axes=finding.axes,
         source=_source(finding.source),
-        values=None if private else finding.values,
+        cause=cause and Cause(cause.rule, cause.title, "", tested=cause.tested),
+        stage=finding.stage,
     )
 
 
-def _clean(text: str, private: bool) -> str:
-    """An error may print a constant, and an option may be one."""
-    return without_paths(_FRACTIONS.sub("…", text) if private else text)
-
-
-def _recipe(recipe: RecipeInfo, private: bool) -> RecipeInfo:
+def _recipe(recipe: RecipeInfo) -> RecipeInfo:
     options, runtime = (
-        {key: _clean(value, private) for key, value in keywords.items()}
+        {key: setting(f"{key}={value}").partition("=")[2] for key, value in keywords.items()}
         for keywords in (recipe.options, recipe.runtime)
     )
-    return dataclasses.replace(recipe, options=options, runtime=runtime)
+    shapes = recipe.dynamic_shapes and setting(recipe.dynamic_shapes)
+    return RecipeInfo(options, runtime, shapes, recipe.environment, recipe.artifact)
 
 
 def _source(source: Source | None) -> Source | None:

@@ -4,6 +4,7 @@ import ast
 import copy
 import functools
 import re
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -148,7 +149,7 @@ def _changes(call, sizes):
         yield "swapped operands", with_arguments({0: ast.Tuple(parts.elts[::-1])})
     text = ast.unparse(call)
     # The end of an open slice is a size too.
-    ends = {"9223372036854775807": size for size in sizes.values() if op == "strided_slice"}
+    ends = {str(sys.maxsize): max(sizes.values())} if sizes and op == "strided_slice" else {}
     for symbol, size in (sizes | ends).items():
         if (fixed := re.sub(rf"\b{symbol}\b", str(size), text)) != text:
             yield "fixed size", _parsed(fixed)

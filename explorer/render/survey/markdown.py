@@ -1,7 +1,10 @@
-"""A survey as Markdown, short enough for a page of documentation."""
+"""A survey as Markdown, short enough for a page of documentation. It holds no element."""
+
+from dataclasses import replace
 
 from explorer.render.markdown import escape, grid
 from explorer.render.survey import wording
+from explorer.report import privacy
 from explorer.report.scoreboard import Cell, Scoreboard
 
 LEGEND = (
@@ -12,6 +15,7 @@ LEGEND = (
 
 def render(board: Scoreboard) -> str:
     """Programs that fare alike in every column share a row."""
+    board = _for_posting(board)
     alike: dict[tuple[str, ...], list[str]] = {}
     for entry in board.programs:
         alike.setdefault(tuple(map(_short, entry.cells)), []).append(entry.name)
@@ -21,6 +25,15 @@ def render(board: Scoreboard) -> str:
     blocks += [LEGEND, grid([heading, *rows])]
     blocks.append("\n".join(f"- {escape(error)}" for error in wording.errors(board)))
     return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _for_posting(board: Scoreboard) -> Scoreboard:
+    programs = [
+        replace(entry, cells=[replace(c, message=privacy.words_of(c.message)) for c in entry.cells])
+        for entry in board.programs
+    ]
+    columns = [replace(column, label=privacy.setting(column.label)) for column in board.columns]
+    return Scoreboard(board.headline, columns, programs)
 
 
 def _short(cell: Cell) -> str:

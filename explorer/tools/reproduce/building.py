@@ -30,11 +30,9 @@ def build(sketch: Sketch, title: str) -> Program:
     args = tuple(operand.value for operand in sketch.operands.values() if not operand.held)
     declared = dynamic_shapes(sketch)
     shapes = declared and eval(declared, {"Dim": torch.export.Dim})
-    reveals = any(operand.private and not operand.held for operand in sketch.operands.values())
-    notes = ["Its inputs hold numbers from the model's weights."] * reveals
-    return Program(
-        title, model, args, {}, shapes, notes=notes, is_reduced=True, weights_as_inputs=reveals
-    )
+    reveals = any(operand.private for operand in sketch.operands.values())
+    notes = ["It holds numbers from your inputs or the model's weights."] * reveals
+    return Program(title, model, args, {}, shapes, notes=notes, is_reduced=True)
 
 
 def dynamic_shapes(sketch: Sketch) -> str | None:

@@ -13,6 +13,7 @@ LITERAL_LIMIT = 64  # elements; more are written as a formula
 
 _SCALES = 1, -1, 10, -10, 100  # so that no two operands have an element in common
 _EXACT_IN_ANY_DTYPE = 127
+_MAGNITUDES = 1e-300, 1e-40, 1e-20, 1e-8, 1e-3, 1, 100, 1e4, 1e5, 1e8, 1e10, 1e20, 1e38, 1e300
 
 Shape = tuple[int, ...]
 
@@ -23,7 +24,7 @@ class Style(enum.Enum):
     PLAIN = "1, 2, 3, …"
     REPEATED = "the same, with one index for all"
     SIGNED = "fractions of both signs"
-    EXTREME = "the old NaNs, infinities, zeros and extremes, to one digit"
+    EXTREME = "NaNs and infinities if the old have any, and round numbers that span the old"
     HEAD = "the first of the old elements"
     TAIL = "the last of them"
 
@@ -37,7 +38,7 @@ def data(old: Operand, shape: Shape, style: Style, number: int) -> Operand:
         return Operand(_cropped(old.value, shape, style), private=old.private)
     count, dtype = math.prod(shape), old.value.dtype
     if style is Style.EXTREME and old.value.numel() and not old.value.is_complex():
-        few = _extremes(old)
+        few = _extremes(old.value)
         formula = f"torch.tensor({literal(few)}, dtype={dtype})[torch.arange({count}) % {len(few)}]"
         return _made(formula, shape, dtype)
     if style is Style.SIGNED:
@@ -62,12 +63,17 @@ def mask(old: Operand, shape: Shape, style: Style, hits: int | None) -> Operand:
     return _made(f"(torch.arange({count}) % 3 != 1)", shape, torch.bool)
 
 
-def index(old: Operand, shape: Shape, style: Style, limit: int) -> Operand:
-    """For an axis of `limit` elements."""
+def index(old: Operand, shape: Shape, style: Style, limit: int, number: int) -> Operand:
+    """For an axis of `limit` elements. Each `number` gives other ones."""
     count, flat = math.prod(shape), old.value.flatten()
+    if old.private and style is Style.EXTREME:
+        return data(old, shape, style, number)  # these integers may be no index at all
     if (count > LITERAL_LIMIT or old.private) and not style.crops:
-        formula = f"torch.arange({count}) % {1 if style is Style.REPEATED else limit}"
+        counted = f"torch.arange({number}, {number + count})"
+        formula = f"{counted} % {1 if style is Style.REPEATED else limit}"
         shift = f" - {limit}" * bool(flat.min() < 0)
+        if style is Style.SIGNED:  # from the far end, and every other one negative if any was
+            formula, shift = f"{limit - 1} - {formula}", shift and f"{shift} * ({counted} % 2 == 0)"
         return _made(f"({formula}{shift})", shape, flat.dtype)
     if style.crops:
         chosen = _cropped(old.value, shape, style).flatten().tolist()
@@ -109,17 +115,22 @@ def _cropped(value: torch.Tensor, shape: Shape, style: Style) -> torch.Tensor:
     return value.clone()
 
 
-def _extremes(old: Operand) -> list[float]:
-    if not (old.private or old.value.is_floating_point()):
-        return list(dict.fromkeys([int(old.value.min()), int(old.value.max())]))
-    flat = old.value.flatten().double()
-    finite = flat[flat.isfinite()]
+def _extremes(old: torch.Tensor) -> list[float]:
+    flat = old.flatten().double()
     found = [math.nan] * bool(flat.isnan().any())
     found += [end for end in (-math.inf, math.inf) if (flat == end).any()]
-    if old.private:
-        return [*found, 0, 1]
-    if len(finite):
-        most = torch.finfo(old.value.dtype).max
-        ends = finite.min(), finite.max(), finite.abs().min()
-        found += dict.fromkeys(max(-most, min(most, float(f"{end:.0e}"))) for end in ends)
+    if len(finite := flat[flat.isfinite()]):
+        limits = torch.finfo(old.dtype) if old.is_floating_point() else torch.iinfo(old.dtype)
+        least = float(finite.abs().min())
+        ends = [_rounded_out(float(end)) for end in (finite.min(), finite.max())]
+        ends.append(max((size for size in _MAGNITUDES if size <= least), default=0))
+        if not old.is_floating_point():  # odd, so that a narrow float cannot hold a large one
+            ends = [int(end) | (abs(end) > 1) for end in ends]
+        found += dict.fromkeys(max(limits.min, min(limits.max, end)) for end in ends)
     return found
+
+
+def _rounded_out(number: float) -> float:
+    # A float32 may lie just above the round number that it was made from.
+    size = next((s for s in _MAGNITUDES if s * 1.01 >= abs(number)), _MAGNITUDES[-1])
+    return number and math.copysign(size, number)

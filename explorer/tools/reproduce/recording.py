@@ -7,6 +7,7 @@ import itertools
 import operator
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from types import FrameType
 from typing import Any
 from unittest import mock
@@ -26,6 +27,7 @@ from explorer.tools.reproduce.layers import Layer
 from explorer.tools.reproduce.sketch import ESCAPES, Operand, Sketch, Step, Var, mapped, size_of
 
 _GIVES_INTEGER = "size", "sym_size", "numel", "item"
+_GIVES_ELEMENTS = {*ESCAPES, "item", "__index__", "__array__"} - {"__bool__"}
 _ARITHMETIC = "add", "sub", "mul", "floordiv", "mod"
 _LONGEST_LITERAL = 64
 _PLACEMENT = "device", "pin_memory", "layout"
@@ -45,7 +47,10 @@ def _record(
     recorder = _Recorder(sys._getframe(), on_step)
     for leaf in pytree.tree_leaves((call.args, call.kwargs)):
         if isinstance(leaf, torch.Tensor):
-            recorder.add_operand(leaf, Operand(leaf.detach(), private=program.weights_as_inputs))
+            recorder.add_operand(leaf, Operand(leaf.detach(), private=True))
+        elif isinstance(leaf, int | float | np.generic | np.ndarray) and type(leaf) is not bool:
+            recorder.has_data_as_numbers = True
+    recorder.has_data_as_numbers |= bool(program.script)  # a trace holds the numbers that it met
     for module in call.module.modules() if keeps_layers else ():
         if layer := Layer.like(module):
             module.forward = functools.partial(recorder.call_layer, layer, module.forward)
@@ -90,6 +95,7 @@ class _Recorder(TorchFunctionMode):
         self._variables: Any = WeakIdKeyDictionary()
         self.operands: dict[Var, Operand] = {}
         self.steps: list[Step] = []
+        self.has_data_as_numbers = False  # from now on, Python's own numbers may be elements
 
     def add_operand(self, tensor: torch.Tensor, operand: Operand) -> Var:
         var = self._variables[tensor] = Var()
@@ -107,8 +113,9 @@ class _Recorder(TorchFunctionMode):
         traced.var, traced.recorder = Var(), self
         given = mapped(args, self._argument)
         is_operator = name in _ARITHMETIC
+        step = Step(function, name, given, {}, (traced.var,), is_number=True)
         self.steps.append(
-            Step(function, name, given, {}, (traced.var,), is_number=True, is_operator=is_operator)
+            replace(step, is_operator=is_operator, has_data_as_numbers=self.has_data_as_numbers)
         )
         return traced
 
@@ -129,6 +136,7 @@ class _Recorder(TorchFunctionMode):
         kwargs = kwargs or {}
         name = _name_of(func)
         returned = func(*args, **kwargs)
+        self.has_data_as_numbers |= name in _GIVES_ELEMENTS
         if isinstance(returned, torch.Size):
             sizes = enumerate(returned)
             return torch.Size([self.integer(n, size_of, "size", (args[0], a)) for a, n in sizes])
@@ -177,6 +185,7 @@ class _Recorder(TorchFunctionMode):
                 is_operator=is_operator,
                 writes=writes,
                 source=current_source(self._outermost),
+                has_data_as_numbers=self.has_data_as_numbers,
                 shape=tuple((target if target is not None else made[0]).shape),
             )
         )
@@ -185,6 +194,7 @@ class _Recorder(TorchFunctionMode):
 
     def _argument(self, leaf: Any) -> Any:
         if isinstance(leaf, np.ndarray | np.generic | range):
+            self.has_data_as_numbers |= isinstance(leaf, np.ndarray)
             array = np.asarray(leaf)
             leaf = array.tolist() if array.size <= _LONGEST_LITERAL else torch.tensor(array)
         if isinstance(leaf, torch.Tensor):

@@ -1,10 +1,10 @@
 """One report's reductions and reproducers, each of which is worked out once."""
 
 import dataclasses
-import numbers
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 from explorer.converters.lowerings import Lowerings
@@ -14,7 +14,7 @@ from explorer.errors import ExplorerError
 from explorer.indexing.rules.story import count
 from explorer.report import repeats
 from explorer.report.model import Finding, Report
-from explorer.tools.reproduce import script, trial
+from explorer.tools.reproduce import numbers, script, trial
 from explorer.tools.reproduce.fault import Fault
 from explorer.tools.reproduce.search import Reduction, Search, count_ops
 
@@ -35,7 +35,7 @@ def reduce(
     examined: Examination, finding: Finding, task: Task, seconds: float = SECONDS
 ) -> Reduction:
     """It goes on from where an earlier search was cut short."""
-    if not isinstance(seconds, numbers.Real) or not seconds > 0:
+    if not isinstance(seconds, Real) or not seconds > 0:
         raise ExplorerError(f"seconds must be a positive number, not {seconds!r}.")
     if examined.recipe.artifact:
         raise ExplorerError(
@@ -64,10 +64,11 @@ def reproducer(examined: Examination, finding: Finding, task: Task, *, redact: b
         found = reduce(examined, finding, task)
     if found.sketch is None:
         raise ExplorerError(f"There is no reproducer for this finding: {found.shortfall}.")
-    if redact and any(operand.private for operand in found.sketch.operands.values()):
+    is_private = any(operand.private for operand in found.sketch.operands.values())
+    if redact and (is_private or numbers.are_private(found.sketch)):
         why = found.shortfall or "the fault does not show on made-up elements"
         raise ExplorerError(
-            f"The reproducer would hold numbers from the model's weights: {why}. "
+            f"The reproducer would hold numbers from your inputs or the model's weights: {why}. "
             "Pass redact=False to allow that."
         )
     small, finding = _under_stock(found, task)

@@ -67,14 +67,14 @@ def resized(sketch: Sketch, shapes: Shapes, style: Style) -> Iterator[Sketch]:
 
 def with_shapes(sketch: Sketch, shapes: Shapes, style: Style) -> Sketch:
     """The same steps on other operands."""
-    scale, numbers = _Scale(sketch, shapes), itertools.count()
+    scale, numbers, indices = _Scale(sketch, shapes), itertools.count(), itertools.count()
 
     def refilled(var: Var, old: Operand) -> Operand:
         if old.value.dtype == torch.bool:
             new = fills.mask(old, shapes[var], style, scale.others.get(int(old.value.sum())))
         elif is_index(sketch, var) and old.value.numel():
             limit = scale.limit(int(old.value.min()), int(old.value.max()))
-            new = fills.index(old, shapes[var], style, limit)
+            new = fills.index(old, shapes[var], style, limit, next(indices))
         else:
             new = fills.data(old, shapes[var], style, next(numbers))
         return dataclasses.replace(new, held=old.held, dynamic=old.dynamic)

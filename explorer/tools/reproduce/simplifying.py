@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
-from explorer.tools.reproduce import axes, cutting, resizing
+from explorer.tools.reproduce import axes, cutting, numbers, resizing
 from explorer.tools.reproduce.fills import Style
 from explorer.tools.reproduce.idioms import idiomatic
 from explorer.tools.reproduce.sketch import AUTO, Sketch
@@ -53,6 +53,8 @@ def plainer(best: Candidate) -> Iterator[Candidate]:
 def made_up(best: Candidate) -> Iterator[Candidate]:
     if best.style.crops:
         yield from _refilled(best.sketch, [style for style in Style if not style.crops])
+    if numbers.are_private(best.sketch):
+        yield Candidate(numbers.made_up(best.sketch), best.style)
 
 
 def smaller(best: Candidate) -> Iterator[Candidate]:

@@ -34,7 +34,7 @@ class Operand:
 
     value: torch.Tensor
     held: Literal["parameter", "buffer"] | None = None  # by the module; None for an argument
-    private: bool = False  # its elements are the model's weights, or follow from them
+    private: bool = False  # its elements are the user's inputs or weights, or follow from them
     formula: str | None = None  # an expression that gives its value
     dynamic: Mapping[int, str] = field(default_factory=dict)  # for some axes, a `Dim` as text
 
@@ -52,6 +52,7 @@ class Step:
     is_operator: bool = False  # written `a + b`, and not `a.add(b)`
     writes: Var | None = None
     source: Source | None = None
+    has_data_as_numbers: bool = False  # plain numbers in its arguments may be the user's data
     shape: tuple[int, ...] | None = None  # of its first result, when it was recorded
 
     @cached_property

@@ -7,11 +7,12 @@ from typing import Any
 import torch
 from torch import fx
 
-from explorer.capture.graph import TorchGraph, last_writes, node_type, op_family
+from explorer.capture.graph import TorchGraph, last_writes, node_type
 from explorer.capture.internals import is_violation
 from explorer.capture.program import Inputs, Program
 from explorer.capture.symbols import Symbols
 from explorer.capture.turns import Turn
+from explorer.capture.unwritten import allocates
 from explorer.errors import first_line
 from explorer.report.model import Source, Unchecked
 
@@ -59,8 +60,7 @@ class Captured:
     def draws(self) -> bool:
         """Whether an op of the graph gives other elements on each run."""
         return any(
-            torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
-            or "empty" in op_family(node)
+            torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()) or allocates(node)
             for node in (self.graph.nodes if self.graph else ())
         )
 

@@ -98,7 +98,6 @@ class Program:
     notes: list[str] = dataclasses.field(default_factory=list)  # on how it was obtained
     unchecked: list[Unchecked] = dataclasses.field(default_factory=list)  # what that left out
     is_reduced: bool = False  # made by us, from the user's
-    weights_as_inputs: bool = False  # as in `Report`
     surroundings: Surroundings = Surroundings()
 
     @property

@@ -3,14 +3,16 @@
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import sympy
 import torch
 from torch import fx
 
+from explorer.capture import unwritten
 from explorer.capture.effects import Effects
-from explorer.capture.graph import RANDOM, TorchGraph, node_type, symbolic_type
+from explorer.capture.graph import RANDOM, TorchGraph, node_type, producer, symbolic_type
 from explorer.capture.internals import pytree
 from explorer.capture.isolation import to_cpu
 from explorer.capture.symbols import Assignment
@@ -42,6 +44,8 @@ class Reference:
         self._effects = Effects()
         self.values: dict[str, Any] = {}
         self.sizes: Assignment = {}  # the value of each symbol met so far
+        # For each node with elements that nothing wrote, their mask. Several results have several.
+        self.unwritten: dict[str, Any] = {}
 
     def __iter__(self) -> Iterator[fx.Node]:
         """Visit each node, while its inputs and its result are in `values`."""
@@ -59,6 +63,18 @@ class Reference:
             if node.op != "output":
                 for name in expiring.get(node, ()):
                     del self.values[name]
+
+    def results(self) -> list[Any]:
+        """Makes the whole pass."""
+        for _ in self:
+            pass
+        return self.values[self._graph.output.name]  # type: ignore[no-any-return]
+
+    def unwritten_in(self, result: fx.Node) -> torch.Tensor | None:
+        """Already while the pass is at the op that gives it."""
+        op = producer(result)
+        mask = self.unwritten.get(op.name)
+        return mask if op is result or mask is None else mask[result.args[1]]  # type: ignore[no-any-return]
 
     def set(self, node: fx.Node, value: Any) -> None:
         self.values[node.name] = value
@@ -79,11 +95,7 @@ class Reference:
         return kept
 
     def arguments(self, node: fx.Node) -> tuple[Any, Any]:
-        args, kwargs = fx.node.map_aggregate(
-            (node.args, node.kwargs),
-            lambda arg: self.values[arg.name] if isinstance(arg, fx.Node) else to_cpu(arg),
-        )
-        return args, kwargs
+        return _arguments(node, self.values)
 
     def compute(self, node: fx.Node) -> Any:
         if node.op == "placeholder":
@@ -99,15 +111,41 @@ class Reference:
                 return self.values[source.name]
         if reason := self._refuse(node, self.sizes):
             return Missing(reason)
-        args, kwargs = self.arguments(node)
-        is_random = node.meta.get(RANDOM, False)
         try:
-            with torch.no_grad():
-                return self._effects.contained(node.target, args, kwargs, is_random=is_random)
+            result = self._call(node, self.values)
         except CancelledError:
             raise
         except Exception as error:
             return Missing(f"PyTorch raises at {node.name} ({first_line(error)})")
+        inputs = {source.name: self.values[source.name] for source in node.all_input_nodes}
+        if unwritten.allocates(node) and isinstance(result, torch.Tensor):
+            result, self.unwritten[node.name] = unwritten.settled(result)
+        elif node.name not in self.unwritten and not self.unwritten.keys().isdisjoint(inputs):
+            mask = unwritten.mask_of(result, inputs, self.unwritten, partial(self._call, node))
+            self.unwritten |= {} if mask is None else {node.name: mask}
+        return result
+
+    def _call(self, node: fx.Node, values: Mapping[str, Any]) -> Any:
+        args, kwargs = _arguments(node, values)
+        is_random = node.meta.get(RANDOM, False)
+        with torch.no_grad():
+            return self._effects.contained(node.target, args, kwargs, is_random=is_random)
+
+
+def _arguments(node: fx.Node, values: Mapping[str, Any]) -> tuple[Any, Any]:
+    args, kwargs = fx.node.map_aggregate(
+        (node.args, node.kwargs),
+        lambda arg: values[arg.name] if isinstance(arg, fx.Node) else to_cpu(arg),
+    )
+    return args, kwargs
+
+
+def unwritten_elements(graph: TorchGraph, inputs: Mapping[str, Any]) -> dict[str, Any]:
+    """`Reference.unwritten` for these values of the placeholders. Most graphs need no run."""
+    reference = Reference(graph, inputs, lambda *_: None, {})
+    if any(map(unwritten.allocates, graph.nodes)):
+        reference.results()
+    return reference.unwritten
 
 
 def input_sizes(graph: TorchGraph, inputs: Mapping[str, Any]) -> Assignment:

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import fx
 
+from explorer.capture import unwritten
 from explorer.capture.graph import inner_nodes, op_family, result_nodes
 from explorer.capture.reference import Reference
 from explorer.diagnose import tolerance, undefined
@@ -94,6 +95,8 @@ class _Branch(fx.Interpreter):
             args, kwargs = self.fetch_args_kwargs_from_env(n)
             if found := undefined.freedom(n, args, kwargs, result):
                 self.freedom = found.reason
+            if unwritten.allocates(n):
+                self.freedom = "memory starts uninitialised"
             allowed = op_family(n) in SUMS and tolerance.for_op(n, args, kwargs, result)
             if allowed and result.numel():
                 self.rounding += torch.as_tensor(allowed.absolute()).max().item()

@@ -29,6 +29,11 @@ SHRINKING = frozenset([
     "amax", "amin", "cumprod", "linalg_vector_norm", "max", "min", "prod", "softmax", "_softmax",
     "_safe_softmax",
 ])
+# Ops that give floats, and may give quite other ones for inputs that are nearly the same.
+JUMPING = frozenset([
+    "ceil", "cond", "floor", "floor_divide", "fmod", "frac", "heaviside", "remainder", "round",
+    "sgn", "sign", "trunc",
+])
 # fmt: on
 _IGNORE_FIRST_ARGUMENT = frozenset(
     ["copy", "dim", "fill", "numel", "size", "sym_numel", "sym_size", "zero"]

@@ -8,7 +8,7 @@ from torch import fx
 from explorer.capture.captured import Captured
 from explorer.capture.reference import Missing, Reference, input_sizes
 from explorer.capture.turns import in_turn
-from explorer.diagnose import memory, tolerance
+from explorer.diagnose import memory, rounding, tolerance
 from explorer.diagnose.case import Case
 from explorer.diagnose.results import Difference, differences, undefined_source
 from explorer.report.model import Unchecked
@@ -66,9 +66,12 @@ def check_capture(case: Case, eager: list[Any] | Missing, reference: Reference) 
     if len(eager) != len(graph_results):
         ledger.unchecked.append(Unchecked(_WHAT, "they return different numbers of results"))
         return
-    for entry in differences(case.graph.results, eager, graph_results, "the graph"):
-        if not isinstance(entry, Difference):
-            continue
+    graph, masks = case.graph, reference.unwritten
+    compared = differences(graph.results, eager, graph_results, "the graph", unwritten=masks)
+    wrong = [entry for entry in compared if isinstance(entry, Difference)]
+    if not case.captured.same_kernels:
+        wrong = rounding.beyond_rounding(graph, case.captured.values, wrong)
+    for entry in wrong:
         node = entry.result if isinstance(entry.result, fx.Node) else None
         if node and undefined_source(case, node):
             continue

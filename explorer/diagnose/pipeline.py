@@ -16,7 +16,7 @@ from explorer.capture.quiet import quietly
 from explorer.capture.reference import Missing
 from explorer.converters import environment
 from explorer.converters.recipe import Recipe
-from explorer.diagnose import branches, draft, oracle, steps, structure, teaching
+from explorer.diagnose import branches, draft, examples, oracle, steps, structure, teaching
 from explorer.diagnose.calls import checks as calls
 from explorer.diagnose.calls.converted import Converted
 from explorer.diagnose.calls.further import Further
@@ -113,7 +113,7 @@ def diagnose(
         runs_kernels=recipe.intercepts and entry.runs_kernels,
         takes_lowerings=recipe.intercepts and entry.takes_lowerings,
         recipe=recipe.info(program.dynamic_shapes),
-        weights_as_inputs=program.weights_as_inputs,
+        examples=examples.checksums(program),
     )
     return Diagnosis(report, ledger.doubt, converted)
 

@@ -11,12 +11,12 @@ from explorer.converters.protocol import Failure, Qualified
 from explorer.converters.sightings import Sightings
 from explorer.diagnose import tolerance, watched
 from explorer.diagnose.case import Case
-from explorer.diagnose.inside import WHOLE_PROGRAM, look_inside, record_harm, unexplained
+from explorer.diagnose.inside import WHOLE_PROGRAM, accept, is_right, record_harm, unexplained
 from explorer.diagnose.ops import OpChecker, record_failed_run
 from explorer.diagnose.public import Outcome
-from explorer.diagnose.results import Difference, differences, together
+from explorer.diagnose.results import Difference, differences
 from explorer.indexing.rules.story import count
-from explorer.report.model import Unchecked, Values
+from explorer.report.model import Unchecked
 from explorer.worker.process import WorkerLostError
 
 
@@ -89,21 +89,16 @@ def check_program(case: Case, checker: OpChecker, reference: Reference) -> None:
         outcome,
         case.converter,
         narrows=case.entry.narrows,
+        unwritten=reference.unwritten,
     )
     compared = list(compare())
     wrong = [entry for entry in compared if isinstance(entry, Difference)]
-    agreeing = [entry for entry in compared if isinstance(entry, Values)]
     if isinstance(outcome, Qualified) and outcome.harm:
         check_other_ops()
         record_harm(case, outcome.harm.place, outcome.harm, wrong)
         return
     if not wrong:
-        if ledger.doubt:
-            reason = "it agrees with the captured graph, but that differs from eager PyTorch"
-            ledger.unchecked.append(Unchecked(WHOLE_PROGRAM, reason, output.name))
-        else:
-            ledger.nodes[output.name].values = together(agreeing)
-            ledger.verified.add(output.name)
+        accept(case, compared)
         # Among large elements, a small one agrees whatever it is, and so vouches for no op.
         loose = [entry.result for entry in compare(strict=True) if isinstance(entry, Difference)]
         results = [result for result in case.graph.results if isinstance(result, fx.Node)]
@@ -120,7 +115,8 @@ def check_program(case: Case, checker: OpChecker, reference: Reference) -> None:
     check_other_ops()
     if unexplained(case, wrong):
         returning = functools.partial(case.session.run_program, case.captured.values)
-        look_inside(case, checker.judge, reference, outcome, wrong, returning)
+        if is_right(case, checker.judge, reference, outcome, wrong, returning):
+            accept(case, compared)
 
 
 def _run(
@@ -129,7 +125,7 @@ def _run(
     inputs, expects_success = case.captured.values, not case.ledger.faulty
     if not watch:
         return case.session.run_program(inputs, confirm=expects_success)
-    outcome = case.session.watch_program(inputs, watched.plan(case, checker.judge, reference.sizes))
+    outcome = case.session.watch_program(inputs, watched.plan(case, checker.judge, reference))
     lost = outcome if isinstance(outcome, WorkerLostError) else None
     if isinstance(outcome, Sightings) or not expects_success or (lost and lost.timed_out):
         return outcome

@@ -10,6 +10,7 @@ from torch import fx
 
 from explorer.capture.graph import FOLDED, ancestors, dtype_name, producer
 from explorer.capture.reference import Reference
+from explorer.capture.unwritten import without
 from explorer.diagnose import tolerance, values
 from explorer.diagnose.undefined import Freedom
 from explorer.report.model import Values
@@ -32,6 +33,8 @@ class Difference:
     result: Any
     words: str
     values: Values | None
+    # PyTorch's elements, the converter's, and the mask of those that nothing wrote.
+    sides: tuple[torch.Tensor, torch.Tensor, torch.Tensor | None] | None = None
 
     @property
     def brief(self) -> str:
@@ -47,6 +50,7 @@ def compare(
     *,
     is_size: bool = False,
     allows: Callable[[torch.Tensor], torch.Tensor] | None = None,
+    unwritten: torch.Tensor | None = None,
     window: bool = False,
 ) -> Values | Misshapen:
     """The one way in which a converter's result is held against PyTorch's."""
@@ -56,6 +60,7 @@ def compare(
     expected = _as_documented(narrows, expected, actual)
     if expected.shape != actual.shape:
         return Misshapen(Shape(expected.shape), Shape(actual.shape))
+    expected, actual = without(expected, unwritten), without(actual, unwritten)
     if expected.is_complex() and actual.is_complex():
         expected, actual = (torch.view_as_real(x.resolve_conj()) for x in (expected, actual))
         return values.compare(expected, actual, tolerance.for_program(None, expected, strict=False))
@@ -98,11 +103,13 @@ def of_result(
     allows = functools.partial(freedom.allows, number) if freedom and freedom.allows else None
 
     def tolerance_for(expected: torch.Tensor) -> tolerance.Tolerance | None:
-        found = tolerance.for_op(op, *reference.arguments(op), expected)
+        found = tolerance.for_op(result, *reference.arguments(op), expected)
         return found and found.plus(slack)
 
-    wanted = value_of(result, reference)
-    return compare(wanted, got, tolerance_for, narrows, allows=allows, window=window)
+    wanted, mask = value_of(result, reference), reference.unwritten_in(result)
+    return compare(
+        wanted, got, tolerance_for, narrows, allows=allows, unwritten=mask, window=window
+    )
 
 
 def value_of(result: fx.Node, reference: Reference) -> Any:
@@ -120,18 +127,24 @@ def differences(
     narrows: Mapping[str, str] | None = None,
     strict: bool = False,
     drawn: Container[fx.Node] = (),
+    unwritten: Mapping[str, Any] | None = None,
 ) -> Iterator[Difference | Values]:
-    """A `Values` for each of a program's results that agrees, or else a `Difference`."""
+    """A `Values` for each of a program's results that agrees, or else a `Difference`.
+
+    `unwritten` is that of a finished `Reference`, or what `unwritten_elements` gives.
+    """
     for number, (result, wanted, got) in enumerate(zip(results, expected, actual, strict=True)):
         if not isinstance(wanted, torch.Tensor | int | float):
             continue
         node = result if isinstance(result, fx.Node) else None
+        mask = unwritten.get(node.name) if unwritten and node else None
         outcome = compare(
             wanted,
             got,
             functools.partial(tolerance.for_program, node, strict=strict),
             narrows or {},
             is_size=bool(node and node.meta.get(FOLDED) and not getattr(wanted, "ndim", 0)),
+            unwritten=mask,
             window=node in drawn,
         )
         which = f"In result {number}: " if len(results) > 1 else ""
@@ -139,7 +152,9 @@ def differences(
             shapes = f"{outcome.actual} where PyTorch gives {outcome.expected}"
             yield Difference(result, f"{which}{subject} gives {shapes}.", None)
         elif outcome.differing:
-            yield Difference(result, which + values.in_words(outcome, subject), outcome)
+            ours, theirs = (without(values.as_tensor(each), mask) for each in (wanted, got))
+            words = which + values.in_words(outcome, subject)
+            yield Difference(result, words, outcome, (ours, theirs.reshape(ours.shape), mask))
         else:
             yield outcome
 

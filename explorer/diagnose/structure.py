@@ -19,7 +19,7 @@ from explorer.capture.graph import (
 from explorer.converters.protocol import Conversion, Failure, Lowered
 from explorer.diagnose.case import Case
 from explorer.diagnose.shapes import ShapeDiff, ShapeMatcher, worst
-from explorer.diagnose.writes import lost_writes
+from explorer.diagnose.writes import lost_writes, selects_nothing
 from explorer.report.model import Binding, Kind, Unchecked
 from explorer.worker.process import WorkerLostError
 
@@ -127,6 +127,10 @@ def _is_narrowed(case: Case, expected: str, actual: str) -> bool:
 
 def _record_lost_writes(case: Case, comparison: Comparison) -> None:
     for write, reader in comparison.lost.items():
+        if selects_nothing(write):
+            case.ledger.verified.add(write.name)
+            case.ledger.nodes[write.name].notes.append("Not run: it selects no element.")
+            continue
         reading = "the program returns" if reader.op == "output" else f"{reader.name} reads"
         message = f"{case.converter} loses this write: {reading} the tensor as it was before."
         case.ledger.find("value", write.name, message)

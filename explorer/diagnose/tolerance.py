@@ -1,16 +1,17 @@
 """How far a result may be from PyTorch's. docs/checks.md gives the reasons."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import torch
 from torch import fx
 
-from explorer.capture.graph import ancestors, op_family
+from explorer.capture.graph import ancestors, op_family, producer
 from explorer.capture.internals import pytree
-from explorer.diagnose.op_kinds import CANCELLING, SCALINGS, SHRINKING, SUMS, moves_data
+from explorer.diagnose import precise
+from explorer.diagnose.op_kinds import CANCELLING, JUMPING, SCALINGS, SHRINKING, SUMS, moves_data
 
 _LARGEST_SHARE = 0.1
 _PRODUCTS = tuple(getattr(torch.ops.aten, name).default for name in ("mm", "bmm", "addmm"))
@@ -23,9 +24,10 @@ class Tolerance:
     relative: float
     absolute: Callable[[], torch.Tensor | float]  # costly, and rarely needed
     rule: str
+    own_error: Callable[[], torch.Tensor | float] = lambda: 0  # costlier still: see `precise`
 
-    def plus(self, slack: float) -> "Tolerance":
-        return Tolerance(self.relative, lambda: self.absolute() + slack, self.rule)
+    def plus(self, slack: torch.Tensor | float) -> "Tolerance":
+        return replace(self, absolute=lambda: self.absolute() + slack)
 
 
 def is_exact(result: fx.Node) -> bool:
@@ -33,6 +35,15 @@ def is_exact(result: fx.Node) -> bool:
     return not any(
         node.op == "call_function" and not moves_data(node) and _gives_floats(node)
         for node in ancestors([result])
+    )
+
+
+def is_continuous(result: fx.Node) -> bool:
+    """Whether no op on the way can turn an error of rounding into a jump."""
+    return not any(
+        op_family(node) in JUMPING or not shows_errors_of(node, source)
+        for node in ancestors([result])
+        for source in node.all_input_nodes
     )
 
 
@@ -46,10 +57,28 @@ def _gives_floats(node: fx.Node) -> bool:
     return any(map(_is_float_tensor, pytree.tree_leaves(node.meta.get("val"))))
 
 
-def for_op(node: fx.Node, args: Any, kwargs: Any, expected: torch.Tensor) -> Tolerance | None:
-    """For one op on PyTorch's inputs. None means exactly."""
+def for_op(result: fx.Node, args: Any, kwargs: Any, expected: torch.Tensor) -> Tolerance | None:
+    """For one of an op's `result_nodes`, on PyTorch's inputs. None means exactly."""
+    node = producer(result)
     if moves_data(node) or not expected.is_floating_point():
         return None
+
+    def own_error() -> torch.Tensor | float:
+        exact = precise.of_op(node, args, kwargs)
+        if exact is not None and result is not node:
+            exact = exact[result.args[1]]
+        error = precise.error_of(expected, exact)
+        like = precise.like_pytorchs(error, expected, typical(expected))
+        return error if _is_pointwise(node) else error.maximum(like)
+
+    return replace(_by_family(node, args, kwargs, expected), own_error=own_error)
+
+
+def _is_pointwise(node: fx.Node) -> bool:
+    return torch.Tag.pointwise in getattr(node.target, "tags", ())
+
+
+def _by_family(node: fx.Node, args: Any, kwargs: Any, expected: torch.Tensor) -> Tolerance:
     floats = [x for x in pytree.tree_leaves((args, kwargs)) if _is_float_tensor(x)]
     coarsest = max((x.dtype for x in (expected, *floats)), key=lambda d: torch.finfo(d).eps)
     relative, eps = relative_for(coarsest), torch.finfo(coarsest).eps
@@ -77,7 +106,7 @@ def for_op(node: fx.Node, args: Any, kwargs: Any, expected: torch.Tensor) -> Tol
             of_inputs = min(of_inputs, _LARGEST_SHARE * largest + smallest_step)
         return relative * typical(expected) + of_inputs
 
-    if torch.Tag.pointwise in getattr(node.target, "tags", ()):
+    if _is_pointwise(node):
         return Tolerance(relative, pointwise, f"{words}, plus the rounding of its inputs")
     return Tolerance(relative, normalising, f"{words} of the element or of a typical one")
 
@@ -116,7 +145,7 @@ def typical(tensor: torch.Tensor) -> float:
 def _summation_error(
     node: fx.Node, args: Any, kwargs: Any, expected: torch.Tensor, eps: float
 ) -> torch.Tensor:
-    """Adding n terms in another order moves a sum by up to about √n · eps · Σ|term|."""
+    """As if each term were off by a few steps of rounding. A sum that drops terms is far beyond."""
 
     options = {name: kwargs[name] for name in kwargs.keys() - _FACTORS - {"dtype"}}
     factors = {name: abs(kwargs[name]) for name in kwargs.keys() & _FACTORS}
@@ -143,5 +172,5 @@ def _summation_error(
         # In half precision that bound can exceed the sum itself, and would then excuse anything.
         size = np.abs(expected.double().numpy(force=True))
         scale = np.maximum(size, magnitude / np.sqrt(np.maximum(terms, 1)))
-        bound = np.minimum((4 + 2 * np.sqrt(terms)) * eps * magnitude, _LARGEST_SHARE * scale)
+        bound = np.minimum(4 * eps * magnitude, _LARGEST_SHARE * scale)
     return torch.as_tensor(np.nan_to_num(bound, nan=0, posinf=0))

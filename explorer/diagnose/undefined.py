@@ -24,8 +24,7 @@ class Freedom:
 
 def freedom(node: fx.Node, args: Any, kwargs: Any, result: Any) -> Freedom | None:
     family = op_family(node)
-    inside = (_is_random(inner, inner.args, inner.kwargs) for inner in inner_nodes(node))
-    if node.meta.get(RANDOM) or _is_random(node, args, kwargs) or any(inside):
+    if draws(node):
         advice = "; call model.eval() to turn dropout off" if "dropout" in family.lower() else ""
         return Freedom(f"it draws random numbers{advice}")
     if not is_aten(node):
@@ -34,8 +33,6 @@ def freedom(node: fx.Node, args: Any, kwargs: Any, result: Any) -> Freedom | Non
         on_view = {name: value for name, value in kwargs.items() if name != "into"}
         found = freedom(node, args, on_view, node.target(*args, **on_view))
         return found and Freedom(found.reason)
-    if "empty" in family.split("_"):
-        return Freedom("it gives uninitialised memory")
     if family in ("sort", "topk"):
         return _ties(arguments(node, args, kwargs), result)
     if family in ("index_put", "_unsafe_index_put", "scatter", "put"):
@@ -43,10 +40,15 @@ def freedom(node: fx.Node, args: Any, kwargs: Any, result: Any) -> Freedom | Non
     return None
 
 
-def _is_random(node: fx.Node, args: Any, kwargs: Any) -> bool:
+def draws(node: fx.Node) -> bool:
+    """Whether it draws random numbers."""
+    return bool(node.meta.get(RANDOM)) or any(map(_is_random, (node, *inner_nodes(node))))
+
+
+def _is_random(node: fx.Node) -> bool:
     if torch.Tag.nondeterministic_seeded not in getattr(node.target, "tags", ()):
         return False
-    given = arguments(node, args, kwargs)
+    given = arguments(node, node.args, node.kwargs)
     rate = given.get("dropout_p", given.get("p") if "dropout" in op_family(node) else None)
     return given.get("train") is not False and rate != 0
 

@@ -106,8 +106,9 @@ def _too_far(wanted: Array, got: Array, differs: Array, tolerance: Tolerance) ->
     with np.errstate(invalid="ignore", over="ignore"):
         error = np.abs(got[differs].astype(np.float64) - reference)
         error -= tolerance.relative * np.abs(reference)
-        if not (error <= 0).all():
-            error -= np.broadcast_to(np.asarray(tolerance.absolute()), differs.shape)[differs]
+        for allowed in tolerance.absolute, tolerance.own_error:
+            if (np.isfinite(error) & (error > 0)).any():
+                error -= np.broadcast_to(np.asarray(allowed()), differs.shape)[differs]
     return np.asarray(~(error <= 0))  # a NaN or an infinity on one side leaves no small error
 
 

@@ -11,7 +11,6 @@ from torch import fx
 
 from explorer.capture.graph import node_type, producer, result_nodes
 from explorer.capture.reference import Missing, Reference
-from explorer.capture.symbols import Assignment
 from explorer.converters.sightings import Watch, digest
 from explorer.diagnose import memory, values
 from explorer.diagnose.case import Case
@@ -23,7 +22,7 @@ from explorer.report.model import Values
 _MOST_BYTES = 1 << 30
 
 
-def plan(case: Case, judge: Judge, sizes: Assignment) -> Watch:
+def plan(case: Case, judge: Judge, reference: Reference) -> Watch:
     """Results that may be rounded differently are copied, for as long as there is room."""
     copied, digested = set(), set()
     room = min(judge.guard.limit, _MOST_BYTES)
@@ -31,8 +30,10 @@ def plan(case: Case, judge: Judge, sizes: Assignment) -> Watch:
         example = node.meta.get("val")
         if node.op != "call_function" or not isinstance(example, torch.Tensor):
             continue
+        if node.name in reference.unwritten:
+            continue  # whose digest would be of arbitrary memory
         if example.is_floating_point() and not moves_data(producer(node)):
-            room -= memory.size_in_bytes(node_type(node), sizes)
+            room -= memory.size_in_bytes(node_type(node), reference.sizes)
             if room >= 0:
                 copied.add(node.name)
         elif node.name not in case.ledger.verified:

@@ -6,7 +6,15 @@ from collections.abc import Iterable
 from torch import fx
 
 from explorer.capture.callees import Refresh
-from explorer.capture.graph import FROM_DATA, REWRITES, TorchGraph, versions_before
+from explorer.capture.graph import (
+    FROM_DATA,
+    REWRITES,
+    TorchGraph,
+    arguments,
+    is_aten,
+    node_type,
+    versions_before,
+)
 from explorer.converters.protocol import Conversion
 from explorer.diagnose import liveness
 
@@ -28,6 +36,20 @@ def lost_writes(graph: TorchGraph, conversion: Conversion) -> dict[fx.Node, fx.N
             if reads and flow.is_converted(reader) and flow.misses(reader, version, write):
                 lost.setdefault(write, reader)
     return lost
+
+
+def selects_nothing(write: fx.Node) -> bool:
+    """As `y[:, 2:-2] = 9` on four columns does, or a write through an empty index."""
+    return any(0 in (node_type(source).dims or ()) for source in _placing(write))
+
+
+def _placing(write: fx.Node) -> list[fx.Node]:
+    """What decides where it writes. Another empty operand may be summed, as by `addmm_`."""
+    given = arguments(write, write.args, write.kwargs) if is_aten(write) else {}
+    target = write.kwargs.get("out", write.args[0] if write.args else None)
+    found: list[fx.Node] = []
+    fx.map_arg((target, given.get("index"), given.get("indices")), found.append)
+    return found
 
 
 class _Flow:

@@ -107,6 +107,15 @@ class RecipeInfo:
 
 
 @dataclass(frozen=True)
+class Examples:
+    """Checksums of the example inputs and the weights."""
+
+    numbers: int  # of the arguments that are no tensors
+    integers: int  # of the tensors of integers and booleans
+    floats: int
+
+
+@dataclass(frozen=True)
 class Summary:
     """The verdict in words, so that every view says the same."""
 
@@ -138,7 +147,7 @@ class Report:
     recipe: RecipeInfo | None = None  # None in the files of release 0.1.0
     latent: list[Finding] = field(default_factory=list)  # of a probe; no part of the verdict
     probed: list[str] | None = None  # the kinds of input that it tried, if one has ended
-    weights_as_inputs: bool = False  # a reduced program may have made inputs of the model's weights
+    examples: Examples | None = None  # None in older files
 
     @property
     def mark(self) -> State:

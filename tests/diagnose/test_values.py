@@ -142,7 +142,8 @@ def test_any_writer_may_win_a_repeated_target():
 
     assert report.ok
     assert list(report.ops.status) == ["ok"]
-    assert "any of them may win" in report.unchecked[0].reason
+    assert report.unchecked == []
+    assert "any of them may win" in report.report.notes[0]
 
 
 def test_a_repeated_target_must_still_hold_one_of_the_values_written():

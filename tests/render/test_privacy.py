@@ -31,9 +31,13 @@ def posted(tmp_path, monkeypatch):
     return text
 
 
+def last(x):
+    return x[:, -1]
+
+
 @pytest.fixture(scope="module")
 def last_column():
-    return explorer.explore(lambda x: x[:, -1], X, lowerings=planted.SELECT)
+    return explorer.explore(last, X, lowerings=planted.SELECT)
 
 
 def negated(node, importer):
@@ -121,7 +125,7 @@ def quoting(module, args, **options):
 
 def test_a_converters_error_is_cut_short_in_issues_and_comparisons(last_column, posted):
     converter = explorer.Converter(quoting, lambda module, args: module(*args))
-    report = explorer.explore(lambda x: x[:, -1], X, converter=converter, options={"like": X})
+    report = explorer.explore(last, X, converter=converter, options={"like": X})
 
     assert SECRET in report.findings[0].message
     for text in issue.render(report.report), posted(explorer.compare(last_column, report)):

@@ -7,7 +7,7 @@ from typing import Any
 from torch import fx
 
 from explorer.capture.graph import FOLDED, ancestors, producer, result_nodes
-from explorer.capture.reference import Missing
+from explorer.capture.reference import Missing, Reference
 from explorer.converters.protocol import Harm, Qualified
 from explorer.diagnose import tolerance, values
 from explorer.diagnose.case import Case, WrongRun
@@ -15,7 +15,13 @@ from explorer.diagnose.finished import rounding
 from explorer.diagnose.finished.drawing import owners_of
 from explorer.diagnose.finished.matching import MOST_FAULTS, Matching
 from explorer.diagnose.finished.values import is_same
-from explorer.diagnose.inside import WHOLE_PROGRAM, blame_program, record_harm
+from explorer.diagnose.inside import (
+    WHOLE_PROGRAM,
+    accept,
+    blame_program,
+    first_defined,
+    record_harm,
+)
 from explorer.diagnose.judge import Judge
 from explorer.diagnose.ops import record_failed_run
 from explorer.diagnose.public import Outcome
@@ -25,11 +31,11 @@ from explorer.diagnose.results import (
     agrees,
     differences,
     of_result,
-    together,
     undefined_source,
 )
+from explorer.diagnose.rounding import beyond_rounding, blame_imprecise
 from explorer.indexing.rules.story import count, listed
-from explorer.report.model import Unchecked, Values
+from explorer.report.model import Unchecked
 from explorer.report.shape import align
 
 _REWRITTEN = (
@@ -45,9 +51,10 @@ _NAMED = 4
 
 
 def check(
-    case: Case, judge: Judge, matching: Matching | None, whole: Outcome, expected: list[Any]
+    case: Case, judge: Judge, matching: Matching | None, whole: Outcome, reference: Reference
 ) -> None:
     ledger, graph, output = case.ledger, case.graph, case.graph.output.name
+    expected = reference.values[output]
     if matching:
         ledger.verified |= {producer(n).name for n in matching.equal} | {
             n.name for n in matching.equal
@@ -61,7 +68,6 @@ def check(
         counts = f"{count(len(whole), 'result')} where PyTorch gives {len(expected)}"
         ledger.find("shape", output, f"{case.converter} gives {counts}.")
     else:
-        drawn = [r for r in graph.results if r not in judge.shows_weights]
         compared = [
             *differences(
                 graph.results,
@@ -69,25 +75,18 @@ def check(
                 whole,
                 case.converter,
                 narrows=case.entry.narrows,
-                drawn=drawn,
+                drawn=[r for r in graph.results if r not in judge.shows_weights],
+                unwritten=reference.unwritten,
             )
         ]
         wrong = [each for each in compared if isinstance(each, Difference)]
         ledger.nodes[output].match = "agree" if all(each.values for each in wrong) else "diverge"
+        ledger.nodes[output].values = wrong[0].values if wrong else None
         harm = whole.harm if isinstance(whole, Qualified) else None
         if harm and (wrong or harm.is_sure):
             _locate_harm(case, judge, matching, harm, wrong)
-        elif wrong:
-            ledger.nodes[output].values = wrong[0].values
-            if matching and matching.ir.is_quantized and all(each.values for each in wrong):
-                reason = (
-                    f"it is quantized, so its results are not meant to be equal. {wrong[0].brief}"
-                )
-                ledger.unchecked.append(Unchecked(WHOLE_PROGRAM, reason, output))
-            else:
-                _locate_difference(case, judge, matching, wrong, whole)
-        elif not (matching and _blame_hidden(case, judge, matching)):
-            ledger.nodes[output].values = together([e for e in compared if isinstance(e, Values)])
+        elif _are_right(case, judge, matching, wrong, whole):
+            accept(case, compared)
             ledger.verified |= {node.name for node in graph.nodes}  # nothing else shows
     for node in reversed(graph.nodes):  # an op that was fused into right ones is right
         is_inner = node.users or node.meta.get(FOLDED)
@@ -100,42 +99,52 @@ def check(
             ledger.verified.add(node.name)
 
 
-def _locate_difference(
+def _are_right(
     case: Case, judge: Judge, matching: Matching | None, wrong: list[Difference], whole: list[Any]
-) -> None:
-    ledger, first = case.ledger, wrong[0]
-    rounded = _rounded(case, matching) if matching else set()
-    among = ancestors(each.result for each in wrong) - rounded
-    if matching and _blame_ops(case, judge, matching, among):
-        return
-    explained = matching and all(each.result in matching.equal | rounded for each in wrong)
-    if explained and isinstance(whole, Qualified) and whole.only_rounds:
-        ledger.notes.append(f"{_ONLY_ROUNDS} {first.brief}.")
-        ledger.nodes[case.graph.output.name].values = None
-        ledger.nodes[case.graph.output.name].match = "agree"
-        ledger.verified |= {node.name for node in case.graph.nodes}
-        return
-    is_rounded = matching and matching.ir.has_halves and first.result in matching.equal
-    if is_rounded or not rounded.isdisjoint(ancestors([first.result])):
-        reason = f"its results depend on how float16 rounds. {first.brief}"
-        ledger.unchecked.append(Unchecked(WHOLE_PROGRAM, reason, case.graph.output.name))
-        return
-    got = whole[case.graph.results.index(first.result)]
-    seen = (
-        matching.reference.values[first.result.name]
-        if matching and first.result in matching.equal
-        else None
-    )
-    if seen is None or not first.values:
-        blame_program(case, first, "")
-    elif tolerance.is_exact(first.result) or not is_same(seen, values.as_tensor(got)):
-        blame_program(case, first, _REWRITTEN)
-    else:
-        cause = undefined_source(case, first.result) or "rounding errors build up from op to op"
-        reason = (
-            f"no op was found wrong, but its results cannot be compared: {cause}. {first.brief}"
-        )
-        ledger.unchecked.append(Unchecked(WHOLE_PROGRAM, reason, case.graph.output.name))
+) -> bool:
+    """Whether the results are. If not, a finding or a gap says why."""
+    in_halves = bool(matching and matching.is_narrowed)
+    wrong = beyond_rounding(case.graph, case.captured.values, wrong, in_halves=in_halves)
+    if not wrong:
+        return not (matching and _blame_hidden(case, judge, matching))
+    if not matching:
+        blame_program(case, first_defined(case, wrong), "")
+        return False
+    if matching.ir.is_quantized and all(each.values for each in wrong):
+        return _give_up(case, "it is quantized, so its results are not meant to be equal", wrong)
+    rounded, gaps = _rounded(case, matching), len(case.ledger.unchecked)
+    if _blame_ops(case, judge, matching, ancestors(each.result for each in wrong) - rounded):
+        return False
+    is_explained = all(each.result in matching.equal | rounded for each in wrong)
+    if is_explained and isinstance(whole, Qualified) and whole.only_rounds:
+        case.ledger.notes.append(f"{_ONLY_ROUNDS} {wrong[0].brief}.")
+        return True
+    for difference in sorted(wrong, key=lambda each: bool(undefined_source(case, each.result))):
+        result = difference.result
+        is_rounded = in_halves and result in matching.equal
+        if is_rounded or (in_halves and not rounded.isdisjoint(ancestors([result]))):
+            return _give_up(case, "its results depend on how float16 rounds", wrong)
+        if not (difference.sides and (result in matching.equal or result in matching.faults)):
+            blame_program(case, difference, "")
+            return False
+        seen, (_, got, mask) = matching.reference.values[result.name], difference.sides
+        is_fixed = tolerance.is_exact(result) and not undefined_source(case, result)
+        if is_fixed or not is_same(seen, got, unwritten=mask):
+            blame_program(case, difference, _REWRITTEN)
+            return False
+    if unjudged := case.ledger.unchecked[gaps:]:
+        why = f"no op was found wrong, but its results cannot be compared: {unjudged[0].reason}"
+        return _give_up(case, why, wrong)
+    # Each op is right on what it got, so the run is one that PyTorch could have made.
+    matched = (node for node in (*matching.equal, *matching.faults) if node.op != "placeholder")
+    converted = {node: matching.ir.tensors[matching.places[node]] for node in matched}
+    return not blame_imprecise(case, judge, converted, wrong)
+
+
+def _give_up(case: Case, reason: str, wrong: list[Difference]) -> bool:
+    gap = Unchecked(WHOLE_PROGRAM, f"{reason}. {wrong[0].brief}", case.graph.output.name)
+    case.ledger.unchecked.append(gap)
+    return False
 
 
 def _locate_harm(
@@ -188,13 +197,16 @@ def _blame_ops(case: Case, judge: Judge, matching: Matching, among: set[fx.Node]
         fused = [n for n in matching.unmatched_before([node]) if n is not node]
         if node not in among or op.name in ledger.faulty:
             continue
-        if reason := next(
-            filter(None, map(case.undefined.get, map(producer, (node, *fused)))), None
-        ):
+        freedom = judge.freedom(op, reference)
+        free = {*map(producer, (node, *fused))} - ({op} if freedom and freedom.allows else set())
+        if reason := next(filter(None, map(case.undefined.get, sorted(free))), None):
             ledger.leave_unchecked(op.name, reason)
             continue
         window = ledger.nodes[op.name].indexing and op not in judge.shows_weights
-        outcome = of_result(node, reference, got, _HALVES | {**case.entry.narrows}, window=window)
+        narrows = _HALVES | {**case.entry.narrows}
+        outcome = of_result(node, reference, got, narrows, freedom=freedom, window=window)
+        if agrees(outcome):
+            continue
         remark = _remark(case, matching, op, fused)
         ledger.verified.discard(op.name)
         if isinstance(outcome, Misshapen):
@@ -203,7 +215,7 @@ def _blame_ops(case: Case, judge: Judge, matching: Matching, among: set[fx.Node]
             ledger.find(
                 "shape", op.name, message, expected=wanted, actual=shape, axes=align(wanted, shape)
             )
-        elif outcome.differing:
+        else:
             ledger.nodes[op.name].values = outcome
             ledger.find(
                 "value", op.name, values.in_words(outcome, case.converter) + remark, values=outcome

@@ -16,7 +16,7 @@ from typing import Any
 import torch
 from torch import fx
 
-from explorer.capture.graph import ancestors, node_type, op_family, op_name, producer
+from explorer.capture.graph import ancestors, is_scalar, node_type, op_family, op_name, producer
 from explorer.capture.reference import Missing, Reference
 from explorer.converters.listing import Listing
 from explorer.diagnose.case import Case
@@ -34,6 +34,12 @@ _NAMESAKES = {
     "permute_dims": "transpose",
     "view": "reshape",
     "cat": "concat",
+    "select": "gather",
+    "take": "gather",
+    "index_select": "gather",
+    "strided_slice": "slice",
+    "expand_dims": "unsqueeze",
+    "broadcast_to": "expand",
 }
 
 
@@ -76,6 +82,13 @@ class Matching:
             self.ir.tensors[self.places[node]].dtype == self._value(node).dtype
         )
 
+    @property
+    def is_narrowed(self) -> bool:
+        """Whether the IR holds in float16 what PyTorch holds in more."""
+        held = ((node, self.ir.tensors.get(place)) for node, place in self.places.items())
+        halves = (n for n, tensor in held if tensor is not None and tensor.dtype == torch.float16)
+        return any(node_type(node).dtype != "float16" for node in halves)
+
     def is_fed(self, node: fx.Node) -> bool:
         """Whether it comes from a match. Otherwise it is a constant, which converters fold."""
         return bool(self._feeding.get(node))
@@ -88,13 +101,18 @@ class Matching:
             return None
         named = (n for n, name in self.named.items() if self.ir.listed[name].origin == first.origin)
         lost = self.unmatched_before([node for node in self.results if node not in self.equal])
-        fed = (n for n in lost if self.is_fed(n) and self.ir.follows(first.name, self._feeding[n]))
+        fed = (n for n in lost if self._reads(n) and self.ir.follows(first.name, self._reads(n)))
         # Of the ops that it may belong to, the first that takes the latest value.
         node = next(named, None) or max(fed, key=self._latest_input(first.name), default=None)
         return (node, first.name) if node else None
 
     def _latest_input(self, name: str) -> Callable[[fx.Node], int]:
-        return lambda node: (self._feeding[node] & self.ir.sources([name])).bit_length()
+        return lambda node: (self._reads(node) & self.ir.sources([name])).bit_length()
+
+    def _reads(self, node: fx.Node) -> int:
+        """The bits of the nearest matches, also of those that it only takes a number from."""
+        numbers = (each for each in node.all_input_nodes if is_scalar(each))
+        return functools.reduce(int.__or__, map(self._reads, numbers), self._feeding[node])
 
     def _by_metadata(self) -> dict[fx.Node, str]:
         """The n-th op of a kind on a line is the exporter's n-th, if it has as many."""
@@ -150,10 +168,11 @@ class Matching:
         return bits
 
     def _find(self, node: fx.Node, value: Any, feeding: int) -> Place | None:
-        if not isinstance(value, torch.Tensor):
+        mask = self.reference.unwritten_in(node)
+        if not isinstance(value, torch.Tensor) or self._is_blank(node):
             return None
         scale = functools.cache(lambda: self._scale(node, _FUSED_OPS))
-        found = [p for p in self.ir.equal_to(value, scale) if self.ir.follows(p[0], feeding)]
+        found = [p for p in self.ir.equal_to(value, scale, mask) if self.ir.follows(p[0], feeding)]
         given = node.op == "placeholder"
         if given:
             found = [p for p in found if self.ir.listed[p[0]].op in ("input", "weight")]
@@ -177,6 +196,12 @@ class Matching:
 
         return min(found, key=distance, default=None)
 
+    def _is_blank(self, node: fx.Node) -> bool:
+        """Whether nothing wrote any of its elements, so that every value of its shape equals it."""
+        mask = self.reference.unwritten_in(node)
+        is_blank = isinstance(mask, torch.Tensor) and bool(mask.numel() and mask.all())
+        return is_blank and node not in self.results
+
     def _scale(self, node: fx.Node, depth: int) -> float:
         """An op that only sets small elements among large ones adds no error to the small."""
         value = self._value(node)
@@ -197,13 +222,19 @@ class Matching:
         while len(self.faults) < MOST_FAULTS:
             ends = [node for node in self.results if node not in self.places]
             lost = [n for n in self.unmatched_before(ends) if torch.is_tensor(self._value(n))]
-            found = ((node, self._stand_in_for(node, lost)) for node in lost)
+            suspects = (n for n in lost if not (self._is_blank(n) or self._is_literal(n)))
+            found = ((node, self._stand_in_for(node, lost)) for node in suspects)
             node, place = next(((n, p) for n, p in found if p), (None, None))
             if node is None or place is None:
                 return
             self.faults[node] = self.reference.at(producer(node))
             self._adopt(node, place)
             self._walk([n for n in self._after(node) if n not in self.places])
+
+    def _is_literal(self, node: fx.Node) -> bool:
+        """Export's copy of a constant, as of the list in `x[[2, 0]]`, is part of its user."""
+        is_copy = op_family(node) in ("clone", "lift_fresh_copy")
+        return is_copy and not self.is_fed(node) and node not in self.results
 
     def _stand_in_for(self, node: fx.Node, lost: list[fx.Node]) -> Place | None:
         """The value that the IR has in place of the node's."""
@@ -216,11 +247,18 @@ class Matching:
         if self._fails and (twin := self._misshapen_twin(node)):
             return twin
         # An optimizer keeps the name of a node's value only for one that means the same.
+        if self._fails and producer(node) is not node and self._shares_origin(node):
+            return node.name, 0
         name = self.named.get(node, "")
         origin = self.ir.listed[name].origin if name else None
         return (
             (name, 0) if origin and origin.node == name and (name, 0) in self.ir.tensors else None
         )
+
+    def _shares_origin(self, result: fx.Node) -> bool:
+        """Whether the exporter made a value of this name from the op that has this result."""
+        value = self.ir.listed.get(result.name) if (result.name, 0) in self.ir.tensors else None
+        return bool(value and value.origin and value.origin.op == op_name(producer(result)))
 
     def _misshapen_twin(self, node: fx.Node) -> Place | None:
         """Nothing after a wrong shape may run. So this goes by the op's name, on the same data."""

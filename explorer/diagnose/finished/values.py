@@ -63,7 +63,9 @@ class IrValues:
         """Whether the value is, or is computed from, one of these. Any follows from none."""
         return not bits or bool(self._before[name] & bits)
 
-    def equal_to(self, wanted: torch.Tensor, scale: Callable[[], float]) -> Iterator[Place]:
+    def equal_to(
+        self, wanted: torch.Tensor, scale: Callable[[], float], unwritten: torch.Tensor | None
+    ) -> Iterator[Place]:
         """In the IR's order."""
         if not (places := self._by_shape.get(_sizes(wanted))) or wanted.is_complex():
             return
@@ -72,12 +74,16 @@ class IrValues:
         margin = 0.1 * float(sample.abs().mean().nan_to_num()) + 1e-6
         near = self._samples(_sizes(wanted)).isclose(sample, 0.1, margin).all(1)
         for place, is_near in zip(places, near.tolist(), strict=True):
-            if is_near and is_same(wanted, self.tensors[place], scale):
+            may_be = is_near or unwritten is not None
+            if may_be and is_same(wanted, self.tensors[place], scale, unwritten):
                 yield place
 
 
 def is_same(
-    wanted: torch.Tensor, got: torch.Tensor, scale: Callable[[], float] | None = None
+    wanted: torch.Tensor,
+    got: torch.Tensor,
+    scale: Callable[[], float] | None = None,
+    unwritten: torch.Tensor | None = None,
 ) -> bool:
     """In the precision of the coarser. `scale` gives the size of a typical element."""
     if wanted.is_floating_point() != got.is_floating_point() or _sizes(wanted) != _sizes(got):
@@ -91,7 +97,9 @@ def is_same(
             return usual
         return dataclasses.replace(usual, absolute=lambda: usual.relative * scale())
 
-    return agrees(compare(wanted, got.reshape(wanted.shape), tolerance_for, {}))
+    return agrees(
+        compare(wanted, got.reshape(wanted.shape), tolerance_for, {}, unwritten=unwritten)
+    )
 
 
 def _usable(tensor: torch.Tensor) -> torch.Tensor:

@@ -8,14 +8,14 @@ from torch import fx
 
 from explorer.capture.captured import Captured
 from explorer.capture.graph import FOLDED, ancestors, dtype_name, is_scalar, result_nodes
-from explorer.capture.reference import Missing
+from explorer.capture.reference import Missing, Reference
 from explorer.converters.recipe import Recipe
 from explorer.diagnose import oracle, teaching, tolerance
 from explorer.diagnose.case import Case
 from explorer.diagnose.finished import checks as finished
 from explorer.diagnose.finished import drawing
 from explorer.diagnose.finished.matching import Matching
-from explorer.diagnose.inside import WHOLE_PROGRAM, blame_program
+from explorer.diagnose.inside import WHOLE_PROGRAM, blame_program, first_defined
 from explorer.diagnose.ledger import Ledger
 from explorer.diagnose.ops import record_failure
 from explorer.diagnose.parts.descent import Descent
@@ -104,7 +104,7 @@ def _check_values(
         ledger.unchecked.append(Unchecked("every op", ledger.doubt))
         _judge_whole_alone(captured, recipe, ledger, eager, whole)
     elif not has_parts:
-        finished.check(case, sieve.judge, matching, whole, expected)
+        finished.check(case, sieve.judge, matching, whole, reference)
         _check_dtypes(case, sieve, expected, whole)
     elif recipe.check == "indexing":
         reason = 'check="indexing" runs only the indexing ops'
@@ -119,7 +119,7 @@ def _check_values(
         sieve.check(others, "Running the other ops", whole=False)
         if isinstance(whole, list):
             check_program(case, sieve, reference)
-            _account_for_results(case, sieve, session, expected, whole)
+            _account_for_results(case, sieve, session, reference, whole)
         else:
             _locate_failure(case, sieve, session)
     for name, reason in sieve.skipped.items():
@@ -204,19 +204,20 @@ def _locate_failure(case: Case, sieve: Sieve, session: PartSession) -> None:
 
 
 def _account_for_results(
-    case: Case, sieve: Sieve, session: PartSession, expected: list[Any], whole: list[Any]
+    case: Case, sieve: Sieve, session: PartSession, reference: Reference, whole: list[Any]
 ) -> None:
     """Follows `check_program`, which has no dtypes to go by and cannot always look inside."""
     ledger, graph = case.ledger, case.graph
     output = graph.output.name
+    expected, masks = reference.values[output], reference.unwritten
     if len(whole) != len(expected) or any(isinstance(each, Missing) for each in expected):
         return
     compared = differences(
-        graph.results, expected, whole, case.converter, narrows=case.entry.narrows
+        graph.results, expected, whole, case.converter, narrows=case.entry.narrows, unwritten=masks
     )
     wrong = [each for each in compared if isinstance(each, Difference)]
     ledger.nodes[output].match = "agree" if all(each.values for each in wrong) else "diverge"
-    if not wrong:
+    if not wrong or output in ledger.verified:
         made_up = {node.name for node in graph.nodes if not sieve.is_users(node)} & ledger.faulty
         ledger.findings = [f for f in ledger.findings if f.node not in made_up]
         for name in made_up:
@@ -227,7 +228,7 @@ def _account_for_results(
             ledger.findings = [f for f in ledger.findings if f.node != output]
             ledger.unchecked = [gap for gap in ledger.unchecked if gap.node != output]
         if blamed is None:
-            blame_program(case, wrong[0])
+            blame_program(case, first_defined(case, wrong))
     _check_dtypes(case, sieve, expected, whole)
 
 

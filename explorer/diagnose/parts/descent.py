@@ -66,10 +66,12 @@ class Descent:
         outcome = self._outcome(node)
         if not isinstance(outcome, list) or not isinstance(self._session.whole, list):
             return self._session.fails_alike(outcome)
-        expected = self._reference(node, {}).values[node.name]
+        reference = self._reference(node, {})
+        expected, masks = reference.values[node.name], reference.unwritten
         if isinstance(expected, Missing) or undefined_source(self._case, node):
             return False
-        compared = differences([node], [expected], outcome, "", narrows=self._case.entry.narrows)
+        narrows = self._case.entry.narrows
+        compared = differences([node], [expected], outcome, "", narrows=narrows, unwritten=masks)
         return isinstance(next(compared), Difference)
 
     def _compare(self, op: fx.Node) -> bool:

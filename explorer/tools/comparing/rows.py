@@ -4,19 +4,18 @@ import dataclasses
 import typing
 from collections import Counter
 from collections.abc import Iterator
-from itertools import product
 
 from explorer.errors import ExplorerError
 from explorer.report.changes import CLAIMS, Change, Changes, Outcome, Row, Side
 from explorer.report.model import Finding, Node, Report, Source
-from explorer.tools.comparing import identity, labels, sites
+from explorer.tools.comparing import examples, identity, labels, sites
 from explorer.tools.comparing.likeness import expression
 from explorer.tools.comparing.outcomes import Outcomes
 from explorer.tools.comparing.pairing import pair
 
 WHOLE_PROGRAM = "The whole program"
 
-_NEEDS_DATA = ("value", "run", "crash")  # the kinds of finding that other indices can hide
+_OTHER = "The sides ran on different {}. Explore both with the same example inputs."
 _NEEDS_NO_RUN = ("convert", "shape", "dtype")
 _CONVERTS = (
     "In {} it is wrong. In {} it converts to a type that fits PyTorch's, but its values were not "
@@ -88,9 +87,16 @@ def _rows_apart(here: Outcomes, there: Outcomes, names: tuple[str, str]) -> Iter
         )
         source = finding.source
         text = (source and (source.expression or source.text)) or WHOLE_PROGRAM
-        return Row(
-            "capture" if is_capture else "program", text, a, b, *_change(a, b, names), source
+        change, note = _change(a, b, names)
+        mine, theirs = here.report.examples, there.report.examples
+        differ = (
+            mine
+            and theirs
+            and (mine != theirs if examples.needs_data(finding) else mine.numbers != theirs.numbers)
         )
+        if differ and change in ("fixed", "broken"):
+            change, note = "not known", _OTHER.format("inputs or weights")
+        return Row("capture" if is_capture else "program", text, a, b, change, note, source)
 
     remaining = list(there.apart)
     for place in here.apart:
@@ -151,12 +157,10 @@ def _doubt(wrong: _Judged, right: _Judged) -> str | None:
     """Why the side that agrees may only have missed the fault that the other found."""
     (faulty, xs, outcome, _), (sound, ys, _, name) = wrong, right
     findings = [faulty.findings[place] for place in outcome.findings]
-    hidden = {finding.node for finding in findings if finding.kind in _NEEDS_DATA}
+    if other := examples.difference(faulty, xs, findings, sound, ys):
+        return _OTHER.format(other)
+    hidden = {finding.node for finding in findings if examples.needs_data(finding)}
     for x in (node for node in xs if node.name in hidden):
-        here = _indices(faulty, x)
-        shown = [there for y in ys if (there := _indices(sound, y)).keys() & here.keys()]
-        if shown and not any(_alike(here, there) for there in shown):
-            return "The sides ran on different indices. Explore both with the same example inputs."
         unrun = [y for y in ys if y.role == "op" and y.values is None]
         same_ir = faulty.converter.ir == sound.converter.ir
         if same_ir and any(_lowered_to(faulty, x) == _lowered_to(sound, y) for y in unrun):
@@ -165,24 +169,6 @@ def _doubt(wrong: _Judged, right: _Judged) -> str | None:
                 "A later op may hide its error."
             )
     return None
-
-
-_Indices = dict[tuple[int, tuple[int, ...]], str]
-
-
-def _alike(here: _Indices, there: _Indices) -> bool:
-    return all(here[place] == there[place] for place in here.keys() & there.keys())
-
-
-def _indices(report: Report, node: Node) -> _Indices:
-    """The elements of the op's index tensors that its lesson shows, by tensor and position."""
-    picture = None if node.lesson is None else report.lessons[node.lesson].picture
-    return {
-        (number, position): cell
-        for number, grid in enumerate(picture.indices if picture else [])
-        if not grid.made_up
-        for position, cell in zip(product(*grid.shown), grid.cells, strict=True)
-    }
 
 
 def _lowered_to(report: Report, node: Node) -> list[str]:

@@ -8,12 +8,12 @@ import torch
 from torch import fx
 
 from explorer.capture.graph import ancestors, has_many_results, node_type, producer, result_nodes
-from explorer.capture.reference import Missing
+from explorer.capture.reference import Missing, Reference
 from explorer.converters.kernel_messages import Job
 from explorer.diagnose import tolerance, values
 from explorer.diagnose.case import Case
 from explorer.diagnose.guard import MemoryGuard
-from explorer.diagnose.inside import WHOLE_PROGRAM, blame_program, look_inside
+from explorer.diagnose.inside import WHOLE_PROGRAM, as_agreeing, blame_program, is_right
 from explorer.diagnose.judge import Judge
 from explorer.diagnose.results import Difference, differences, together, undefined_source
 from explorer.diagnose.tolerance import Tolerance
@@ -101,10 +101,11 @@ class Op:
             if result not in self._judge.unread:
                 number: Any = result.args[1] if has_many_results(node) else None
                 wanted = values.as_tensor(value if number is None else value[number])
-                allowed = tolerance.for_op(node, *self._reference.arguments(node), wanted)
+                allowed = tolerance.for_op(result, *self._reference.arguments(node), wanted)
                 facts = freedom.facts | {"result": number} if freedom and freedom.facts else {}
                 is_number = not node_type(result).is_tensor
-                listed.append(Expected(position, wanted, allowed, facts, self.doubt, is_number))
+                doubt = self.doubt or _unwritten(self._reference, result)
+                listed.append(Expected(position, wanted, allowed, facts, doubt, is_number))
         return listed
 
 
@@ -140,7 +141,14 @@ class WholeProgram:
         case, ledger = self._case, self._case.ledger
         drawn = set(case.graph.nodes) - self._judge.shows_weights
         compared = list(
-            differences(case.graph.results, self._expected, outputs, case.converter, drawn=drawn)
+            differences(
+                case.graph.results,
+                self._expected,
+                outputs,
+                case.converter,
+                drawn=drawn,
+                unwritten=self._reference.unwritten,
+            )
         )
         wrong = [entry for entry in compared if isinstance(entry, Difference)]
         if not wrong:
@@ -150,8 +158,8 @@ class WholeProgram:
             blame_program(case, certain, "")
         elif ledger.faulty:
             return Judgement(wrong[0].values, ledger.findings[0])
-        else:
-            look_inside(case, self._judge, self._reference, outputs, wrong, run_returning)
+        elif is_right(case, self._judge, self._reference, outputs, wrong, run_returning):
+            return Judgement(as_agreeing(case, compared))
         if findings := ledger.findings[found:]:
             return Judgement((certain or wrong[0]).values, findings[0])
         return Judgement(wrong[0].values, doubt=ledger.unchecked[left].reason)
@@ -168,10 +176,14 @@ class WholeProgram:
             if isinstance(result, fx.Node) and isinstance(value, torch.Tensor | int | float):
                 wanted = values.as_tensor(value)
                 allowed = tolerance.for_program(result, wanted, strict=False)
-                doubt = undefined_source(self._case, result)
+                doubt = undefined_source(self._case, result) or _unwritten(self._reference, result)
                 is_number = not isinstance(value, torch.Tensor)
                 listed.append(Expected(position, wanted, allowed, {}, doubt, is_number))
         return listed
+
+
+def _unwritten(reference: Reference, result: fx.Node) -> str | None:
+    return None if reference.unwritten_in(result) is None else "nothing wrote some of its elements"
 
 
 def _refusal(case: Case, what: str, reason: str, node: fx.Node | None) -> ExplorerError:

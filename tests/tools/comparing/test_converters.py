@@ -130,3 +130,31 @@ def test_any_two_converters_compare_and_lose_no_finding(name, monkeypatch):
         assert sum(len(row.a.findings) for row in rows) == len(a.findings)
         assert sum(len(row.b.findings) for row in rows) == len(b.findings)
         assert not any(row.note.startswith("The sides ran on different") for row in rows)
+
+
+def column(x, k):
+    return x[:, k]
+
+
+def rows(x, p):
+    return x[p]
+
+
+@pytest.mark.parametrize(
+    ("program", "wrong", "right"),
+    [
+        (column, -1, 1),
+        # The entry that differs is past those that a lesson draws.
+        (rows, torch.tensor([0] * 200 + [-1] + [0] * 200), torch.zeros(401, dtype=torch.long)),
+    ],
+)
+def test_nothing_is_fixed_on_other_inputs(program, wrong, right):
+    x = torch.rand(3, 4)
+    faulty = explorer.explore(program, (x, wrong), lowerings=planted.INDEXING)
+
+    def changes(index):
+        other = explorer.explore(program, (x, index), converter="onnx")
+        return set(explorer.compare(faulty, other).ops.dropna(subset="expected").change)
+
+    assert "fixed" not in changes(right)
+    assert "fixed" in changes(wrong)

@@ -5,7 +5,6 @@ import os
 import re
 from pathlib import PureWindowsPath
 
-from explorer.report.finding import KIND_WORDS
 from explorer.report.lesson import Cause
 from explorer.report.model import Finding, Node, RecipeInfo, Report, Source, Unchecked
 
@@ -76,17 +75,22 @@ def _node(node: Node) -> Node:
     )
 
 
-def _finding(finding: Finding) -> Finding:
-    message, cause = words_of(finding.message), finding.cause
+def _message(finding: Finding) -> str:
     if finding.values:
-        message = f"{finding.values.tally()}."
-    elif finding.kind == "shape" and finding.expected is not None and finding.actual is not None:
-        message = f"{KIND_WORDS['shape'].capitalize()}."
+        call = f" It shows only on a further call ({words_of(finding.shown_by)})."
+        return f"{finding.values.tally()}." + call * bool(finding.shown_by)
+    rest = finding.message.replace(str(finding.expected), "").replace(str(finding.actual), "")
+    is_of_shapes = finding.kind == "shape" and not _ELEMENT.search(rest)
+    return without_paths(finding.message) if is_of_shapes else words_of(finding.message)
+
+
+def _finding(finding: Finding) -> Finding:
+    cause = finding.cause
     return Finding(
         finding.kind,
         finding.node,
         finding.op,
-        message,
+        _message(finding),
         file=finding.file and PureWindowsPath(finding.file).name,
         line=finding.line,
         expected=finding.expected,

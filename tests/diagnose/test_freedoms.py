@@ -48,7 +48,7 @@ def corners(x):
 
 
 def half_filled(x):
-    y = x.new_empty(3, 4)
+    y = x.new_empty(x.shape)
     y[:, :2] = x[:, 2:]
     return y * 2 + 1, y.sum(0), y > 0.5
 
@@ -61,6 +61,7 @@ def by_indices(x):
 
 ONNX = {"converter": "onnx"}
 OF_FUNCTIONS = {"converter": explorer.Converter(onnx_plain.convert, onnx_plain.run)}
+ROWS = ({0: torch.export.Dim("rows")},)
 slow = pytest.mark.corpus
 
 
@@ -70,6 +71,7 @@ slow = pytest.mark.corpus
         (corners, {}),
         (corners, ONNX),
         (half_filled, {}),
+        pytest.param(half_filled, ONNX | {"dynamic_shapes": ROWS}, marks=slow),
         pytest.param(half_filled, ONNX, marks=slow),
         pytest.param(by_indices, ONNX, marks=slow),
         pytest.param(by_indices, {"lowerings": "repaired"}, marks=slow),

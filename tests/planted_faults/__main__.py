@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import io
 import sys
 
 from tests.planted_faults import harness, subjects
@@ -22,7 +23,11 @@ def main():
     parser.add_argument("--targets", nargs="+", default=[*harness.TARGETS], choices=harness.TARGETS)
     parser.add_argument("--programs", nargs="+", default=subjects.names(), metavar="NAME")
     given, trials = parser.parse_args(), []
-    with contextlib.closing(harness.Runtime()) as runtime:
+    # The TorchScript exporter prints the graph of each program that it refuses.
+    with (
+        contextlib.closing(harness.Runtime()) as runtime,
+        contextlib.redirect_stdout(io.StringIO()),
+    ):
         for target in given.targets:
             for name in given.programs:
                 for trial in harness.trials(target, name, runtime, given.seed):

@@ -111,6 +111,8 @@ def _outcome(target, path, calls, expected):
 def trials(target_name, name, runtime, seed=0):
     """The unaltered file's, then the altered ones'. None unless the plain conversion is right."""
     target, subject = pkgutil.resolve_name(TARGETS[target_name]), subjects.build(name)
+    if subject is None or subject.hides_a_write():
+        return
     with tempfile.TemporaryDirectory() as folder, without_warnings():
         path = str(Path(folder, f"unaltered{target.suffix}"))
         try:

@@ -33,6 +33,14 @@ class Subject:
         with torch.no_grad():
             return [*map(torch.as_tensor, result_leaves(self.module(*copy.deepcopy(args))))]
 
+    def hides_a_write(self):
+        """Into an input that it does not return. A file has no way to give that to its caller."""
+        args = copy.deepcopy(self.args)
+        with torch.no_grad():
+            results = result_leaves(self.module(*args))
+        written = (new for new, old in zip(args, self.args, strict=True) if not new.equal(old))
+        return any(all(new is not result for result in results) for new in written)
+
 
 class _FirstResult(torch.nn.Module):
     """Every exporter takes a tensor for a result, and positional arguments."""

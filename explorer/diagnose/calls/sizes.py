@@ -20,6 +20,8 @@ def check(further: Further, ranges: Ranges) -> None:
     ledger, converted = further.ledger, further.converted
     if not ranges.limits:
         return
+    if converted.recipe.artifact:  # it has its own sizes, whatever became of the capture's
+        ledger.unchecked = [gap for gap in ledger.unchecked if gap.what != "dynamic dimensions"]
     if any(gap.what == "dynamic dimensions" for gap in ledger.unchecked):
         ledger.lacks_calls = True
         return

@@ -95,9 +95,7 @@ class Matching:
 
     def _stopped_at(self) -> tuple[fx.Node, str] | None:
         """The first value that could not be computed, after the node that it is a step of."""
-        seen = {name for name, _ in self.ir.tensors}
-        due = (v for v in self.ir.listed.values() if v.inputs and v.types and v.types[0].is_tensor)
-        if not seen or not (first := next((v for v in due if v.name not in seen), None)):
+        if not (first := self.ir.first_missing):
             return None
         named = (n for n, name in self.named.items() if self.ir.listed[name].origin == first.origin)
         lost = self.unmatched_before([node for node in self.results if node not in self.equal])
@@ -264,10 +262,13 @@ class Matching:
         """Nothing after a wrong shape may run. So this goes by the op's name, on the same data."""
         data = self.places.get(node.all_input_nodes[0]) if node.all_input_nodes else None
         family, taken = _NAMESAKES.get(op_family(node), op_family(node)), {*self.places.values()}
+        # A folded constant is no value, so an op on one is looked for where the run stopped.
+        refused = self.ir.first_missing.inputs if self.ir.first_missing and not data else []
         twins = [
             (value.name, 0)
             for value in self.ir.listed.values()
-            if data and data[0] in value.inputs and (value.name, 0) not in taken
+            if (data[0] in value.inputs if data else value.name in refused)
+            if (value.name, 0) not in taken
             if _NAMESAKES.get(value.op.lower(), value.op.lower()) == family
         ]
         tensor = self.ir.tensors.get(twins[0]) if len(twins) == 1 else None
@@ -284,11 +285,19 @@ class Matching:
             if self.ir.listed[place[0]].op not in ("input", "weight")
             if self.ir.follows(place[0], feeding)
             if feeding or not self.ir.sources([place[0]]) & self.ir.inputs
+            if feeding or tensor.ndim == value.ndim  # the sizes that an IR computes fit anywhere
         ]
         near = free[: _MOST_CANDIDATES * 4]
         yield from sorted(near, key=lambda place: self.ir.tensors[place].shape != value.shape)[
             : _MOST_CANDIDATES // 2
         ]
+        # A wrong value may be another op's right one, as when a slice starts at the next element.
+        yield from (
+            place
+            for place, tensor in self.ir.tensors.items()
+            if place in taken and tensor.shape == value.shape
+            if self.ir.bits(self.ir.listed[place[0]].inputs) & feeding
+        )
         # An op that was dropped passes its input on.
         yield from (
             self.places[n]

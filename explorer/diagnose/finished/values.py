@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from explorer.converters.listing import Listing
+from explorer.converters.listing import Listing, Value
 from explorer.diagnose import tolerance
 from explorer.diagnose.results import agrees, compare
 
@@ -43,6 +43,13 @@ class IrValues:
         self._samples = functools.cache(
             lambda shape: torch.stack([_sample(self.tensors[p]) for p in self._by_shape[shape]])
         )
+
+    @functools.cached_property
+    def first_missing(self) -> Value | None:
+        """The first value that could not be computed, if any could."""
+        seen = {name for name, _ in self.tensors}
+        due = (v for v in self.listed.values() if v.inputs and v.types and v.types[0].is_tensor)
+        return next((value for value in due if value.name not in seen), None) if seen else None
 
     def _unwidened(self, place: Place) -> torch.Tensor:
         """A cast from float16 gives back none of the precision."""

@@ -151,7 +151,7 @@ def test_elements_that_follow_from_weights_stay_private(style):
     def refilled(value):
         old = Operand(value, private=True)
         if value.dtype == torch.int64:
-            return fills.index(old, (2,), style, 9000)
+            return fills.index(old, (2,), style, 9000, 0)
         return fills.data(old, (2,), style, 0)
 
     for one, other in ([7312, -4242], [55, -66]), ([0.7, 300.0], [0.2, 9000.0]):

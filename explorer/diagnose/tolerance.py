@@ -145,7 +145,10 @@ def typical(tensor: torch.Tensor) -> float:
 def _summation_error(
     node: fx.Node, args: Any, kwargs: Any, expected: torch.Tensor, eps: float
 ) -> torch.Tensor:
-    """As if each term were off by a few steps of rounding. A sum that drops terms is far beyond."""
+    """Adding n terms in another order moves a sum by up to about √n · eps · Σ|term|.
+
+    PyTorch adds in at least float32, so that is the eps which may build up.
+    """
 
     options = {name: kwargs[name] for name in kwargs.keys() - _FACTORS - {"dtype"}}
     factors = {name: abs(kwargs[name]) for name in kwargs.keys() & _FACTORS}
@@ -172,5 +175,6 @@ def _summation_error(
         # In half precision that bound can exceed the sum itself, and would then excuse anything.
         size = np.abs(expected.double().numpy(force=True))
         scale = np.maximum(size, magnitude / np.sqrt(np.maximum(terms, 1)))
-        bound = np.minimum(4 * eps * magnitude, _LARGEST_SHARE * scale)
+        steps = 4 * eps + 2 * np.sqrt(terms) * min(eps, torch.finfo(torch.float32).eps)
+        bound = np.minimum(steps * magnitude, _LARGEST_SHARE * scale)
     return torch.as_tensor(np.nan_to_num(bound, nan=0, posinf=0))

@@ -117,8 +117,8 @@ def test_a_fault_that_only_shows_within_the_whole_program():
     assert report.findings[0].message.startswith("Within the whole program")
 
 
-@pytest.mark.parametrize("memory_budget", [10**9, 20], ids=["looked into", "too large"])
-def test_rounding_that_a_later_op_amplifies_is_no_finding(monkeypatch, memory_budget):
+@pytest.mark.parametrize(("memory_budget", "state"), [(10**9, "ok"), (20, "incomplete")])
+def test_rounding_that_a_later_op_amplifies_is_no_finding(monkeypatch, memory_budget, state):
     monkeypatch.setattr("explorer.diagnose.memory.budget", lambda: memory_budget)
 
     def off_by_rounding(node, importer):
@@ -129,9 +129,7 @@ def test_rounding_that_a_later_op_amplifies_is_no_finding(monkeypatch, memory_bu
         lambda x: (x.exp() > 1).float(), torch.zeros(4), lowerings={"exp.default": off_by_rounding}
     )
 
-    assert report.ok
-    assert report.report.summary.state == "incomplete"
-    assert "rounding" in report.unchecked[0].reason
+    assert (report.findings, report.state) == ([], state)
 
 
 def test_a_result_too_large_for_memory_is_never_computed():

@@ -154,7 +154,7 @@ def test_elements_that_follow_from_weights_stay_private(style):
             return fills.index(old, (2,), style, 9000, 0)
         return fills.data(old, (2,), style, 0)
 
-    for one, other in ([7312, -4242], [55, -66]), ([0.7, 300.0], [0.2, 9000.0]):
+    for one, other in ([7312, -4242], [555, -666]), ([0.7, 300.0], [0.2, 9000.0]):
         a, b = refilled(torch.tensor(one)), refilled(torch.tensor(other))
         assert a.private == style.crops
         assert a.private or torch.equal(a.value, b.value)

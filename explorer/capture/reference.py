@@ -74,7 +74,7 @@ class Reference:
         """Already while the pass is at the op that gives it."""
         op = producer(result)
         mask = self.unwritten.get(op.name)
-        return mask if op is result or mask is None else mask[result.args[1]]  # type: ignore[no-any-return]
+        return mask if op is result or mask is None else mask[result.args[1]]
 
     def set(self, node: fx.Node, value: Any) -> None:
         self.values[node.name] = value

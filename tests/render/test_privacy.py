@@ -1,6 +1,7 @@
 """What is meant for posting holds no element of the user's inputs or weights."""
 
 import math
+import re
 
 import numpy as np
 import pytest
@@ -89,6 +90,19 @@ def test_numbers_that_are_no_tensors_are_made_up_too(program, args, posted):
     script = report.reproducer(next(f for f in report.findings if f.kind == "value"))
 
     assert SECRET not in script + posted(report)
+
+
+@pytest.mark.corpus
+def test_a_number_that_a_trace_took_from_a_tensor_is_not_quoted(posted):
+    def program(cache, position):
+        return cache[int(position)]
+
+    args, options = (LONG, torch.tensor(731)), {"dynamo": False}
+    report = explorer.explore(program, args, converter="onnx", options=options)
+
+    assert "position = 73" in str(report)
+    assert "position = …" in posted(report)
+    assert not re.search(r"\b73\d\b", posted(report))
 
 
 def negates_outside(node, importer, *, bound=50_000.0):

@@ -29,7 +29,9 @@ def cut(sketch: Sketch, places: Collection[int]) -> Sketch:
                 operands[var] = _operand(sketch, values[var], private=is_private)
         written = [sketch.base(step.writes)] if step.writes else []
         overwritten.update(written)
-        if not private.isdisjoint((*step.inputs, *map(sketch.base, step.inputs))):
+        # Memory that nothing wrote may hold anything of the user's.
+        reveals = step.has_data_as_numbers or "empty" in step.name
+        if reveals or not private.isdisjoint((*step.inputs, *map(sketch.base, step.inputs))):
             private.update((*step.results, *written))
     steps = [sketch.steps[p].with_variables(lambda v: numbers.get(v, v)) for p in sorted(kept)]
     part = _with_copies(Sketch(operands, tuple(steps), ()), spared=sketch.operands.keys())

@@ -81,12 +81,13 @@ class Runtime:
     def __init__(self):
         self._pool = None
 
-    def outcome(self, target, path, subject):
+    def outcome(self, target, path, subject, more_calls=()):
         """Against eager PyTorch: "right", "wrong" or "unloadable"."""
         self._pool = self._pool or ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
-        expected = [subject.expected(args) for args in subject.calls]
+        calls = [*subject.calls, *more_calls]
+        expected = [subject.expected(args) for args in calls]
         try:
-            return self._pool.submit(_outcome, target, path, subject.calls, expected).result()
+            return self._pool.submit(_outcome, target, path, calls, expected).result()
         except BrokenProcessPool:
             self.close()
             return "wrong"
@@ -120,13 +121,13 @@ def trials(target_name, name, runtime, seed=0):
             target.save(converted, path)
         except Exception:
             return
-        if runtime.outcome(target_name, path, subject) != "right":
+        if runtime.outcome(target_name, path, subject, subject.with_other_hits()) != "right":
             return
         report, *verdict = _examine(target, subject, path)
         yield Trial(target_name, name, UNALTERED, "", None, *verdict)
         owners = {binding.name: binding.node for binding in report.bindings} if report else {}
 
-        wanted = _IN_A_MODEL if subjects.is_model(name) else _IN_A_PROGRAM
+        wanted = _IN_A_MODEL if subject.is_model else _IN_A_PROGRAM
         possible = target.alterations(converted, subject)
         if subject.axes:  # the other kinds are planted in the same program at fixed sizes
             possible = [each for each in possible if each.kind == "fixed size"]

@@ -14,6 +14,7 @@ import tvm
 from tvm import relax
 from tvm.relax.frontend.torch import from_exported_program
 
+import explorer
 from tests.converters.tvm.lowerings.converted import to_tvm
 from tests.planted_faults.harness import Alteration, UnloadableError
 
@@ -48,10 +49,15 @@ class Relax:
         return {"converter": "tvm"}
 
     def convert(self, subject, folder):
-        args = copy.deepcopy(subject.args)
-        exported = torch.export.export(subject.module, args, dynamic_shapes=subject.dynamic_shapes)
-        module = from_exported_program(exported)
-        *before, definition = ast.parse(text := module.script()).body
+        args, shapes = copy.deepcopy(subject.args), subject.dynamic_shapes
+        if subject.is_model:  # TVM's own lowerings get none of them right
+            module = explorer.to_relax(subject.module, args, shapes)
+        else:
+            exported = torch.export.export(subject.module, args, dynamic_shapes=shapes)
+            module = from_exported_program(exported)
+        # The parser does not read what the printer makes of an infinity.
+        text = re.sub(r'R\.const\(("-?inf")', r"R.const(float(\1)", module.script())
+        *before, definition = ast.parse(text).body
         lines = ["import numpy", "from typing import TypeVar", *map(ast.unparse, before)]
         # `show_meta=True` would print them, but it crashes with some releases of TVM's FFI.
         if key := re.search(r'metadata\[(".*?")\]', text):
@@ -112,6 +118,8 @@ class _Untyped(ast.NodeTransformer):
         return ast.Assign([node.target], node.value)
 
     def visit_FunctionDef(self, node):
+        if node.name != "main":
+            return node
         node.returns = None
         return self.generic_visit(node)
 

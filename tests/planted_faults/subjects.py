@@ -20,6 +20,7 @@ class Subject:
     args: tuple
     axes: tuple = ()  # for each argument, its dynamic axes with their `Dim`s
     other_args: tuple | None = None  # at other sizes
+    is_model: bool = False
 
     @property
     def calls(self):
@@ -32,6 +33,13 @@ class Subject:
     def expected(self, args):
         with torch.no_grad():
             return [*map(torch.as_tensor, result_leaves(self.module(*copy.deepcopy(args))))]
+
+    def with_other_hits(self):
+        """Calls in which a comparison of integers selects otherwise, as a trace may not foresee."""
+        for place, arg in enumerate(self.args):
+            if arg.dtype == torch.int64 and arg.numel() > 1 and {*arg.flatten().tolist()} == {0, 1}:
+                fewer = arg.flatten().index_fill(0, arg.flatten().nonzero()[-1], 0).view(arg.shape)
+                yield (*self.args[:place], fewer, *self.args[place + 1 :])
 
     def hides_a_write(self):
         """Into an input that it does not return. A file has no way to give that to its caller."""
@@ -69,7 +77,9 @@ def build(name):
         torch.manual_seed(0)
         if plain in architectures.MODELS:
             return _architecture(plain, dynamic=plain != name)
-        subject = Subject(*(parts if plain in MODELS else gallery).build(plain))
+        if plain in MODELS:
+            return Subject(*parts.build(plain), is_model=True)
+        subject = Subject(*gallery.build(plain))
         return subject if plain == name else _with_a_dynamic_axis(subject)
 
 
@@ -77,7 +87,7 @@ def _architecture(name, *, dynamic):
     model, args = architectures.build(name)
     for weight in model.parameters():  # as if trained: a new model's biases are all zero
         weight.data.add_(torch.randn_like(weight) * 0.2)
-    subject = Subject(_FirstResult(model).eval(), args)
+    subject = Subject(_FirstResult(model).eval(), args, is_model=True)
     if not dynamic:
         return subject
     other = architectures.inputs(name, batch=3, length=9)

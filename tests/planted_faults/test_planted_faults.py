@@ -6,7 +6,7 @@ import pytest
 
 from tests.planted_faults import harness
 
-PROGRAMS = "slice_step", "rows", "gather", "put_slice", "scatter_add", "flip", "tied"
+PROGRAMS = "slice_step", "rows", "gather", "put_slice", "put_columns", "index_fill+sizes"
 
 
 @pytest.fixture(scope="module")

@@ -9,9 +9,11 @@ from typing import Any
 import torch
 from torch import fx
 
-from explorer.capture.graph import TorchGraph
+from explorer.capture.effects import Effects
+from explorer.capture.graph import RANDOM, TorchGraph
 from explorer.capture.internals import pytree
 from explorer.capture.reference import Missing, Reference
+from explorer.worker.pool import CancelledError
 
 _TIMES_PYTORCHS = 8  # how much larger an error may be, and still be like PyTorch's own
 _LARGEST_SHARE = 0.25  # of an element, which no rounding elsewhere in its tensor can excuse
@@ -19,11 +21,13 @@ _LARGEST_SHARE = 0.25  # of an element, which no rounding elsewhere in its tenso
 
 def of_op(node: fx.Node, args: Any, kwargs: Any) -> Any:
     """None if the op does not run in float64."""
-    assert callable(node.target)
     args, kwargs = fx.node.map_aggregate((args, kwargs), _widened)
+    is_random = node.meta.get(RANDOM, False)
     try:
         with torch.no_grad():
-            return node.target(*args, **kwargs)
+            return Effects().contained(node.target, args, kwargs, is_random=is_random)
+    except CancelledError:
+        raise
     except Exception:
         return None
 

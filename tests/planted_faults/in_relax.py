@@ -73,7 +73,7 @@ class Relax:
         return Script("\n".join(lines), _Untyped().visit(definition), sizes)
 
     def save(self, script, path):
-        definition = ast.unparse(ast.fix_missing_locations(script.definition))
+        definition = ast.unparse(script.definition)
         Path(path).write_text(f"{script.before}\n{definition}\n")
 
     def run(self, path, calls):
@@ -115,7 +115,7 @@ class _Untyped(ast.NodeTransformer):
     """The printed types would contradict an altered op. The parser infers them again."""
 
     def visit_AnnAssign(self, node):
-        return ast.Assign([node.target], node.value)
+        return ast.copy_location(ast.Assign([node.target], node.value), node)
 
     def visit_FunctionDef(self, node):
         if node.name != "main":

@@ -44,7 +44,9 @@ def resized(tensor: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
         if is_uniform or not (is_mask(tensor) or is_whole(tensor)):
             return drawn(tensor, shape)
     for axis, size in enumerate(shape):
-        tensor = tensor.index_select(axis, torch.arange(size) % tensor.shape[axis])
+        # There and back: plain repeats would hide an index that wraps at the example's size.
+        places = torch.arange(size) % (2 * tensor.shape[axis])
+        tensor = tensor.index_select(axis, places.minimum(2 * tensor.shape[axis] - 1 - places))
     return tensor
 
 

@@ -225,7 +225,9 @@ class Matching:
             node, place = next(((n, p) for n, p in found if p), (None, None))
             if node is None or place is None:
                 return
-            self.faults[node] = self.reference.at(producer(node))
+            undoes = self._lossy_reshape(node) and node.all_input_nodes[0] in self.faults
+            if not undoes:  # it only returns to the size that the fault before it left
+                self.faults[node] = self.reference.at(producer(node))
             self._adopt(node, place)
             self._walk([n for n in self._after(node) if n not in self.places])
 
@@ -238,6 +240,8 @@ class Matching:
         """The value that the IR has in place of the node's."""
         if (own := (self.results.get(node, ""), 0)) in self.ir.tensors:
             return own
+        if lossy := self._lossy_reshape(node):
+            return lossy
         ahead = [n for n in self._after(node) if n not in self.places][:_LOOKAHEAD]
         for place in itertools.islice(self._candidates(node), _MOST_CANDIDATES):
             if self._trials < _MOST_TRIALS and self._rejoins(node, place, ahead, lost):
@@ -252,6 +256,20 @@ class Matching:
         return (
             (name, 0) if origin and origin.node == name and (name, 0) in self.ir.tensors else None
         )
+
+    def _lossy_reshape(self, node: fx.Node) -> Place | None:
+        """TVM reshapes to another number of elements, and back, so nothing after it tells."""
+        if op_family(node) not in ("view", "reshape", "unsqueeze", "squeeze", "_unsafe_view"):
+            return None
+        data, own = self.places.get(node.all_input_nodes[0]), self._value(node)
+        lossy = (
+            place
+            for place, tensor in self.ir.tensors.items()
+            if (value := self.ir.listed[place[0]]).op == "reshape"
+            if data and data[0] in value.inputs[:1]
+            if tensor.ndim == own.ndim and tensor.numel() != own.numel()
+        )
+        return next(lossy, None)
 
     def _shares_origin(self, result: fx.Node) -> bool:
         """Whether the exporter made a value of this name from the op that has this result."""

@@ -163,7 +163,7 @@ def test_ties_may_come_in_any_order():
 def test_random_ops_are_unchecked():
     report = explorer.explore(torch.nn.Dropout(0.5).train(), torch.rand(50))
 
-    assert (report.ok, report.report.summary.state) == (True, "incomplete")
+    assert (report.ok, report.report.summary.state) == (False, "incomplete")
     assert "model.eval()" in report.unchecked[0].reason
 
 

@@ -32,6 +32,8 @@ TARGETS = {
     "onnx": "tests.planted_faults.in_onnx:DYNAMO",
     "onnx-torchscript": "tests.planted_faults.in_onnx:TORCHSCRIPT",
     "relax": "tests.planted_faults.in_relax:RELAX",
+    "coreml": "tests.planted_faults.in_coreml:TRACED",
+    "coreml-export": "tests.planted_faults.in_coreml:EXPORTED",
 }
 KINDS = "axis", "offset", "swapped operands", "dropped write", "fixed size"
 UNALTERED = "unaltered"

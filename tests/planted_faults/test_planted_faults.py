@@ -7,6 +7,7 @@ import pytest
 from tests.planted_faults import harness
 
 PROGRAMS = "slice_step", "rows", "gather", "put_slice", "put_columns", "index_fill+sizes"
+IN_CORE_ML = "rows", "gather", "put_slice", "scatter_add", "tied"  # it converts not all of those
 
 
 @pytest.fixture(scope="module")
@@ -16,8 +17,10 @@ def runtime():
 
 
 @pytest.mark.corpus
-@pytest.mark.parametrize("name", PROGRAMS)
-@pytest.mark.parametrize("target", harness.TARGETS)
+@pytest.mark.parametrize(
+    ("target", "name"),
+    [(t, name) for t in harness.TARGETS for name in (IN_CORE_ML if "coreml" in t else PROGRAMS)],
+)
 def test_an_alteration_is_found_on_its_op_and_the_unaltered_file_is_ok(target, name, runtime):
     trials = [*harness.trials(target, name, runtime)]
 

@@ -31,6 +31,8 @@ def judge(
     if own := _placed_by_converter(further, turn, outcome):
         _report(further, turn, what, placed(further, turn, own, is_same_graph=True))
         return False
+    shown_by, witness = what.partition(" ")[2], further.spelled(turn.inputs)
+    further.converted.keep_calls(shown_by)
     captured, closer = further.look_closer(turn, outcome, state or {})
     found = [finding for finding in closer.report.findings if finding.kind != "capture"]
     if not found and closer.report.summary.state != "ok":
@@ -56,7 +58,6 @@ def _placed_by_converter(further: Further, turn: Turn, outcome: Outcome) -> list
 def _report(further: Further, turn: Turn, what: str, findings: list[Finding]) -> None:
     for finding in findings:
         message = f"{what[0].upper()}{what[1:]}: {finding.message}"
-        shown_by, witness = what.partition(" ")[2], further.spelled(turn.inputs)
         add(
             further.ledger,
             dataclasses.replace(finding, message=message, shown_by=shown_by, witness=witness),

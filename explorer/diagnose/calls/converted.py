@@ -33,6 +33,7 @@ class Converted:
         self.captured, self.recipe, self.lease = captured, recipe, lease
         self._made: list[tuple[Inputs, dict[str, Any]]] = []
         self._follows_example = True  # the calls that were made go on from the example's
+        self.showing: dict[str, list[Inputs]] = {}  # by `Finding.shown_by`: the calls that it takes
         self.was_right = False  # as a whole, on the example
         self._adopt(public, session)
 
@@ -45,6 +46,10 @@ class Converted:
     def keeps_writes(self) -> bool:
         """Whether what `call` runs has them if the converter does. A part of a graph has none."""
         return self.public.whole is not None if self.public else self.recipe.converter.repeats
+
+    def keep_calls(self, shown_by: str) -> None:
+        made = [inputs for inputs, _ in self._made]
+        self.showing[shown_by] = made if self.captured.has_state else made[-1:]
 
     def resume(self, lease: Lease) -> None:
         """In a later lease. If anything else has had the worker, the program is converted anew."""

@@ -106,6 +106,7 @@ def _forgets(further: Further, fresh: Turn, answer: Answer) -> bool:
 def _find_forgotten(further: Further, turn: Turn, answer: Answer, number: int) -> None:
     assert isinstance(answer.results, list)
     wrong = further.wrong(turn.results, answer.results)
+    further.converted.keep_calls(f"call {number}")
     places = {path: _place_of(further, write) for path, write in _read_writes(further).items()}
     if not places and (first := attempt(further.captured.program, {}, trails=True)):
         sources = first.makers.items()

@@ -3,10 +3,11 @@
 import math
 import textwrap
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from explorer.capture.graph import dtype_name
+from explorer.capture.program import Inputs
 from explorer.converters.functions import takes
 from explorer.converters.harness import Harness, Job, as_keywords
 from explorer.converters.recipe import Recipe
@@ -15,6 +16,7 @@ from explorer.diagnose.examine import Examination
 from explorer.errors import ExplorerError
 from explorer.report import privacy, words
 from explorer.report.finding import KIND_WORDS
+from explorer.report.lesson import WRITE_NOT_KEPT
 from explorer.report.model import Finding, Report
 from explorer.tools.reproduce import building, literals, resizing
 from explorer.tools.reproduce.fills import Style
@@ -46,6 +48,11 @@ def write(
         raise ExplorerError(
             f"There is no script for converter={report.converter.name!r}, which another package "
             "registers. reduce() still gives the smallest program."
+        )
+    if finding.cause and finding.cause.rule == WRITE_NOT_KEPT and not finding.shown_by:
+        raise ExplorerError(
+            "A script compares results, and this write into an input changes none. reduce() still "
+            "gives the smallest program."
         )
     for step in sketch.steps:
         if getattr(step.function, "namespace", "aten") not in ("aten", "prims"):
@@ -82,7 +89,7 @@ def write(
         *[f"dynamic_shapes = {declared}"] * job.dynamic,
         "",
         *harness.convert,
-        *_comparison(sketch, job, harness),
+        *_comparison(sketch, job, harness, examined.converted.showing.get(finding.shown_by, [])),
     ]
     imports = ["import torch", *["from torch.export import Dim"] * job.dynamic, *harness.imports]
     imports = ["import copy"] * any("copy.deepcopy(" in line for line in body) + imports
@@ -141,15 +148,27 @@ def _tuple(parts: list[str]) -> str:
     return f"({', '.join(parts)}{',' * (len(parts) == 1)})"
 
 
-def _comparison(sketch: Sketch, job: Job, harness: Harness) -> list[str]:
+def _comparison(sketch: Sketch, job: Job, harness: Harness, calls: list[Inputs]) -> list[str]:
     if not harness.compares:
         return []
     lines = [*harness.run, _assertion(sketch, job, harness)]
+    if calls:
+        given = [operand for operand in sketch.operands.values() if not operand.held]
+        later = [
+            _tuple([literals.tensor(_holding(o, inputs.get(n))) for n, o in enumerate(given)])
+            for inputs in calls
+        ]
+        loop = ["later_calls = [", *(f"    {call}," for call in later), "]"]
+        return [*loop, "for args in args, *later_calls:", *(f"    {line}" for line in lines)]
     if job.dynamic and (grown := _grown(sketch)):
         others = [literals.tensor(o) for o in grown.operands.values() if not o.held]
         loop = [f"others = {_tuple(others)}", "for args in args, others:"]
         return [*loop, *(f"    {line}" for line in lines)]
     return lines
+
+
+def _holding(operand: Operand, value: torch.Tensor | None) -> Operand:
+    return operand if value is None else replace(operand, value=value, formula="")
 
 
 def _assertion(sketch: Sketch, job: Job, harness: Harness) -> str:

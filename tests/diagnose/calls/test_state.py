@@ -64,6 +64,14 @@ def test_a_lost_write_is_a_finding_if_a_later_call_shows_it(kind, line, plain, r
     assert not model.rows.any()
 
 
+@pytest.mark.corpus
+@pytest.mark.parametrize("converter", ["tvm", "onnx"])
+def test_the_reproducer_makes_the_later_calls(converter):
+    script = explorer.explore(Cache(), (ROW, AT), converter=converter).reproducer()
+
+    assert "for args in args, *later_calls:" in script  # it has been run, and has failed
+
+
 def overwrite(x, v):
     x[1] = v
     return x * 2

@@ -85,6 +85,10 @@ def limited(cancelled: threading.Event, timeout: float | None = None) -> Iterato
         _terms.reset(token)
 
 
+def with_timeout(seconds: float) -> contextlib.AbstractContextManager[None]:
+    return limited((_terms.get() or _Terms()).cancelled, seconds)
+
+
 def is_apart() -> bool:
     return _is_apart
 

@@ -59,6 +59,10 @@ class Step:
     def is_read(self) -> bool:
         return self.name in _READS
 
+    @property
+    def is_number(self) -> bool:
+        return self.is_read and self.seen not in ("True", "False")
+
 
 class Trail(TorchFunctionMode):
     def __init__(self) -> None:

@@ -1,10 +1,14 @@
 """Calls a program in PyTorch several times in a row, and notes what each call leaves behind."""
 
 import contextlib
+import time
+import zlib
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import torch
 
 from explorer.capture.apart import LostError
@@ -25,6 +29,7 @@ class Turn:
     results: list[Any]
     written: Inputs  # the new value of each input that the call wrote into
     state: dict[str, Any]  # and of each thing in the model that it changed, by its path
+    seconds: float
     trail: list[Step] = field(default_factory=list)
     makers: dict[str, Source | None] = field(default_factory=dict)  # for `state`, with a trail
 
@@ -52,12 +57,15 @@ def in_turn(program: Program, calls: Sequence[Inputs], *, trails: bool = False) 
     return program.apart(run)
 
 
-def attempt(program: Program, inputs: Inputs, *, trails: bool = False) -> Turn | None:
-    """A first call on other inputs. None if PyTorch refuses them, or crashes or hangs on them."""
+def attempt(
+    program: Program, inputs: Inputs, *, trails: bool = False, may_hang: bool = True
+) -> Turn | None:
+    """A first call on other inputs. None if PyTorch refuses them, crashes, or does what it may."""
     try:
         return in_turn(program, [inputs], trails=trails)[0]
     except ExplorerError as error:
-        if type(error) not in (ExplorerError, LostError):  # a cancellation
+        is_cancelled = type(error) not in (ExplorerError, LostError)
+        if is_cancelled or (getattr(error, "timed_out", False) and not may_hang):
             raise
         return None
 
@@ -67,21 +75,18 @@ def _take(example: Call, inputs: Inputs, trails: bool) -> Turn:
     leaves = pytree.tree_leaves((call.args, call.kwargs))
     given = {n: _Before.of(leaf) for n, leaf in enumerate(leaves) if torch.is_tensor(leaf)}
     held = {path: _Before.of(value) for path, value in _held(call.module)}
-    trail = Trail()
+    trail, start = Trail(), time.monotonic()
     with trail if trails else contextlib.nullcontext():
         results = call.results()
     written = {n: leaves[n].clone() for n, was in given.items() if was.is_changed(leaves[n])}
     for place in written:
         if leaves[place].shape == given[place].value.shape:
             leaves[place].data.copy_(given[place].value)  # it may be the example's
-    state = {
-        path: value
-        for path, value in _held(call.module)
-        if path not in held or held[path].is_changed(value)
-    }
+    now = dict.fromkeys(held) | dict(_held(call.module))  # what is gone has changed too
+    state = {path: v for path, v in now.items() if path not in held or held[path].is_changed(v)}
     makers = {path: trail.maker_of(value) for path, value in state.items()}
     state = {path: v.detach().clone() if torch.is_tensor(v) else v for path, v in state.items()}
-    return Turn(inputs, results, written, state, trail.steps, makers)
+    return Turn(inputs, results, written, state, time.monotonic() - start, trail.steps, makers)
 
 
 @dataclass(frozen=True)
@@ -92,16 +97,17 @@ class _Before:
 
     @classmethod
     def of(cls, value: Any) -> "_Before":
-        if not torch.is_tensor(value) or value.is_inference():
+        if not torch.is_tensor(value):
             return cls(value, value, None)
         # A write through `.data` is not counted, and the weights are too many to copy.
         is_weight = isinstance(value, torch.nn.Parameter) and value.requires_grad
-        return cls(value, value if is_weight else value.clone(), write_count(value))
+        version = None if value.is_inference() else write_count(value)
+        return cls(value, value if is_weight else value.clone(), version)
 
     def is_changed(self, now: Any) -> bool:
         if not (torch.is_tensor(now) and torch.is_tensor(self.value)):
             return repr(now) != repr(self.value)
-        if now is self.original and self.version not in (None, write_count(now)):
+        if now is self.original and self.version is not None and self.version != write_count(now):
             return True
         return now is not self.value and not is_same(now, self.value)
 
@@ -128,8 +134,14 @@ def _held(model: torch.nn.Module) -> Iterator[tuple[str, Any]]:
 def _within(path: str, value: Any, depth: int) -> Iterator[tuple[str, Any]]:
     if isinstance(value, torch.Tensor) or type(value) in (bool, int, float):
         yield path, value
+    elif isinstance(value, np.ndarray):
+        yield path, zlib.crc32(value.tobytes())
     elif depth and not callable(value) and not isinstance(value, type(torch)):
-        parts = value if isinstance(value, dict | list | tuple) else getattr(value, "__dict__", ())
+        parts = (
+            value
+            if isinstance(value, dict | list | tuple | deque)
+            else getattr(value, "__dict__", ())
+        )
         if len(parts) <= _LONGEST:
             for key, part in parts.items() if isinstance(parts, dict) else enumerate(parts):
                 yield from _within(f"{path}.{key}", part, depth - 1)

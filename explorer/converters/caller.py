@@ -141,11 +141,6 @@ class Caller:
         left = [*filter(torch.is_tensor, pytree.tree_leaves(args))]
         return Called(_as_tensors(returned), arguments=left)
 
-    def restart(self) -> None:
-        """See `ConverterEntry.keeps_state`."""
-        assert self._kept is not None
-        self._kept.converted.restart()
-
     def inside(self, errand: Errand) -> dict[str, list[Any]]:
         """Of the kept conversion, in its latest call."""
         kept = self._kept

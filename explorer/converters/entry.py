@@ -92,8 +92,7 @@ class ConverterEntry:
     spell: Callable[[Any], str | None] | None = None  # its own objects, as Python text
     reducer: Reducer | None = None  # pickles its own objects
     suffixes: tuple[str, ...] = ()  # of the files that `functions.load` takes
-    # A conversion or a loaded file holds state from call to call. It has a `restart()` that
-    # empties that, and so has the implementation.
+    # A loaded file holds state from call to call, and so is not loaded again for each.
     keeps_state: bool = False
     harness: Callable[[Job], Harness] | None = None
     # The rest is about the implementation.

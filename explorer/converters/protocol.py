@@ -170,6 +170,9 @@ class Repeating(Protocol):
         `inputs` holds no weights. After the results come any new values that it hands back.
         """
 
+    def restart(self) -> None:
+        """Forget the state that calls have left, if it has any."""
+
 
 class Configurable(Protocol):
     """A converter whose entry says `configurable`."""

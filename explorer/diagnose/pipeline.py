@@ -93,7 +93,7 @@ def diagnose(
         if given is None and converted.was_right:
             calls.check(Further(converted, ledger, diagnose, progress))
     if ledger.findings:
-        ledger.notes += _note_training(program.function)
+        ledger.notes += _note_training(program.function) or _note_state(captured, ledger)
     ledger.close()
     report = Report(
         title=program.title,
@@ -201,6 +201,16 @@ def _attach_low_level_ir(case: Case, comparison: structure.Comparison) -> None:
     for done, node in enumerate(nodes):
         case.progress("Reading kernels", done, len(nodes))
         node.low_level_ir = case.session.low_level_ir(node.name)
+
+
+def _note_state(captured: Captured, ledger: Ledger) -> list[str]:
+    changed = [*captured.first_turn.state] if captured.first_turn else []
+    if not changed or not any(f.values and not f.shown_by for f in ledger.findings):
+        return []
+    return [
+        f"Each call changes `{changed[0]}` in the model. A converter that traces calls it too, and "
+        "may then start from what that call left."
+    ]
 
 
 def _note_training(program: Any) -> list[str]:

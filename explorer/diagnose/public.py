@@ -138,6 +138,15 @@ class PublicCall:
         arguments = self._errand, [*filter(torch.is_tensor, leaves)], state
         return lease.call(f"{CALLER}/again", *arguments, timeout=self._recipe.timeout)  # type: ignore[no-any-return]
 
+    def anew(self, lease: Lease, *, runs: bool) -> "PublicCall":
+        """Converted again, and called on the example only if it `runs`."""
+        call = copy.copy(self)
+        vars(call).pop("whole", None)
+        call._lease, call._errand, call.holder = lease, replace(self._errand, runs=runs), None
+        call.of_program()
+        call._errand = self._errand
+        return call
+
     def further(self, lease: Lease, outcome: Outcome) -> "PublicCall":
         """The same conversion, in the call that `again` has just made."""
         call = copy.copy(self)

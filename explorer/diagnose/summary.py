@@ -50,7 +50,7 @@ def _checked(ledger: Ledger, check: Check) -> str:
     nodes = ledger.nodes.values()
     if not any(node.match for node in nodes):
         return "no result to compare" if ledger.faulty else "nothing checked"
-    if not any(node.values for node in nodes):
+    if not any(node.values for node in nodes) and not any(f.shown_by for f in ledger.findings):
         return "shapes checked, no values"
     if check == "indexing":
         return "shapes checked, and values of indexing ops only"

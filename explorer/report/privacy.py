@@ -76,9 +76,12 @@ def _node(node: Node) -> Node:
 
 
 def _message(finding: Finding) -> str:
+    if finding.shown_by:
+        sentences = re.split(r"(?<=\.) ", finding.message.split(f"{finding.shown_by}: ", 1)[-1])
+        words = without_paths(" ".join(each for each in sentences if not _ELEMENT.search(each)))
+        return f"The first call is right, and a further one is not. {words}".strip()
     if finding.values:
-        call = f" It shows only on a further call ({words_of(finding.shown_by)})."
-        return f"{finding.values.tally()}." + call * bool(finding.shown_by)
+        return f"{finding.values.tally()}."
     rest = finding.message.replace(str(finding.expected), "").replace(str(finding.actual), "")
     is_of_shapes = finding.kind == "shape" and not _ELEMENT.search(rest)
     return without_paths(finding.message) if is_of_shapes else words_of(finding.message)
@@ -86,6 +89,8 @@ def _message(finding: Finding) -> str:
 
 def _finding(finding: Finding) -> Finding:
     cause = finding.cause
+    if finding.shown_by:  # whose sizes may be numbers that were read from an input
+        finding = dataclasses.replace(finding, expected=None, actual=None, axes=[])
     return Finding(
         finding.kind,
         finding.node,

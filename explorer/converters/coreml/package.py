@@ -73,9 +73,6 @@ class Package:
     def states(self, model: Model) -> States:
         return self._states.setdefault(model, States([*map(self._state, model.states)]))
 
-    def restart(self) -> None:
-        self._states.clear()
-
     def takers(self, model: Model) -> list[Any]:
         """For each of the program's tensors, the input that takes it."""
         variables = [v for v in model.function.inputs.values() if not is_state(v)]

@@ -52,7 +52,7 @@ def _flexible(number: int, shape: Any, names: dict[Any, str]) -> dict[int, Size]
     if listed := _fields(shape).get("shapes"):
         by_axis = enumerate(zip(*map(_sizes, listed), strict=False))
         return {
-            axis: Size(f"size_{number}_{axis}", min(sizes), max(sizes), sizes)
+            axis: Size(f"inputs[{number}].shape[{axis}]", min(sizes), max(sizes), sizes)
             for axis, sizes in by_axis
             if len(set(sizes)) > 1
         }
@@ -62,7 +62,11 @@ def _flexible(number: int, shape: Any, names: dict[Any, str]) -> dict[int, Size]
             # coremltools numbers the symbols that it makes up.
             symbol = str(given["symbol"] or "is0")
             is_named = not symbol.removeprefix("is").isdigit()
-            name = symbol if is_named else names.setdefault(id(size), f"size_{number}_{axis}")
+            name = (
+                symbol
+                if is_named
+                else names.setdefault(id(size), f"inputs[{number}].shape[{axis}]")
+            )
             high = given["upper_bound"]
             found[axis] = Size(name, given["lower_bound"], high if high >= 0 else None)
     return found

@@ -72,6 +72,9 @@ class OnnxConverter:
         graph = self.translator.graph
         return self._run(graph, self._program, exporter.arguments(graph, inputs))
 
+    def restart(self) -> None:
+        """It has no state."""
+
     def _run(self, graph: TorchGraph, program: ONNXProgram, arguments: Any) -> list[Any] | Failure:
         outputs = runtime.run(program, arguments, self._announce)
         return outputs if isinstance(outputs, Failure) else exporter.as_results(graph, outputs)

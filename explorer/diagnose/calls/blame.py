@@ -12,7 +12,7 @@ from explorer.diagnose.inside import NO_OP_IS_WRONG, WHOLE_PROGRAM
 from explorer.diagnose.ledger import Ledger
 from explorer.diagnose.ops import record_failure
 from explorer.diagnose.public import Outcome
-from explorer.report.model import Finding, Source, Unchecked
+from explorer.report.model import Finding, Source
 
 _READ = "Python reads a tensor here, and a trace keeps what it read from the example."
 _BRANCH = "PyTorch then takes another branch here{}, and the converted model keeps the example's."
@@ -22,25 +22,24 @@ def judge(
     further: Further, turn: Turn, outcome: Outcome, what: str, state: dict[str, Any] | None = None
 ) -> bool:
     """Say whether the call was right. `what` names it, as in "with n = 6"."""
-    ledger = further.ledger
     if further.agrees(turn, outcome):
         return True
     if reason := cannot_tell(outcome):
         further.lack(f"the results {what}", reason)
         return False
+    further.converted.keep_calls(what.partition(" ")[2])
     if own := _placed_by_converter(further, turn, outcome):
-        _report(further, turn, what, placed(further, turn, own, is_same_graph=True))
+        _report(further, turn, what, placed(further, turn, own, True))
         return False
-    shown_by, witness = what.partition(" ")[2], further.spelled(turn.inputs)
-    further.converted.keep_calls(shown_by)
     captured, closer = further.look_closer(turn, outcome, state or {})
     found = [finding for finding in closer.report.findings if finding.kind != "capture"]
     if not found and closer.report.summary.state != "ok":
         gaps = sorted(closer.report.unchecked, key=lambda gap: gap.what != WHOLE_PROGRAM)
         reason = gaps[0].reason if gaps else "they differ, and PyTorch cannot capture that call"
-        ledger.unchecked.append(Unchecked(f"the results {what}", reason))
+        further.lack(f"the results {what}", reason)
     is_same_graph = captured.graph is further.captured.graph
-    _report(further, turn, what, placed(further, turn, found, is_same_graph=is_same_graph))
+    whole = further.wrong(turn.results, outcome) if isinstance(outcome, list) else None
+    _report(further, turn, what, placed(further, turn, found, is_same_graph, whole))
     return not found and closer.report.summary.state == "ok"
 
 
@@ -56,6 +55,7 @@ def _placed_by_converter(further: Further, turn: Turn, outcome: Outcome) -> list
 
 
 def _report(further: Further, turn: Turn, what: str, findings: list[Finding]) -> None:
+    shown_by, witness = what.partition(" ")[2], further.spelled(turn.inputs)
     for finding in findings:
         message = f"{what[0].upper()}{what[1:]}: {finding.message}"
         add(
@@ -74,9 +74,13 @@ def add(ledger: Ledger, finding: Finding) -> None:
 
 
 def placed(
-    further: Further, turn: Turn, found: list[Finding], *, is_same_graph: bool
+    further: Further,
+    turn: Turn,
+    found: list[Finding],
+    is_same_graph: bool,
+    whole: str | None = None,
 ) -> list[Finding]:
-    """Findings of the call's own diagnosis, on the example's nodes."""
+    """Findings of the call's own diagnosis, on the example's nodes. `whole` is its difference."""
     ledger, moved = further.ledger, []
     fixed = _what_was_fixed(further, turn) if found else None
     for finding in found:
@@ -85,7 +89,9 @@ def placed(
         source, message = finding.source, finding.message
         if fixed and (fixed.is_branch or not (is_on_op and name)):
             source, name = fixed.source, fixed.node
-            message = f"{message.removeprefix(NO_OP_IS_WRONG)} {fixed.words}"
+            message = f"{whole or message.removeprefix(NO_OP_IS_WRONG)} {fixed.words}"
+            if is_on_op:  # of another graph, so its evidence is not this op's
+                finding = Finding(finding.kind, None, None, "", detail=finding.detail)
         elif fixed and (name == fixed.node or _is_same_line(source, fixed.source)):
             message = f"{message} {fixed.words}"
         elif not is_on_op:
@@ -130,7 +136,8 @@ def _what_was_fixed(further: Further, turn: Turn) -> _Fixed | None:
         # A branch on a size reads nothing, so the first op that differs stands for it.
         decisive = reads[-1] if reads and reads[-1] >= changed[-1] - 1 else changed[-1]
         step = _at(after, decisive) or old
-        calls = f" and calls `{new.name.strip('_')}`" if new and not new.is_read else ""
+        is_other = new and not new.is_read and all(new.name != each.name for each in before)
+        calls = f" and calls `{new.name.strip('_')}`" if new and is_other else ""
         node = _next_node(further.ledger, before[changed[-1] :])
         return _Fixed(step.source if step else None, node, _BRANCH.format(calls), True)
     if not reads:

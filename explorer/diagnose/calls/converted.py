@@ -1,6 +1,6 @@
 """The one conversion of a program, which its worker keeps so that it can be called again."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -9,7 +9,7 @@ from explorer.capture.captured import Captured
 from explorer.capture.program import Inputs
 from explorer.converters.protocol import Failure, in_place_of
 from explorer.converters.recipe import Recipe
-from explorer.diagnose.public import CALLER, Outcome, PublicCall
+from explorer.diagnose.public import Outcome, PublicCall
 from explorer.diagnose.session import Session
 from explorer.worker.pool import Lease
 from explorer.worker.process import Worker, WorkerLostError
@@ -18,7 +18,8 @@ from explorer.worker.process import Worker, WorkerLostError
 @dataclass(frozen=True)
 class Answer:
     results: Outcome  # in line with the graph's
-    handed_back: list[Any]  # all that it returned, and the arguments as it left them
+    returned: list[Any]  # with any new values that it hands back
+    arguments: Inputs = field(default_factory=dict)  # as it left them
 
 
 class Converted:
@@ -61,10 +62,12 @@ class Converted:
         self._holder = None
         self._made.clear()
 
-    def restart(self) -> None:
-        """The next call is a first one."""
-        self.forget()
-        self._follows_example = False
+    def first_call(self, inputs: Inputs) -> Outcome:
+        """With no state from earlier ones."""
+        if self.captured.has_state:
+            self.forget()
+            self._follows_example = False
+        return self.call(inputs).results
 
     def call(self, inputs: Inputs, state: dict[str, Any] | None = None) -> Answer:
         """It has the state that earlier calls left. `state` has buffers that it handed back."""
@@ -80,18 +83,15 @@ class Converted:
 
     def _from_the_start(self) -> Answer:
         captured, recipe = self.captured, self.recipe
-        public = PublicCall(self.lease, captured.program, recipe) if self.public else None
+        public = self.public and self.public.anew(self.lease, runs=self._follows_example)
         session = None if public else Session(self.lease, captured, recipe)
-        if public:
-            public.captured = captured
-            outcome = public.of_program()
-        elif session:
-            outcome = session.run_program(captured.values)
-        if not isinstance(outcome, list):
+        if session:
+            session.run_program(captured.values)
+        if not ((public and public.holder) or (session and session.holder)):
             return Answer(Failure("unavailable", "converting it again failed"), [])
         self._adopt(public, session)
-        if recipe.converter.keeps_state and not self._follows_example:
-            self.lease.call(f"{CALLER}/restart" if public else "restart", timeout=recipe.timeout)
+        if session and recipe.converter.repeats and not self._follows_example:
+            self.lease.call("restart", timeout=recipe.timeout)
         earlier = self._made if captured.has_state else self._made[-1:]
         return [self._call(*each) for each in earlier][-1]
 
@@ -102,7 +102,9 @@ class Converted:
             called = self.public.again(self.lease, leaves, state)
             if isinstance(called.outcome, Failure):
                 return Answer(called.outcome, [])
-            return Answer(self.public.aligned(called.outcome), [*called.outcome, *called.arguments])
+            places = (place for place, leaf in enumerate(leaves) if torch.is_tensor(leaf))
+            left = {} if self.recipe.artifact else dict(zip(places, called.arguments, strict=False))
+            return Answer(self.public.aligned(called.outcome), called.outcome, left)
         assert graph is not None
         values, timeout = captured.values_given(inputs), self.recipe.timeout
         if self.recipe.converter.repeats:

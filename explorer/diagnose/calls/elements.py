@@ -1,5 +1,6 @@
 """Calls the conversion on other elements, for which Python reads or a mask selects otherwise."""
 
+import itertools
 from collections.abc import Iterator
 
 import torch
@@ -8,45 +9,84 @@ from explorer.capture import trail
 from explorer.capture.captured import Captured
 from explorer.capture.internals import pytree
 from explorer.capture.trail import Step
-from explorer.capture.turns import attempt, is_same
+from explorer.capture.turns import Turn, attempt, is_same
 from explorer.diagnose.calls import blame, tensors
 from explorer.diagnose.calls.further import Further
+from explorer.indexing.rules.story import listed
+from explorer.report.model import Unchecked
 
 _MOST_ATTEMPTS = 48  # eager runs
-_MOST_CALLS = 6
+_MOST_CALLS = 12  # after which only another branch gets one
+_FAR = 20  # times the example's magnitude, where float16 may fail for another reason
 
 
 def check(further: Further) -> None:
-    captured, ledger = further.captured, further.ledger
-    if not _may_follow_data(captured) or not (
-        example := attempt(captured.program, {}, trails=True)
-    ):
+    captured, recipe = further.captured, further.converted.recipe
+    may_trace = captured.traced or not recipe.intercepts
+    if not (may_trace or _may_follow_data(captured)):
         return
-    steps = example.trail
-    unmoved = {step.source for step in steps if _follows_data(step)}
-    moved: set[object] = set()
-    choices = [(n, _others(x)) for n, x in further.examples.items() if x.numel()]
-    calls = 0
-    for _, (place, tensor) in zip(range(_MOST_ATTEMPTS), _in_turn(choices), strict=False):
-        if not unmoved or calls == _MOST_CALLS:
-            break
-        turn = attempt(captured.program, {place: tensor}, trails=True)
-        changed = [n for n in trail.changes(steps, turn.trail) if n < len(steps)] if turn else []
-        # A selection that is empty is a corner, and for the probe.
-        if not turn or _empties(turn.trail) > _empties(steps):
-            continue
-        if not (new := {(place, steps[n].source) for n in changed} - moved):
-            continue
-        moved |= new
-        unmoved -= {source for _, source in new}
-        calls += 1
+    if not (example := attempt(captured.program, {}, trails=True)):
+        return
+    for turn in itertools.chain(
+        _moving(further, example.trail, may_trace),
+        _fresh(further, example.trail) if may_trace else (),
+    ):
         further.progress("Running it on other elements", 0, 0)
-        if captured.has_state:
-            further.converted.restart()
-        what = further.spelled(turn.inputs) or f"other elements in {further.names[place]}"
-        blame.judge(further, turn, further.converted.call(turn.inputs).results, f"with {what}")
-        if ledger.findings or ledger.lacks_calls:
+        names = listed([further.names[place] for place in turn.inputs])
+        what = further.spelled(turn.inputs) or f"other elements in {names}"
+        blame.judge(further, turn, further.converted.first_call(turn.inputs), f"with {what}")
+        if further.ledger.findings or further.ledger.lacks_calls:
             return
+
+
+def _moving(further: Further, steps: list[Step], may_trace: bool) -> Iterator[Turn]:
+    """Runs in which Python reads other values, or a mask has other hits."""
+    unsettled = {n for n, step in enumerate(steps) if _follows_data(step)}
+    choices = [(n, _others(x)) for n, x in further.examples.items() if x.numel()]
+    calls, branches = 0, set[int]()
+    for place, tensor in itertools.islice(_in_turn(choices), _MOST_ATTEMPTS):
+        if not (unsettled or (may_trace and any(step.is_sized_by_data for step in steps))):
+            break  # or else Python may yet branch on a number of hits, which reads nothing
+        if not (turn := attempt(further.captured.program, {place: tensor}, trails=True)):
+            continue
+        changed = [*trail.changes(steps, turn.trail)]
+        ends = (
+            each[changed[-1]] if changed[-1] < len(each) else None for each in (steps, turn.trail)
+        )
+        branch = set() if not changed or trail.is_same_call(*ends) else {changed[-1]} - branches
+        is_worth = calls < _MOST_CALLS and not _is_far(tensor, further.examples[place])
+        is_worth &= _empties(turn.trail) <= _empties(steps)
+        if branch or (is_worth and unsettled.intersection(changed)):
+            calls, branches = calls + 1, branches | branch
+            # A number may yet reach a threshold, unless this was one.
+            unsettled -= {
+                n for n in changed if n < len(steps) and (branch or not steps[n].is_number)
+            }
+            yield turn
+    places = (steps[n].source for n in sorted(unsettled) if steps[n].name == "__bool__")
+    for source in dict.fromkeys(filter(None, places)):
+        if not source.text.startswith("assert"):
+            what = f"the other branch at {source.label}:{source.line}"
+            further.ledger.unchecked.append(Unchecked(what, "no input that was tried takes it"))
+
+
+def _fresh(further: Further, steps: list[Step]) -> Iterator[Turn]:
+    """A trace also fixes what torch itself reads, as in `torch.tensor([x[0], x[1]])`."""
+    floats, integers = {}, {}
+    for place, x in further.examples.items():
+        if x.numel() and x.is_floating_point() and not tensors.is_whole(x):
+            floats[place] = x if tensors.is_mask(x) else tensors.drawn(x, x.shape, 2)
+        elif x.numel() == 1 and tensors.is_integer(x):
+            integers[place] = next(_others(x))
+    for inputs in [floats | integers, floats][: 1 + bool(integers)]:
+        turn = attempt(further.captured.program, inputs, trails=True) if inputs else None
+        if turn and _empties(turn.trail) <= _empties(steps):
+            yield turn
+            return
+
+
+def _is_far(tensor: torch.Tensor, example: torch.Tensor) -> bool:
+    return tensor.is_floating_point() and bool(tensor.abs().max() > _FAR * example.abs().max() + 1)
 
 
 def _may_follow_data(captured: Captured) -> bool:
@@ -64,6 +104,7 @@ def _follows_data(step: Step) -> bool:
 
 
 def _empties(steps: list[Step]) -> int:
+    """A selection that is empty is a corner, and for the probe."""
     return sum(not step.is_read and 0 in step.seen for step in steps)
 
 
@@ -96,7 +137,7 @@ def _changed(x: torch.Tensor) -> Iterator[torch.Tensor]:
         for truth in 0, 1:  # one hit fewer, and one more
             for last in (flat == 1 - truth).nonzero()[-1:]:
                 yield flat.index_put((last,), torch.tensor(truth, dtype=x.dtype)).view(x.shape)
-        yield torch.ones_like(x)
+        yield from (torch.ones_like(x), torch.zeros_like(x))
     if x.is_floating_point():
         wide = x.double().nan_to_num(0, 0, 0)
         spread = float(wide.std()) if x.numel() > 1 else 0

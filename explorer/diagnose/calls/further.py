@@ -1,5 +1,6 @@
 """Makes one further call, and says what is wrong with it."""
 
+import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
+from explorer.capture.apart import with_timeout
 from explorer.capture.captured import Captured
 from explorer.capture.graph import dtype_name, node_type
 from explorer.capture.program import Inputs
@@ -26,6 +28,9 @@ if TYPE_CHECKING:
     from explorer.diagnose.pipeline import Diagnosis
 
 _SPELLED_OUT = 24  # elements
+_PATIENCE = 15  # seconds, for a run of PyTorch on made-up inputs
+_SLOWER = 100  # or this many times the example's
+_SERIES = 4  # calls that share one limit
 
 
 @dataclass
@@ -52,6 +57,14 @@ class Further:
     def names(self) -> dict[int, str]:
         named = dict(enumerate(self.captured.program.copy(share_weights=True).leaf_names()))
         return named | {place: node.name for place, node in self.captured.input_nodes().items()}
+
+    def impatient(self) -> contextlib.AbstractContextManager[None]:
+        """A made-up input may keep a loop of the program's from ever ending."""
+        first = self.captured.first_turn
+        longest = _SERIES * self.converted.recipe.timeout
+        return with_timeout(
+            min(max(_SLOWER * first.seconds, _PATIENCE), longest) if first else longest
+        )
 
     def spelled(self, inputs: Inputs) -> str:
         return spelled({self.names[place]: tensor for place, tensor in inputs.items()})
@@ -83,11 +96,11 @@ class Further:
         converted = self.converted
         recipe = dataclasses.replace(converted.recipe, check=check)
         captured, public = self._capture(turn, state), None
+        given = [] if outcome is None else outcome
         if converted.public and not recipe.intercepts:
-            public = converted.public.further(converted.lease, [] if outcome is None else outcome)
+            public = converted.public.further(converted.lease, given)
         elif not converted.public:
             converted.forget()  # its interceptor is about to open a graph
-        given = [] if outcome is None else outcome
         return captured, self.diagnose(
             captured, recipe, converted.lease, public, _silent, None, given
         )

@@ -38,12 +38,12 @@ def telling_series(further: Further, ranges: Ranges, first: Turn) -> Series | No
         if not forgetful:
             continue
         changed = {n for turn in series.turns[1:] for n in changed_inputs(further, turn)}
-        shows = changed >= changed_inputs(further, first)
+        shows = changed >= first.written.keys()
         shows &= series.shows_state() or not further.captured.has_state
         if shows and len(forgetful) == _LATER_CALLS:
             return series
-        if best is None or (shows, len(forgetful)) > best[0]:
-            best = (shows, len(forgetful)), series
+        if best is None or (shows, len(changed), len(forgetful)) > best[0]:
+            best = (shows, len(changed), len(forgetful)), series
     return best[1] if best else None
 
 
@@ -94,6 +94,9 @@ def _series(further: Further, ranges: Ranges, first: Turn) -> Iterator[list[Inpu
             ]
         yield [elements(call, examples, masks=masks) for call in calls]
     yield [{} for _ in calls]
+    # A write such as `clamp_` may leave the example as it is.
+    signed = {n: further.examples[n] for n in first.written if further.examples[n].dtype.is_signed}
+    yield [{n: x * factor for n, x in signed.items()} for factor in (-1, 100, 0)]
 
 
 def _is_kept(x: torch.Tensor) -> bool:

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 from explorer.capture.program import Inputs
 from explorer.capture.turns import Turn, attempt
 from explorer.converters.functions import takes
+from explorer.converters.sizes import Size
 from explorer.diagnose.calls import blame, tensors
 from explorer.diagnose.calls.further import Further
 from explorer.diagnose.calls.ranges import Ranges, Sizes
@@ -26,11 +28,12 @@ def check(further: Further, ranges: Ranges) -> None:
         ledger.lacks_calls = True
         return
     right = []
+    for symbol, limits in ranges.limits.items():
+        if limits.high and any(symbol in condition.free_symbols for condition in ranges.conditions):
+            ledger.notes.append(f"Export found that {limits.name} may be at most {limits.high:,}.")
     for sizes, turn in others(further, ranges):
         further.progress(f"Running it with {ranges.named(sizes)}", 0, 0)
-        if further.captured.has_state:
-            converted.restart()
-        outcome = converted.call(turn.inputs).results
+        outcome = converted.first_call(turn.inputs)
         if not isinstance(outcome, list) and not _is_told(further):
             reason = "convert has no dynamic_shapes parameter, so it was not told of them"
             further.lack("dynamic dimensions", reason)
@@ -69,7 +72,10 @@ def others(further: Further, ranges: Ranges) -> Iterator[tuple[Sizes, Turn]]:
     if listed := {s: limits.choices for s, limits in ranges.limits.items() if limits.choices}:
         for together in [*zip(*listed.values(), strict=False)][:_CHOICES]:
             yield from first(iter([ranges.example | dict(zip(listed, together, strict=True))]))
-        return
+        fixed = {
+            s: Size(ranges.limits[s].name, ranges.example[s], ranges.example[s]) for s in listed
+        }
+        ranges = replace(ranges, limits=ranges.limits | fixed)
     yield from (larger := first(_larger(ranges)))
     yield from (smaller := first(_smaller(ranges)))
     if larger and smaller:
@@ -117,7 +123,7 @@ def _elements(ranges: Ranges, sizes: Sizes) -> int:
 def _accepted(further: Further, ranges: Ranges, sizes: Sizes) -> Turn | None:
     examples, program = further.examples, further.captured.program
     inputs = at(further, ranges, sizes)
-    if turn := attempt(program, inputs):
+    if turn := attempt(program, inputs, may_hang=False):
         return turn
     # An index may lie beyond a shorter axis.
     integers = {n: x for n, x in (examples | inputs).items() if tensors.is_integer(x)}

@@ -43,13 +43,12 @@ def check(further: Further, ranges: Ranges) -> None:
         )
         further.lack(_WHAT, why)
         return
-    if not series.shows_state() and any(
-        _is_placed(further, w) for w in _read_writes(further).values()
-    ):
-        ledger.unchecked.append(Unchecked(_WHAT, "no later call that was tried reads it"))
+    counts = any(isinstance(value, int | float) for value in series.turns[-1].state.values())
+    if not series.shows_state() and (counts or _read_writes(further)):
+        ledger.unchecked.append(Unchecked(_WHAT, "no later call that was tried depends on it"))
     if not matters:
         return
-    state, carried = dict(first.state), dict[str, Any]()
+    state, carried, unseen = dict(first.state), dict[str, Any](), set(first.written)
     if converted.recipe.artifact and not converted.recipe.converter.keeps_state:
         # Such a file takes its buffers as inputs.
         carried = _handed_back(further, state, converted.call({}))
@@ -63,6 +62,12 @@ def check(further: Further, ranges: Ranges) -> None:
             return
         state |= turn.state
         carried |= _handed_back(further, turn.state, answer)
+        unseen -= changed_inputs(further, turn) | _handed_back(further, turn.written, answer).keys()
+    for place in sorted(unseen):
+        what = f"the write into {further.names[place]}"
+        ledger.unchecked.append(
+            Unchecked(what, "it changed no element in the calls that were tried")
+        )
     ledger.notes.append(
         f"The results of {len(series.turns)} calls in a row match, with what each wrote carried on."
     )
@@ -72,7 +77,8 @@ def _handed_back(further: Further, values: dict[Any, Any], answer: Answer) -> di
     """Those of the values that are among what the conversion gave, in any shape."""
     found, narrows = {}, further.converted.recipe.converter.narrows
     for key, value in values.items():
-        for output in filter(torch.is_tensor, answer.handed_back if torch.is_tensor(value) else ()):
+        outputs = [*answer.returned, answer.arguments.get(key)] if torch.is_tensor(value) else []
+        for output in filter(torch.is_tensor, outputs):
             if output.numel() == value.numel() and key not in found:
                 shaped = output.reshape(value.shape)
                 (compared,) = differences([None], [value], [shaped], "", narrows=narrows)
@@ -91,11 +97,6 @@ def _read_writes(further: Further) -> dict[str, fx.Node]:
     return {graph.weights[name]: w for name, w in writes if name in read & graph.weights.keys()}
 
 
-def _is_placed(further: Further, write: fx.Node) -> bool:
-    """Whether it may be other positions that show it."""
-    return further.ledger.nodes[producer(write).name].indexing
-
-
 def _forgets(further: Further, fresh: Turn, answer: Answer) -> bool:
     """A tracer calls the model, and so may start from what that call left."""
     if further.agrees(fresh, answer.results):
@@ -112,7 +113,7 @@ def _find_forgotten(further: Further, turn: Turn, answer: Answer, number: int) -
         sources = first.makers.items()
         places = {path: (blame.node_at(further.ledger, at), at) for path, at in sources}
         places = {path: place for path, place in places.items() if place[1]} or places
-    for path, (name, source) in places.items():
+    for path, (name, source) in (places or {"the model": (None, None)}).items():
         message = (
             f"The write into `{path}` is lost: each call of the converted model starts from the "
             f"same value. In call {number}: {wrong}"

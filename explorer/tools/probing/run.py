@@ -90,7 +90,11 @@ class _Probing:
     def _turn(self) -> Iterator[None]:
         if self._unasked:
             self._task.give_way()
-        with self._task.worker(self._examined.recipe) as lease, quietly():
+        with (
+            self._task.worker(self._examined.recipe) as lease,
+            quietly(),
+            self._further.impatient(),
+        ):
             self._examined.program()
             self._converted.resume(lease)
             yield
@@ -101,9 +105,7 @@ class _Probing:
         with self._turn():
             self._task.step(f"Probing with {what}", 0, 0)
             if check == "all" or (converted.was_right and not self._examined.recipe.intercepts):
-                if further.captured.has_state:
-                    converted.restart()
-                outcome = converted.call(turn.inputs).results
+                outcome = converted.first_call(turn.inputs)
                 if reason := cannot_tell(outcome):
                     self.probed.gaps.append(f"with {what}: {reason}")
                     return False
@@ -144,7 +146,7 @@ class _Probing:
                 self.probed.gaps.append(str(gap))
         findings = [finding for finding in report.findings if finding.kind != "capture"]
         is_same_graph = closer.captured.graph is further.captured.graph
-        placed = blame.placed(further, turn, findings, is_same_graph=is_same_graph)
+        placed = blame.placed(further, turn, findings, is_same_graph)
         inputs = {further.names[place]: tensor for place, tensor in turn.inputs.items()}
         for finding, moved in zip(findings, placed, strict=True):
             if moved.node not in self._known:

@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+import torch
+
 from explorer.capture.graph import dtype_name
 from explorer.capture.program import Inputs
 from explorer.converters.functions import takes

@@ -221,9 +221,9 @@ DECLARED = """[
 def test_the_declared_sizes_are_read_however_the_options_came(made):
     ct.converters.mil.converter._reset_conversion_state()  # which frees the names of sizes
     assert size_ranges({"inputs": made()}, 3) == [
-        {0: Size("rows", 2, 8), 2: Size("size_0_2", 1, None)},
+        {0: Size("rows", 2, 8), 2: Size("inputs[0].shape[2]", 1, None)},
         {},
-        {1: Size("size_2_1", 2, 4, (2, 4)), 2: Size("size_2_2", 3, 6, (6, 3))},
+        {1: Size("inputs[2].shape[1]", 2, 4, (2, 4)), 2: Size("inputs[2].shape[2]", 3, 6, (6, 3))},
     ]
 
 

@@ -1,5 +1,6 @@
 """Writes that outlast a call."""
 
+import collections
 import copy
 
 import onnx
@@ -94,6 +95,38 @@ def test_a_write_into_an_input_must_be_handed_back(converter):
 
 def test_a_write_that_changes_nothing_when_it_is_repeated():
     assert not explorer.explore(lambda x: x.relu_() + 1, torch.linspace(-1, 1, 4)).ok
+
+
+def remember(x, previous):
+    change = x - previous
+    previous.copy_(x)
+    return change
+
+
+@pytest.mark.parametrize("function", [remember, lambda x, y: x.clamp_(min=0) + y])
+def test_a_write_that_the_example_hides(function):
+    report = explorer.explore(function, (torch.rand(3), torch.rand(3)), converter="onnx")
+
+    assert [finding.cause.rule for finding in report.findings] == ["write-not-kept"]
+
+
+def test_state_in_a_deque():
+    class Smoothing(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.history = collections.deque([torch.zeros(3)], maxlen=2)
+
+        def forward(self, x):
+            smoothed = x + self.history[-1]
+            self.history.append(x * 1)
+            return smoothed
+
+    assert explorer.explore(Smoothing(), torch.rand(3), converter="onnx", options=LEGACY).findings
+
+
+def test_in_inference_mode():
+    with torch.inference_mode():
+        assert explorer.explore(lambda x: x[:, 1] * 2, torch.rand(3, 2)).ok
 
 
 def test_a_converter_that_keeps_state_and_writes_in_place_is_right():

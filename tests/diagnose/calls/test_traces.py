@@ -38,6 +38,28 @@ def mean_of_hits(x):
     return x[x > 0.5].sum() / len(x[x > 0.5])
 
 
+def by_number(x):
+    return x * 2 if x.sum().item() > 40 else x + 1
+
+
+def at_least(x, at):
+    return x * max(int(at), 3)
+
+
+def copied(x):
+    return x + torch.tensor([x[0, 0], x[1, 1]])
+
+
+def at_most_eight(x):
+    hits = x[x > 0.5]
+    return hits[:8] if hits.shape[0] > 8 else hits
+
+
+def or_zero(x):
+    hits = x[x > 0.5]
+    return hits if len(hits) else torch.zeros(1)
+
+
 def checked(x, at):
     assert int(at) >= 0
     return x[at] + x[x > 0.5].sum()
@@ -49,6 +71,11 @@ CASES = {
     threshold: ((X,), (X * 50,)),
     padded: ((X, MASK), (X, MASK.cumsum(0) % 2)),
     mean_of_hits: ((X,), (X + 0.2,)),
+    by_number: ((X,), (X * 10,)),
+    at_least: ((X, torch.tensor(1)), (X, torch.tensor(4))),
+    copied: ((X,), (X * 2,)),
+    at_most_eight: ((X,), (X + 1,)),
+    or_zero: ((X,), (X - 1,)),
     checked: ((X, torch.tensor(3)), (X + 0.2, torch.tensor(1))),
 }
 
@@ -64,6 +91,16 @@ def test_it_is_a_finding_when_another_input_shows_it(function):
     assert report.ok == plainly.is_right(plain, module, other) == (function is checked)
     first = function.__code__.co_firstlineno
     assert all(f.line in (first + 1, first + 2) and f.shown_by for f in report.findings)
+
+
+def test_a_branch_that_no_input_takes_is_listed():
+    def special(x, token):
+        return x * 2 if token == 50256 else x + 1
+
+    report = explorer.explore(special, (X, torch.tensor(3)), converter="onnx", options=LEGACY)
+
+    assert report.ok
+    assert [gap.what.startswith("the other branch at") for gap in report.unchecked] == [True]
 
 
 def test_export_follows_the_number():

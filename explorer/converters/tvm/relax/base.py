@@ -97,6 +97,9 @@ class RelaxBase(abc.ABC):
 
         return build_and_run(lambda: None, run, self._announce)
 
+    def restart(self) -> None:  # noqa: B027
+        """A Relax function has no state."""
+
     def arguments(self, inputs: dict[str, Any]) -> list[Any]:
         """What the program's `main` takes."""
         return [inputs[node.name] for node in self.graph.inputs(fixed=False)]

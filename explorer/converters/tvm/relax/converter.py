@@ -64,6 +64,10 @@ class RelaxConverter(RelaxBase):
         call = functools.partial(self._resumed.call, inputs=inputs)
         return build_and_run(self._resumed.build, call, self._announce)
 
+    def restart(self) -> None:
+        if self._resumed:
+            self._resumed.follows_example = False
+
     def watch_program(self, inputs: dict[str, Any], watch: Watch) -> Sightings | Failure:
         call = self.program_module(inputs, None, bind=True)
         if IS_OLDER or isinstance(call, Failure):  # their pipelines have not been looked into

@@ -7,18 +7,18 @@ from explorer.converters.tvm.relax import importing, runtime
 
 
 class Resumed:
-    """It goes on from a first call on `values`."""
-
     def __init__(self, graph: TorchGraph, values: dict[str, Any]) -> None:
         self._graph, self._values = graph, dict(values)
         self._built: Any = None
+        self.follows_example = True
 
     def build(self) -> Any:
         if self._built is None:
             module = importing.resuming(self._graph, self._values)
             self._parameters = [*module["main"].params]
             self._built = runtime.build(module)
-            self.call(self._built, {})
+            if self.follows_example:
+                self.call(self._built, {})
         return self._built
 
     def call(self, built: Any, inputs: dict[str, Any]) -> list[Any]:

@@ -84,6 +84,9 @@ class RelayConverter:
         build, given = self._program
         return self._run(build, given, [inputs[parameter.name_hint] for parameter in given])
 
+    def restart(self) -> None:
+        """It has no state."""
+
     def _run(self, build: Callable[[], Any], given: Any, values: list[Any]) -> list[Any] | Failure:
         run = functools.partial(runtime.run, parameters=given, values=values)
         return build_and_run(build, run, self._announce, failure)

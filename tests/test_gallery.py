@@ -25,6 +25,7 @@ FAULTS = {
     "scatter_reduce_max": [("convert", "aten.scatter_reduce.two")],
     "scatter_reduce_mean": [("convert", "aten.scatter_reduce.two")],
     "put_diagonal": [("value", WRITE)],
+    "put_into_input": [("value", "aten.where.self")],
     "put_mask_add": [("convert", READ), ("convert", WRITE)] * 2,
     "put_mask_and_int": [("convert", READ), ("convert", WRITE)],
     "mask_and_tensor": [("capture", READ), ("convert", READ)],
@@ -49,6 +50,7 @@ CAUSES = {
         ["pair_after_slice", "pair_separated", "pair_separated_inner"], "outer-product"
     ),
     **dict.fromkeys(["pair_2d_after_slice", "put_diagonal"], "broadcast-axes-misplaced"),
+    "put_into_input": "write-not-kept",
     "slice_empty": "slice-not-clamped",
     "slice_bounds_in_tensors": None,  # its finding is on an assertion, which is no indexing op
 }
@@ -77,7 +79,7 @@ def test_verdict_agrees_with_plain_tvm(name):
 def test_plain_tvm_scores_what_the_readme_says():
     score = Counter(map(plain_tvm.outcome, gallery.names()))
 
-    assert score == {"right": 42, "wrong": 10, "raises": 26}
+    assert score == {"right": 41, "wrong": 11, "raises": 26}
 
 
 def test_the_survey_in_the_manual_lists_these_faults():

@@ -231,7 +231,10 @@ def test_a_crash_on_fake_tensors_alone_is_a_failure_to_export():
     assert report.report.nodes[-1].values.differing == 0
 
 
-def test_an_interrupt_stops_it():
+def test_an_interrupt_stops_it(request):
+    # A shell has a job in the background ignore it.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     parent = os.getpid()
 
     def program(x):

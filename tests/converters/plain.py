@@ -12,7 +12,7 @@ from pathlib import Path
 import torch
 from torch.utils._pytree import tree_leaves
 
-from tests.converters import programs
+from tests.converters import programs, writes
 
 ROOT = Path(__file__).parents[2]
 
@@ -67,7 +67,7 @@ def outcome(converter, module, args):
         torch.testing.assert_close(actual, expected, rtol=1e-4, atol=1e-5, equal_nan=True)
     except AssertionError:
         return "wrong"
-    return "ok"
+    return "wrong" if writes.is_lost(module, args, expected) else "ok"
 
 
 def outcomes(converter, names, python=sys.executable):

@@ -62,6 +62,7 @@ def long(x):
         ("convert", {"rules": {}, "when_converting": refusing("aten.erf.default")}),
     ],
 )
+@pytest.mark.corpus
 def test_one_op_of_200_is_found_in_20_conversions(kind, fault, tmp_path):
     log = tmp_path / "log"
 
@@ -97,6 +98,7 @@ def test_a_fault_that_the_result_hides_is_found():
     assert found(report) == [("value", "erf")]
 
 
+@pytest.mark.corpus
 def test_a_wrong_dtype_is_found_unless_it_is_declared():
     converter = planted({"aten.erf.default": faults.in_double})
     declared = dataclasses.replace(converter, narrows={"float32": "float64"})
@@ -125,6 +127,7 @@ def test_so_is_a_difference():
     assert found(explorer.explore(program, ARGS, converter=converter)) == [("value", "output")]
 
 
+@pytest.mark.corpus
 def test_a_program_that_export_refuses_is_judged_by_the_converter_alone():
     def branching(x):
         return x.flip(0) if x.sum() > 0 else x
@@ -224,6 +227,7 @@ def test_a_mistake_is_named(make, cause):
         explorer.explore(program, ARGS, converter=make())
 
 
+@pytest.mark.corpus
 def test_complex_results_may_be_rounded_but_not_wrong():
     def scaled(factor):
         return explorer.Converter(lambda m, a: m, lambda m, a: m(*[x * factor for x in a]))
@@ -244,6 +248,7 @@ def test_an_op_that_only_this_process_has_is_no_fault_of_the_converter():
     assert report.report.summary.state == "incomplete"
 
 
+@pytest.mark.corpus
 def test_what_one_converter_sets_up_is_not_there_for_the_next():
     def patching(module, args):
         torch.left_behind = 1

@@ -12,6 +12,7 @@ from tvm import relax
 from tvm.relax.frontend.torch import from_exported_program
 
 from explorer import gallery
+from tests.converters import writes
 
 
 def outcome(name):
@@ -22,6 +23,8 @@ def outcome(name):
         (result,) = machine["main"](*(tvm.runtime.tensor(x.numpy()) for x in args))
     except Exception:
         return "raises"
+    if writes.is_lost(module, args, [torch.from_dlpack(result)]):
+        return "wrong"
     actual, expected = torch.from_dlpack(result), module(*args)
     same_type = actual.shape == expected.shape and actual.dtype == expected.dtype
     return "right" if same_type and torch.allclose(actual, expected) else "wrong"

@@ -147,6 +147,7 @@ _frontend.from_exported_program = lambda program: _import(program)
 
 
 @pytest.mark.live_bug
+@pytest.mark.corpus
 def test_a_tvm_from_source_that_the_hooks_do_not_fit_is_examined_from_outside(tmp_path):
     python = with_source(tmp_path, "tvm", then=WITHOUT_A_KEYWORD)
 
@@ -256,6 +257,7 @@ print(json.dumps([errors, status, cells]))
 """
 
 
+@pytest.mark.corpus
 def test_without_the_extras_each_gives_its_command_and_the_rest_works(tmp_path):
     python, _ = environment(tmp_path, "coremltools", "onnx", "pyopencl", "cuda")
     (tmp_path / "share").symlink_to(Path(sys.prefix, "share"))  # the JupyterLab extension

@@ -116,7 +116,7 @@ def test_python_may_name_another_torch(other_torch):
     rows = torch.export.Dim("n", max=50)
     right = explore(lambda x: x.double()[:, 1:] * 2, x, dynamic_shapes=({0: rows},))
     assert right.ok
-    assert [gap.what for gap in right.unchecked] == ["dynamic dimensions"]
+    assert right.unchecked == []
 
     with pytest.raises(explorer.ExplorerError, match=r"must run there.*no attribute"):
         explore(lambda x: x + len(torch.nn.functional.scaled_mm.__name__), x)

@@ -50,6 +50,7 @@ def repairs(outputs):
 TAKE_REFUSES = "Take op requires the input indices to have integer dtype"
 
 
+@pytest.mark.corpus
 def test_a_slice_loses_its_step(execute):
     cells = execute(STEP)
     assert skipped(cells) == ["relay"]
@@ -114,6 +115,7 @@ def test_a_mask_of_two_axes(execute):
 
 
 @pytest.mark.live_bug
+@pytest.mark.corpus
 def test_a_computed_index(execute):
     cells = execute(COMPUTED)
     assert not skipped(cells)

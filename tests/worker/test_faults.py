@@ -145,6 +145,7 @@ explorer.explore(lambda x: x.flip(0), torch.rand(3), lowerings={"flip.default": 
 """
 
 
+@pytest.mark.corpus
 def test_a_stuck_worker_dies_with_its_killed_parent(tmp_path):
     os.mkfifo(tmp_path / "pid")
     with subprocess.Popen([sys.executable, "-c", STUCK, tmp_path / "pid"]) as parent:
@@ -184,12 +185,14 @@ for attempt in range(3):
 """
 
 
+@pytest.mark.corpus
 def test_an_interrupt_while_torch_loads_leaves_it_whole():
     printed = subprocess.check_output([sys.executable, "-c", INTERRUPTED_IMPORT], text=True).split()
 
     assert (printed[0], printed[-1]) == ("interrupted", "ok")
 
 
+@pytest.mark.corpus
 def test_what_a_worker_leaves_in_its_temporary_folder_goes_with_it(tmp_path):
     def lower(node, importer):
         import tempfile

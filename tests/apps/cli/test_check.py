@@ -153,4 +153,4 @@ def test_a_closed_pipe_keeps_the_exit_status(folder):
     command = [*COMMAND, folder / "incomplete.irx"]
     result = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
-    assert (result.returncode, result.stderr) == (0, b"")
+    assert (result.returncode, result.stderr) == (3, b"")

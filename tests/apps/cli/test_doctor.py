@@ -46,6 +46,7 @@ def test_a_working_installation_passes(doctor, extension):
     assert sum("auto takes it" in line for line in targets.values()) == 1
 
 
+@pytest.mark.corpus
 def test_a_target_with_no_device_is_no_problem(doctor, extension, monkeypatch):
     extension(explorer.__version__)
     monkeypatch.setenv("PYOPENCL_CTX", "no such vendor")
@@ -62,6 +63,7 @@ def test_a_target_with_no_device_is_no_problem(doctor, extension, monkeypatch):
     assert opencl.startswith("– opencl PYOPENCL_CTX=no such vendor names no device")
 
 
+@pytest.mark.corpus
 def test_an_extension_of_another_version_is_a_problem(doctor, extension):
     extension("0.0.1")
     status, lines = doctor()

@@ -14,6 +14,8 @@ from coremltools.converters.mil import Builder as mb
 from coremltools.converters.mil.mil import Function, types
 from torch.utils._pytree import tree_leaves
 
+from tests.converters import writes
+
 logging.getLogger("coremltools").setLevel(logging.CRITICAL)
 
 
@@ -36,9 +38,7 @@ def plain_verdict(converter, module, args, dynamic_shapes=None, called_with=None
     close = {"rtol": 1e-2, "atol": 1e-2} if options else {"rtol": 1e-4, "atol": 1e-5}
     options = options or {"compute_precision": ct.precision.FLOAT32}
     example, args = args, called_with or args
-    left = copy.deepcopy(args)
-    expected = tree_leaves(copy.deepcopy(module)(*left))
-    written = [x for x, before in zip(left, args, strict=True) if not torch.equal(x, before)]
+    expected = tree_leaves(copy.deepcopy(module)(*copy.deepcopy(args)))
     try:
         model = convert(converter, module, example, dynamic_shapes, **options)
     except Exception:
@@ -53,8 +53,7 @@ def plain_verdict(converter, module, args, dynamic_shapes=None, called_with=None
     if any(np.shape(actual) != wanted.shape for actual, wanted in pairs):
         return "wrong-shape"
     agrees = all(np.allclose(*pair, **close, equal_nan=True) for pair in pairs)
-    # A model changes no input, so it has to return what the program writes into one.
-    agrees &= all(any(x.equal(result) for result in expected) for x in written)
+    agrees &= not writes.is_lost(module, args, expected)
     return "ok" if agrees else "wrong-value"
 
 

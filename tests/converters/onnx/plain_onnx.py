@@ -8,6 +8,7 @@ from torch.utils import _pytree as pytree
 
 from explorer import gallery
 from explorer.errors import without_warnings
+from tests.converters import writes
 
 
 def export(module, args, **options):
@@ -42,4 +43,4 @@ def outcome(program, module, args, run=in_onnxruntime):
         torch.testing.assert_close(list(actual), expected, rtol=1e-4, atol=1e-5, equal_nan=True)
     except AssertionError:
         return "wrong"
-    return "ok"
+    return "wrong" if writes.is_lost(module, args, expected) else "ok"

@@ -48,7 +48,7 @@ def test_the_torchscript_exporter_gets_the_verdict_of_its_plain_call(name, opset
 
     plainly = plain_outcome(name, opset)
     assert report.ok == (plainly == "ok")
-    assert not report.ok or all("writes into" in gap.what for gap in report.unchecked)
+    assert not (report.ok and report.unchecked)
     assert bool(report.report.bindings) == (plainly != "export-error")
 
 

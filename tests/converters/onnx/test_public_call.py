@@ -25,6 +25,7 @@ def documented():
 
 @pytest.mark.corpus
 @pytest.mark.parametrize("name", gallery.names())
+@pytest.mark.corpus
 def test_two_functions_agree_with_the_built_in_converter(documented, name):
     built_in = explorer.explore(*gallery.build(name), converter="onnx")
     mine = explorer.explore(*gallery.build(name), converter=documented)

@@ -38,6 +38,7 @@ def test_keywords_that_change_no_op_keep_the_run_tab_and_reach_the_reproducer():
     assert "keep_params_as_input=True, unwrap_unit_return_tuple=True" in report.reproducer()
 
 
+@pytest.mark.corpus
 def test_a_pipeline_of_the_users_is_what_builds_the_module():
     def first_axis(mod):
         @relax.expr_functor.mutator
@@ -82,7 +83,7 @@ def test_keywords_that_are_rejected_are_an_error(keywords, words):
 def test_a_target_that_cannot_run_here_is_a_gap(target, words):
     report = explorer.explore(*PROGRAM, runtime={"target": tvm.target.Target(target)})
 
-    assert (report.ok, report.report.summary.state) == (True, "incomplete")
+    assert (report.ok, report.report.summary.state) == (False, "incomplete")
     assert words in report.unchecked[0].reason
 
 

@@ -138,6 +138,7 @@ def test_a_file_is_held_to_the_range_that_it_was_exported_for(tmp_path):
     assert "The results also match with n = 6; n = 3." in report.report.notes
 
 
+@pytest.mark.corpus
 def test_it_is_converted_once(tmp_path):
     def convert(module, args, dynamic_shapes=None):
         if hasattr(module, "program"):  # and no part of it
@@ -154,9 +155,10 @@ def test_it_is_converted_once(tmp_path):
 
     assert explorer.explore(generic, X, converter=converter, dynamic_shapes=shapes).ok
     assert (tmp_path / "conversions").read_text() == "x"
-    assert (tmp_path / "runs").read_text().split() == ["4", "7", "2"]
+    assert (tmp_path / "runs").read_text().split() == ["4", "7", "2", "4"]
 
 
+@pytest.mark.corpus
 def test_a_converter_that_was_not_told_of_the_sizes_is_not_accused():
     static = explorer.Converter(
         lambda module, args: torch.export.export(module, args).module(), lambda m, args: m(*args)

@@ -129,6 +129,7 @@ def test_in_inference_mode():
         assert explorer.explore(lambda x: x[:, 1] * 2, torch.rand(3, 2)).ok
 
 
+@pytest.mark.corpus
 def test_a_converter_that_keeps_state_and_writes_in_place_is_right():
     eager = explorer.Converter(lambda module, _: copy.deepcopy(module), lambda m, args: m(*args))
     forgetful = explorer.Converter(eager.convert, lambda m, args: copy.deepcopy(m)(*args))

@@ -110,6 +110,7 @@ def test_export_follows_the_number():
 
 
 @pytest.mark.parametrize("function", [position, branch])
+@pytest.mark.corpus
 def test_the_line_is_found_for_a_converter_that_is_two_functions(function):
     traced = explorer.Converter(torch.jit.trace, lambda module, args: module(*args))
 

@@ -152,6 +152,7 @@ def test_the_likeliest_witness_comes_first():
     assert [finding.witness for finding in report.probe()] == ["pos = [0]", "p = [-2, -4]"]
 
 
+@pytest.mark.corpus
 def test_a_probe_that_nobody_asked_for_converts_nothing(tmp_path):
     def convert(module, _):
         with (tmp_path / "log").open("a") as log:

@@ -333,6 +333,7 @@ def test_its_pipeline():
         pytest.param("__import__('os').abort()", "crash", marks=pytest.mark.corpus),
     ],
 )
+@pytest.mark.corpus
 def test_a_pass_that_fails_is_a_finding_even_if_the_script_catches_it(body, kind):
     text = (
         f"broken = tvm.transform.module_pass(lambda mod, _: {body}, opt_level=0, name='Broken')\n"

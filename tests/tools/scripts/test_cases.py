@@ -129,6 +129,7 @@ def test_a_script_that_cannot_run_twice_goes_on(tmp_path):
     assert len([*conversions(text)]) == 2
 
 
+@pytest.mark.corpus
 def test_too_many_cases_are_no_match(monkeypatch):
     monkeypatch.setattr(exploring, "MOST_CASES", 2)
 

@@ -35,6 +35,7 @@ def test_a_right_result_does_not_excuse_a_write_past_its_end(flip, target):
     assert "write outside a tensor" in run.reason
 
 
+@pytest.mark.corpus
 def test_a_worker_that_was_killed_is_no_finding(flip):
     victims = []
 
@@ -54,6 +55,7 @@ def test_a_worker_that_was_killed_is_no_finding(flip):
     assert "A first attempt ended" in record.notes[-1]
 
 
+@pytest.mark.corpus
 def test_a_hang_is_stopped():
     report = explorer.explore(faults.flipped, torch.arange(4.0), check="shapes", timeout=6)
     before = workers()

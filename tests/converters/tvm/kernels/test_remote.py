@@ -61,6 +61,7 @@ def test_no_server(flip):
             flip.run(remote=address)
 
 
+@pytest.mark.corpus
 def test_a_crash_on_the_server_is_a_finding(flip):
     with rpc_server() as address:
         run = flip.run("flip", "cpu", remote=address, lowerings=faults.CRASHES)

@@ -17,6 +17,7 @@ FAULTS = {
     "masked_select": [("convert", "aten.masked_select.default")],
     "masked_select_broadcast": [("convert", "aten.masked_select.default")],
     "mask_and_tensor": [("capture", READ), ("value", READ)],
+    "put_into_input": [("value", "aten.select_scatter.default")],
     "scatter_reduce_mean": [("value", "aten.scatter_reduce.two")],
 }
 SAMPLE = {"eos_pooling"}

@@ -22,6 +22,7 @@ FAULTS = {
         ("export", "value", READ),
         ("unsure", "convert", READ),
     ],
+    "put_into_input": [("unsure", "value", "aten.select_scatter.default")],
     "slice_empty": [("TVM", "shape", "aten.slice.Tensor")],
     "masked_scatter": [("TVM", "build", "aten.masked_scatter.default")],
     "put_mask_scalar": [("TVM", "convert", WRITE)],

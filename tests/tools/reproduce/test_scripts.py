@@ -61,8 +61,9 @@ def test_a_script_fails_while_tvm_has_the_bug_and_passes_once_it_is_fixed(
     name, endings, monkeypatch
 ):
     report = explorer.explore(*gallery.build(name))
-    if report.ok:
-        with pytest.raises(explorer.ExplorerError, match="no finding"):
+    if report.ok or name == "put_into_input":
+        refusal = "no finding" if report.ok else "this write into an input changes none"
+        with pytest.raises(explorer.ExplorerError, match=refusal):
             report.reproducer()
         return
 

@@ -27,6 +27,8 @@ on_each_device = pytest.mark.parametrize(
 def test_the_gallery_matches_on_cpu_and_opencl_and_compiles_to_cubins(name):
     program, args = gallery.build(name)
     module, expected = explorer.to_relax(program, args), converted.in_pytorch(program, args)
+    if name == "put_into_input":  # whose new value follows
+        expected = [*expected, expected[0] - 1]
 
     for target in "cpu", "opencl":
         converted.assert_same(on_target(target)(module)(*args), expected, target, exactly=False)

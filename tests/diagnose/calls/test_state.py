@@ -228,3 +228,31 @@ def test_a_decoder_that_returns_its_cache_is_right_over_a_prompt_and_three_steps
 
     assert (report.state, report.unchecked) == ("ok", [])
     assert any("4 calls in a row match" in note for note in report.report.notes)
+
+
+@pytest.mark.corpus
+@pytest.mark.parametrize("converter", ["coreml", "coreml-export"])
+def test_core_ml_keeps_a_decoders_cache_in_its_states(converter):
+    """At one length, since it cannot scatter a flexible number of rows."""
+    import coremltools as ct
+
+    options = {"minimum_deployment_target": ct.target.iOS18}
+    if converter == "coreml":
+        cache = ct.TensorType(shape=(decoder.LENGTH, decoder.WIDTH))
+        options["states"] = [ct.StateType(cache, name=name) for name in ("keys", "values")]
+    prompt = tuple(x[:3] for x in decoder.calls()[0])
+
+    report = explorer.explore(decoder.InBuffers(), prompt, converter=converter, options=options)
+
+    assert (report.state, report.unchecked) == ("ok", []), str(report)
+    assert any("4 calls in a row match" in note for note in report.report.notes)
+
+
+@pytest.mark.corpus
+def test_relay_loses_a_decoders_cache_unless_it_is_returned(old_python):
+    prompt, recipe = decoder.calls()[0], {"converter": "relay", "python": old_python("relay-0.19")}
+
+    lost = explorer.explore(decoder.InBuffers(), prompt, **recipe)
+
+    assert [finding.cause.rule for finding in lost.findings] == ["write-not-kept"] * 2
+    assert explorer.explore(decoder.InInputs(), (*prompt, *decoder.empty_cache()), **recipe).ok

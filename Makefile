@@ -48,10 +48,10 @@ test-corpus: install old-environments
 	$(PYTEST) -m corpus $(ARGS)
 
 test-docs: install old-environments
-	"$(BIN)/pytest" tests/test_docs.py $(ARGS)
+	"$(BIN)/pytest" -m '' tests/test_docs.py $(ARGS)
 
 test-oldest: install older-torch
-	$(PYTEST) -m 'versions and not install' -k 'not whole_gallery' $(ARGS)
+	$(PYTEST) -m 'versions and not install and (sampled or not corpus)' -k 'not whole_gallery' $(ARGS)
 
 test-versions: install older-torch .envs/torch-newest/.ready
 	"$(BIN)/pytest" -m 'versions and not install' -o faulthandler_timeout=3600 $(ARGS)

@@ -19,6 +19,7 @@ BLOCK = re.compile(r"^```(python|sh|toml)\n(.*?)^```$", re.MULTILINE | re.DOTALL
 NOT_RUNNABLE = re.compile(r"args=None,$|^\.\.\.$|remote=", re.MULTILINE)
 # `lab` never returns, and has tests of its own.
 COMMAND = re.compile(r"^(?:\.venv/bin/)?ir-explorer (?!lab)([^|#\n]*)", re.MULTILINE)
+ALWAYS = "README", "api", "calls", "probe", "command-line"  # the other pages are sampled
 MODULE = re.compile(r"# (\w+\.py)\n")
 ENVIRONMENT = re.compile(r"envs/([\w.-]+)")
 
@@ -101,7 +102,14 @@ def pytest_generate_tests(metafunc):
     if "page" in metafunc.fixturenames:
         found = pages(metafunc.config.getoption("--docs-of"))
         chosen = {name: text for name, text in found.items() if examples(text)[0]}
-        metafunc.parametrize("page", chosen.values(), ids=chosen)
+        is_whole = metafunc.config.option.docs_of
+        cases = [
+            pytest.param(
+                page, id=name, marks=[] if is_whole or name in ALWAYS else pytest.mark.corpus
+            )
+            for name, page in chosen.items()
+        ]
+        metafunc.parametrize("page", cases)
 
 
 @pytest.fixture(scope="module")

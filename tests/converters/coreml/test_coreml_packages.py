@@ -11,7 +11,12 @@ from torch.nn import functional
 import explorer
 from explorer import gallery
 from tests.converters.coreml import plain_coreml
-from tests.converters.coreml.coreml_programs import Function, after_a_view_was_taken, numbers
+from tests.converters.coreml.coreml_programs import (
+    Function,
+    after_a_view_was_taken,
+    numbers,
+    other_hits,
+)
 from tests.sampling import batches
 
 pytestmark = [
@@ -106,7 +111,8 @@ def test_an_exported_package_is_matched_by_the_names_of_its_values(saved):
 @pytest.mark.parametrize("converter", ["coreml", "coreml-export"])
 def test_the_gallerys_packages_get_no_false_alarm_and_no_false_pass(converter, names, saved):
     for name in names:
-        plain = plain_coreml.plain_verdict(converter, *gallery.build(name), **IOS_18)
+        given = IOS_18 | {"called_with": other_hits(name)}
+        plain = plain_coreml.plain_verdict(converter, *gallery.build(name), **given)
         if plain != "raises":
             path = saved(*gallery.build(name), converter, **IOS_18)
             report = explorer.explore(*gallery.build(name), artifact=path)

@@ -11,6 +11,7 @@ from torch.onnx import symbolic_opset9
 
 import explorer
 from explorer import ExplorerError, gallery
+from tests.converters.coreml.coreml_programs import other_hits
 from tests.converters.onnx import plain_onnx
 
 LEGACY = {"dynamo": False, "opset_version": 17}
@@ -37,7 +38,7 @@ def plain_outcome(name, opset):
         feeds = {i.name: args[names.index(i.name)].numpy() for i in session.get_inputs()}
         return map(torch.as_tensor, session.run(None, feeds))
 
-    return plain_onnx.outcome(file.getvalue(), module, args, run)
+    return plain_onnx.outcome(file.getvalue(), module, other_hits(name) or args, run)
 
 
 @pytest.mark.corpus

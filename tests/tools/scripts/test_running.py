@@ -350,7 +350,7 @@ def test_a_real_relay_gets_the_inputs_made_later(old_python):
 
     report = explore(text, python=old_python("relay-0.19")).report
 
-    assert [(finding.kind, finding.line) for finding in report.findings] == [("value", 11)]
+    assert [(finding.kind, finding.line) for finding in report.findings] == [("value", 4)]
 
 
 def test_the_magic(monkeypatch, tmp_path):

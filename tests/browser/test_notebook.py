@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import nbformat
+import pytest
 from playwright.sync_api import expect
 
 from explorer.api.exploration import Exploration
@@ -73,6 +74,7 @@ def test_run_select_switch_lowerings_and_reopen_with_no_kernel(lab):
     expect(screen.current_card("torch")).to_have_attribute("data-name", "slice_2")
 
 
+@pytest.mark.corpus
 def test_the_same_in_the_oldest_jupyterlab_and_ipywidgets(page, tmp_path, python_with):
     with serve(tmp_path, python=python_with("2.6")) as server:
         lab = Lab(page, server)

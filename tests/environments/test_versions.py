@@ -62,6 +62,7 @@ def test_a_sample_of_every_converter_on_the_oldest_set(python_with):
     assert found["tvm-fx"]["put_slice_step"]["findings"][0][0::2] == ["convert", "y[:, 1::2] = …"]
 
 
+@pytest.mark.corpus
 def test_everyday_use_on_the_oldest_set(python_with):
     lines = run(python_with("2.6"), "-m", "tests.environments.everyday")
 

@@ -23,13 +23,10 @@ _FAR = 20  # times the example's magnitude, where float16 may fail for another r
 def check(further: Further) -> None:
     captured, recipe = further.captured, further.converted.recipe
     may_trace = captured.traced or not recipe.intercepts
-    if not (may_trace or _may_follow_data(captured)):
-        return
-    if not (example := attempt(captured.program, {}, trails=True)):
-        return
+    example = attempt(captured.program, {}, trails=True) if _may_follow_data(captured) else None
+    steps = example.trail if example else []
     for turn in itertools.chain(
-        _moving(further, example.trail, may_trace),
-        _fresh(further, example.trail) if may_trace else (),
+        _moving(further, steps, may_trace), _fresh(further, steps) if may_trace else ()
     ):
         further.progress("Running it on other elements", 0, 0)
         names = listed([further.names[place] for place in turn.inputs])
@@ -79,7 +76,7 @@ def _fresh(further: Further, steps: list[Step]) -> Iterator[Turn]:
         elif x.numel() == 1 and tensors.is_integer(x):
             integers[place] = next(_others(x))
     for inputs in [floats | integers, floats][: 1 + bool(integers)]:
-        turn = attempt(further.captured.program, inputs, trails=True) if inputs else None
+        turn = attempt(further.captured.program, inputs, trails=bool(steps)) if inputs else None
         if turn and _empties(turn.trail) <= _empties(steps):
             yield turn
             return

@@ -281,7 +281,8 @@ class Matching:
         data = self.places.get(node.all_input_nodes[0]) if node.all_input_nodes else None
         family, taken = _NAMESAKES.get(op_family(node), op_family(node)), {*self.places.values()}
         # A folded constant is no value, so an op on one is looked for where the run stopped.
-        refused = self.ir.first_missing.inputs if self.ir.first_missing and not data else []
+        stopped = self.ir.first_missing.inputs if self.ir.first_missing and not data else []
+        refused = [name for name in stopped if not self.ir.sources([name]) & self.ir.inputs]
         twins = [
             (value.name, 0)
             for value in self.ir.listed.values()

@@ -101,7 +101,7 @@ def test_a_number_that_a_trace_took_from_a_tensor_is_not_quoted(posted):
     report = explorer.explore(program, args, converter="onnx", options=options)
 
     assert "position = 73" in str(report)
-    assert "position = …" in posted(report)
+    assert "a further one is not" in posted(report)
     assert not re.search(r"\b73\d\b", posted(report))
 
 
